@@ -1,0 +1,84 @@
+package verify
+
+import "time"
+
+// The types of bundle, as their artifact_type member names them.
+const (
+	TypeRun        = "production_run"
+	TypeComparison = "model_diff_comparison"
+)
+
+// A Summary says what a valid bundle attests. Exactly one of Run and
+// Comparison is set.
+//
+// Notes are safe to print. Every other string is as the bundle gave it, and
+// must be escaped for wherever it is shown.
+type Summary struct {
+	ArtifactType string             `json:"artifact_type"`
+	TenantID     string             `json:"tenant_id"`
+	Run          *RunSummary        `json:"run,omitempty"`
+	Comparison   *ComparisonSummary `json:"comparison,omitempty"`
+	// Unsigned names the top-level members that anyone could have changed or
+	// added without failing a check.
+	Unsigned []string `json:"unsigned_members,omitempty"`
+	// Notes are sentences that qualify the result. Show them with it.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// A RunSummary describes the recorded run in a [TypeRun] bundle.
+type RunSummary struct {
+	TraceID    string `json:"trace_id"`
+	Events     int64  `json:"events"`
+	Payloads   int64  `json:"payloads"`
+	MerkleRoot string `json:"merkle_root"`
+	// From and To are the earliest and the latest event's times, by the
+	// recorder's clock. They are zero if no event has a time.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// Slice is set if the first event follows one that is not in the bundle.
+	Slice bool `json:"slice"`
+	// Gaps is the least number of calls that the run says went unrecorded.
+	Gaps int64 `json:"gaps"`
+	// Outcome is that of the last event to close the run, if any does.
+	Outcome string `json:"outcome,omitempty"`
+	// Logged is the bundle's furthest proof of inclusion in its signer's log,
+	// if it has one. It rests on the signer's word alone.
+	Logged *Inclusion `json:"logged,omitempty"`
+	// Saved is the proof against the checkpoint given to [BundleAt].
+	Saved *Inclusion `json:"saved_checkpoint,omitempty"`
+}
+
+// An Inclusion says that a bundle's events 1 to Events were fixed by the time
+// that the signer's log had LogSize entries.
+type Inclusion struct {
+	Events  int64 `json:"events"`
+	LogSize int64 `json:"log_size"`
+}
+
+// A ComparisonSummary describes a [TypeComparison] bundle, which attests how
+// two models compared and never what an agent did in production.
+type ComparisonSummary struct {
+	ChangeID    string `json:"change_id"`
+	ContentHash string `json:"content_hash"`
+	SignedAt    string `json:"signed_at,omitempty"`
+	// CallSites is the sum of Counts.
+	CallSites int64 `json:"call_sites"`
+	// Counts holds the buckets that are not empty, in the file's order.
+	Counts []Count `json:"counts"`
+	// Findings are ordered by trace id, and then as in the file.
+	Findings []Finding `json:"findings"`
+}
+
+// A Count is the number of call sites that a comparison put in one bucket.
+type Count struct {
+	Bucket string `json:"bucket"`
+	Count  int64  `json:"count"`
+}
+
+// A Finding is one difference that a comparison found.
+type Finding struct {
+	TraceID        string `json:"trace_id"`
+	Classification string `json:"classification"`
+	Label          string `json:"label"`
+	Detail         string `json:"detail"`
+}

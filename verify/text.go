@@ -1,0 +1,63 @@
+package verify
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxSmallFile is the limit on a key or a checkpoint, in bytes.
+const maxSmallFile = 64 << 10
+
+// decodeText drops a byte order mark, and decodes UTF-16 if it finds that one.
+func decodeText(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// readSmallFile returns the text of a key or a checkpoint, which what names.
+func readSmallFile(r io.Reader, what string) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(decodeText(r), maxSmallFile+1))
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(string(data))
+	switch {
+	case text == "":
+		return "", fmt.Errorf("not a %s: it is empty", what)
+	case strings.Contains(text, "PRIVATE KEY") || strings.HasPrefix(text, "PRIVATE+KEY"):
+		return "", fmt.Errorf("not a %s: it is a private key, which only its owner should hold", what)
+	case text[0] == '{':
+		return "", fmt.Errorf("not a %s: it is JSON, perhaps a bundle", what)
+	case len(data) > maxSmallFile:
+		return "", fmt.Errorf("not a %s: it is over the limit of %d KiB", what, maxSmallFile>>10)
+	case strings.Contains(text, "\x00"):
+		return "", fmt.Errorf("not a %s: it is binary, or UTF-16 with no byte order mark", what)
+	}
+	return text, nil
+}
+
+// maxQuoted is the most bytes of a bundle's own text that a message repeats.
+const maxQuoted = 120
+
+// quote makes untrusted text short, and safe to print within a line.
+func quote(s string) string {
+	if len(s) > maxQuoted {
+		return strconv.Quote(strings.ToValidUTF8(s[:maxQuoted], "") + "…")
+	}
+	return strconv.Quote(s)
+}
+
+// trimmedLines returns the lines of text that are not blank, without the
+// indentation and line endings that an editor or a mail program may add.
+func trimmedLines(text string) (lines []string) {
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
