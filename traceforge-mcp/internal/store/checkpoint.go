@@ -1,0 +1,60 @@
+package store
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
+	"agent-evidence.example/mcp.git/verify"
+)
+
+// signedCheckpoint is a checkpoint whose signature is known to hold.
+type signedCheckpoint struct {
+	verify.Checkpoint
+	note []byte
+	key  ed25519.PublicKey
+}
+
+// Checkpoint returns the store's signed checkpoint, in the C2SP form.
+func (s *Store) Checkpoint() (note []byte, err error) {
+	err = s.view(func(t *tx) error {
+		c, err := s.ownCheckpoint(t)
+		if err != nil {
+			return err
+		}
+		note = bytes.Clone(c.note)
+		_, err = t.checkedEdge(c.Checkpoint)
+		return err
+	})
+	return note, err
+}
+
+// ownCheckpoint checks the stored checkpoint with the key in the store's folder.
+func (s *Store) ownCheckpoint(t *tx) (*signedCheckpoint, error) {
+	key, err := s.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	return s.openCheckpoint(t.meta.Get(checkpointKey), key)
+}
+
+// openCheckpoint checks the signature on the store's checkpoint. Another
+// key's signature is no proof of tampering, since the key may be the wrong one.
+func (s *Store) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheckpoint, error) {
+	if c := s.checked.Load(); c != nil && bytes.Equal(c.note, note) && c.key.Equal(key) {
+		return c, nil
+	}
+	checkpoint, err := verify.ReadCheckpoint(bytes.NewReader(note), key)
+	if _, otherKey := errors.AsType[*verify.KeyMismatchError](err); otherKey {
+		return nil, hint.With(
+			fmt.Errorf("the store is signed by a key other than %s, so it was not checked", verify.Fingerprint(key)),
+			"use the key that the store was made with; if this is that key, someone has signed the store again: "+startAfresh)
+	} else if err != nil {
+		return nil, tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
+	}
+	c := &signedCheckpoint{checkpoint, bytes.Clone(note), key}
+	s.checked.Store(c)
+	return c, nil
+}

@@ -1,0 +1,71 @@
+// Package store keeps events in one bbolt file, tamper-evident, for any number
+// of processes at once.
+//
+// Each trace is a hash chain, and every event is a leaf of one Merkle log
+// whose checkpoint is signed in the event's own transaction. A write first
+// checks everything that it builds on, and a read proves what it returns, up
+// to the signed root. docs/store.md describes the format.
+//
+// The file is opened for each transaction, behind a fair lock, so an idle
+// Store holds nothing and needs no closing.
+package store
+
+import (
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+)
+
+// The files in a store's folder.
+const (
+	dbFile         = "traces.db"
+	privateKeyFile = "signing-key.pem"
+	publicKeyFile  = "public-key.txt"
+	exportsFolder  = "exports"
+)
+
+// LockTimeout is how long a call waits for the store before it gives [ErrBusy].
+const LockTimeout = 10 * time.Second
+
+// A Filter changes a draft before anything of it is stored, or refuses it.
+// It must be safe for concurrent use.
+type Filter func(*event.Draft) error
+
+// Store is a folder that holds, or will hold, a store. It is safe for
+// concurrent use.
+type Store struct {
+	dir         string
+	filters     []Filter
+	now         func() time.Time
+	lockTimeout time.Duration
+
+	path    atomic.Pointer[string]           // of the database, once it is known to exist
+	signer  atomic.Pointer[signer]           // the key last read
+	checked atomic.Pointer[signedCheckpoint] // the checkpoint last signed or checked
+	busy    sync.RWMutex                     // read-locked by each holder of the file lock
+	queue   queue
+}
+
+// New returns the store in dir, whose every write passes through filters. It
+// touches no file: the first write makes the folder, the key and the database,
+// and until then the store reads as empty.
+func New(dir string, filters ...Filter) *Store {
+	return &Store{dir: dir, filters: filters, now: time.Now, lockTimeout: LockTimeout}
+}
+
+// Dir returns the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
+// ExportsDir returns the folder for bundles that are written on request.
+func (s *Store) ExportsDir() string { return filepath.Join(s.dir, exportsFolder) }
+
+// Pause calls f at a time when this process does not hold the store's lock,
+// and keeps it from taking the lock until f returns.
+func (s *Store) Pause(f func()) {
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	f()
+}

@@ -1,0 +1,91 @@
+// Package storetest gives tests a real store, and ways to damage one.
+package storetest
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+)
+
+// New returns an empty store that must pass an audit when the test ends. A
+// test that damages its store takes store.New(t.TempDir()) instead.
+func New(t testing.TB, filters ...store.Filter) *store.Store {
+	t.Helper()
+	st := store.New(t.TempDir(), filters...)
+	t.Cleanup(func() {
+		if _, err := os.Stat(Path(st)); err == nil {
+			_, err := st.Audit(context.Background(), store.AuditOptions{})
+			assert.NoError(t, err, "audit at the end of the test")
+		}
+	})
+	return st
+}
+
+// Path returns the path of the store's database.
+func Path(st *store.Store) string { return filepath.Join(st.Dir(), "traces.db") }
+
+// Append stores drafts, all of which must be accepted.
+func Append(t testing.TB, st *store.Store, drafts ...event.Draft) []store.Receipt {
+	t.Helper()
+	receipts := make([]store.Receipt, len(drafts))
+	for i, pending := range st.Enqueue(drafts...) {
+		var err error
+		receipts[i], err = pending.Wait()
+		require.NoError(t, err, "draft %d", i)
+	}
+	return receipts
+}
+
+// Records returns all of a trace's events, as stored.
+func Records(t testing.TB, st *store.Store, traceID string) []*store.Record {
+	t.Helper()
+	trace, err := st.Summary(traceID)
+	require.NoError(t, err)
+	var records []*store.Record
+	for r, err := range st.Records(trace, 1) {
+		require.NoError(t, err)
+		records = append(records, r)
+	}
+	return records
+}
+
+// Edit changes the database behind the store's back.
+func Edit(t testing.TB, st *store.Store, edit func(*bbolt.Tx) error) {
+	t.Helper()
+	db, err := bbolt.Open(Path(st), 0o600, nil)
+	require.NoError(t, err)
+	require.NoError(t, db.Update(edit))
+	require.NoError(t, db.Close())
+}
+
+// Replace changes text in the values of a bucket: "events", "payloads" or
+// "index". The text must occur.
+func Replace(t testing.TB, st *store.Store, bucket, from, to string) {
+	t.Helper()
+	changed := map[string][]byte{}
+	Edit(t, st, func(tx *bbolt.Tx) error {
+		b := tx.Bucket([]byte(bucket))
+		c := b.Cursor()
+		for key, value := c.First(); key != nil; key, value = c.Next() {
+			if bytes.Contains(value, []byte(from)) {
+				changed[string(key)] = bytes.ReplaceAll(value, []byte(from), []byte(to))
+			}
+		}
+		for key, value := range changed {
+			if err := b.Put([]byte(key), value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	require.NotEmpty(t, changed, "%q is not in the bucket %s", from, bucket)
+}
