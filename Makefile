@@ -1,0 +1,77 @@
+# `make help` lists the targets. build, test and demo need only Go and make.
+
+MODULES := verify pramana-mcp traceforge-mcp
+SERVERS := pramana-mcp traceforge-mcp
+
+# A command prefix that puts the programs of .tools/ first on PATH.
+WITH_TOOLS := TOOLS="$(CURDIR)/.tools" PATH="$(CURDIR)/.tools/env/bin:$$PATH"
+PYTHON     := $(WITH_TOOLS) python3
+
+# $(call each,MODULES,COMMAND) runs COMMAND in each module's folder, and stops
+# at the first failure.
+each = @for module in $(1); do echo "== $$module"; (cd $$module && $(2)) || exit; done
+
+# $(call compile,MODULE,PACKAGES) builds a module's programs into bin/.
+compile = CGO_ENABLED=0 go -C $(1) build -trimpath -buildvcs=false \
+	-ldflags "-s -w -X main.version=$(shell cat $(1)/VERSION)" -o ../bin/ $(2)
+
+.PHONY: help build test demo tools lint interop bench jaeger samples docs pin check-pin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the four programs into bin/
+	$(call compile,verify,./cmd/...)
+	$(call compile,pramana-mcp,.)
+	$(call compile,traceforge-mcp,. ./cmd/...)
+
+test: ## Run the Go tests of the three modules
+	$(call each,$(MODULES),go test ./...)
+
+demo: build ## Record a run, verify it, and see an edited copy rejected
+	@rm -rf demo-out && mkdir demo-out
+	@go -C traceforge-mcp run ./internal/demo -server "$(CURDIR)/bin/traceforge-mcp" \
+		-out "$(CURDIR)/demo-out"
+	@go -C pramana-mcp run ./internal/demo -server "$(CURDIR)/bin/pramana-mcp" \
+		-bundle "$(CURDIR)/demo-out/bundle.json" \
+		-tampered "$(CURDIR)/demo-out/tampered.json" \
+		-key "$(CURDIR)/demo-out/public-key.txt"
+
+tools: ## Install the linters and outside clients into .tools/ (needs micromamba)
+	@.ci/tools
+
+lint: tools ## Check the Go, the Python and the install commands in the docs
+	$(call each,$(MODULES),go vet -tags 'interop jaeger' ./... && $(WITH_TOOLS) golangci-lint run ./...)
+	.tools/env/bin/ruff check
+	.tools/env/bin/ruff format --check
+	@# Scripts in different folders may share a name, which one run of mypy refuses.
+	git ls-files --cached --others --exclude-standard '*.py' | xargs -n 1 dirname | sort -u | \
+		xargs -t -n 1 .tools/env/bin/mypy --strict
+	@$(PYTHON) .release/check_docs.py
+
+interop: tools ## Test against other people's programs, and install by every route
+	$(call each,$(MODULES),$(WITH_TOOLS) go test -tags interop -count=1 -timeout 30m ./internal/interop/...)
+	@echo "== .release"
+	@$(PYTHON) -m unittest discover --verbose --top-level-directory .release --start-directory .release/tests
+
+bench: tools ## Measure the programs beside their baselines
+	$(call each,$(MODULES),$(WITH_TOOLS) go test -tags interop -run '^$$' -bench . -benchtime 1x -timeout 60m ./internal/interop/...)
+
+jaeger: ## Forward traces to a real Jaeger, which is slow to build
+	JAEGER=$$(.ci/jaeger) && export JAEGER && \
+		$(WITH_TOOLS) go -C traceforge-mcp test -tags jaeger -count=1 -run TestJaeger ./internal/interop/
+
+samples: ## Regenerate evidence-samples/
+	go -C verify run ./internal/gensamples ../evidence-samples
+
+docs: ## Regenerate the tool references and snapshots
+	$(call each,$(SERVERS),UPDATE=1 go test ./...)
+
+pin: ## Point both servers at the last commit that changed verify/
+	@$(PYTHON) .release/pin.py update
+
+check-pin: ## Check that each module builds alone, the servers with today's verify
+	@$(PYTHON) .release/pin.py check
+
+dist: ## Build a release into dist/: MODULE=name [PLATFORMS="linux/amd64 ..."]
+	@$(PYTHON) .release/dist.py $(MODULE) $(PLATFORMS)
