@@ -1,0 +1,129 @@
+package compare
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ignored holds the keys to leave out, each as a path such as ".user.id".
+type ignored []string
+
+var arrayIndex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[\d*\]`) })
+
+// parseIgnored also takes a field as a finding prints it: an index in it
+// stands for every element.
+func parseIgnored(keys []string) ignored {
+	var paths ignored
+	for _, key := range keys {
+		if key = strings.TrimSpace(key); key != "" {
+			paths = append(paths, "."+key, "."+strings.TrimPrefix(arrayIndex().ReplaceAllString(key, ""), "."))
+		}
+	}
+	return slices.Compact(paths)
+}
+
+// covers reports whether the member at path, as in ".user.id", is left out.
+func (ig ignored) covers(path []byte) bool {
+	return slices.ContainsFunc(ig, func(key string) bool { return bytes.HasSuffix(path, []byte(key)) })
+}
+
+// canonical returns bytes that are equal for two JSON values at path just when
+// they mean the same. Text that is not JSON, or is ambiguous as JSON (a key
+// twice, half a surrogate pair), equals only itself.
+func (ig ignored) canonical(value, path string) []byte {
+	dec := jsontext.NewDecoder(bytes.NewBufferString(value))
+	form, err := ig.appendValue(nil, dec, []byte(path))
+	if _, end := dec.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
+		return []byte("!" + value)
+	}
+	return form
+}
+
+func (ig ignored) appendValue(form []byte, dec *jsontext.Decoder, path []byte) ([]byte, error) {
+	token, err := dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		return ig.appendObject(form, dec, path)
+	case '[':
+		for form = append(form, '['); dec.PeekKind() != ']'; form = append(form, ',') {
+			if form, err = ig.appendValue(form, dec, path); err != nil {
+				return nil, err
+			}
+		}
+		_, err = dec.ReadToken()
+		return append(form, ']'), err
+	case '"':
+		return appendString(form, token.String()), nil
+	case '0':
+		return appendNumber(form, token.String()), nil
+	default:
+		return append(form, token.String()...), nil
+	}
+}
+
+// appendObject appends a hash of the sorted members, so that nested objects
+// are not copied once for each level.
+func (ig ignored) appendObject(form []byte, dec *jsontext.Decoder, path []byte) ([]byte, error) {
+	var members [][]byte
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := token.String()
+		inner := append(append(path, '.'), name...)
+		member, err := ig.appendValue(appendString(nil, name), dec, inner)
+		if err != nil {
+			return nil, err
+		}
+		if !ig.covers(inner) {
+			members = append(members, member)
+		}
+	}
+	slices.SortFunc(members, bytes.Compare)
+	sum := sha256.Sum256(bytes.Join(members, []byte{','}))
+	_, err := dec.ReadToken()
+	return append(append(form, '{'), sum[:]...), err
+}
+
+func appendString(form []byte, s string) []byte {
+	form = strconv.AppendInt(append(form, '"'), int64(len(s)), 10)
+	return append(append(form, ':'), s...)
+}
+
+// appendNumber appends a JSON number as its significant digits and a power of
+// ten. No digit is rounded away.
+func appendNumber(form []byte, number string) []byte {
+	mantissa, power, scientific := strings.Cut(strings.ToLower(number), "e")
+	mantissa, negative := strings.CutPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits := strings.TrimLeft(whole+fraction, "0")
+	significant := strings.TrimRight(digits, "0")
+	if significant == "" {
+		return append(form, '0')
+	}
+	var exponent int64
+	if scientific {
+		var err error
+		if exponent, err = strconv.ParseInt(power, 10, 62); err != nil {
+			return append(form, "!"+number...) // too vast to equal any other spelling
+		}
+	}
+	if negative {
+		form = append(form, '-')
+	}
+	exponent += int64(len(digits) - len(significant) - len(fraction))
+	return strconv.AppendInt(append(append(form, significant...), 'e'), exponent, 10)
+}
