@@ -56,9 +56,6 @@ func (s *Store) Audit(ctx context.Context, options AuditOptions) (Audited, error
 	if err := r.start(filepath.Join(folder, dbFile)); err != nil {
 		return Audited{}, err
 	}
-	if r.saved != nil && r.saved.Size == 0 {
-		r.saved = nil // every log extends an empty one
-	}
 	if err := r.checkEvents(ctx); err != nil {
 		return Audited{}, err
 	}
@@ -69,7 +66,7 @@ func (s *Store) Audit(ctx context.Context, options AuditOptions) (Audited, error
 		}
 		advice = "the events are sound, and only what is derived from them is not: `traceforge-mcp rebuild` derives it again"
 	}
-	if options.Saved != nil && (r.saved != nil || r.signed != nil && r.signed.Origin != options.Saved.Origin) {
+	if r.saved != nil && !r.extendsSaved() {
 		r.faults, r.faultCount = append(r.faults, Fault{Problem: notExtended}), r.faultCount+1
 		advice = "keep the store's folder and the saved checkpoint for inspection"
 	}
@@ -84,6 +81,10 @@ func (s *Store) Audit(ctx context.Context, options AuditOptions) (Audited, error
 		return audited, hint.With(&TamperError{r.faults}, advice)
 	}
 	return audited, nil
+}
+
+func (r *replay) extendsSaved() bool {
+	return (r.savedFound || r.saved.Size == 0) && (r.signed == nil || r.signed.Origin == r.saved.Origin)
 }
 
 // start makes the scratch store, and settles which key is used.

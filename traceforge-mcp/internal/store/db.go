@@ -87,12 +87,11 @@ func (s *Store) locked(write bool, f func(*tx) error) error {
 
 // transact runs f in one transaction on the store at path.
 func transact(path string, options bbolt.Options, f func(*tx) error) error {
-	options.OpenFile = func(name string, flag int, perm os.FileMode) (*os.File, error) {
-		// bbolt would take a missing or empty file for a new database.
-		if info, err := os.Stat(name); err == nil && info.Size() == 0 {
-			return nil, errors.New("the file is empty")
-		}
-		return os.OpenFile(name, flag&^os.O_CREATE, perm)
+	// bbolt would take a missing or empty file for a new database.
+	if info, err := os.Stat(path); err != nil {
+		return fmt.Errorf("open the store: %w", err)
+	} else if info.Size() == 0 {
+		return damaged(path, "the file is empty")
 	}
 	return withBolt(path, options, func(b *bbolt.Tx) error {
 		t, err := newTx(b)
@@ -106,9 +105,15 @@ func transact(path string, options bbolt.Options, f func(*tx) error) error {
 // withBolt opens the file at path for one transaction. bbolt panics or faults
 // on a damaged file, which becomes an error here.
 func withBolt(path string, options bbolt.Options, f func(*bbolt.Tx) error) (err error) {
+	var file *os.File
+	options.OpenFile = func(name string, flag int, perm os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, perm)
+		return file, err
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
+			abandon(file)
 			err = damaged(path, cause)
 		}
 	}()

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sort"
+	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -73,7 +73,7 @@ func (s *Store) ExportFile(traceID string, options ExportOptions) (path string, 
 	if err := os.MkdirAll(s.ExportsDir(), 0o700); err != nil {
 		return "", Exported{}, err
 	}
-	path = filepath.Join(s.ExportsDir(), FileName(traceID)+".json")
+	path = s.ExportPath(traceID)
 	err = atomicfile.Write(path, func(w io.Writer) error {
 		exported, err = s.Export(w, traceID, options)
 		return err
@@ -81,10 +81,17 @@ func (s *Store) ExportFile(traceID string, options ExportOptions) (path string, 
 	return path, exported, err
 }
 
+// ExportPath returns where [Store.ExportFile] puts a trace's bundle.
+func (s *Store) ExportPath(traceID string) string {
+	return filepath.Join(s.ExportsDir(), FileName(traceID)+".json")
+}
+
 // FileName returns a name for a trace's files that is safe on any system: the
 // id itself if that is plain, else a hash of it.
 func FileName(traceID string) string {
-	if plain, _ := regexp.MatchString(`^[a-z0-9][a-z0-9_-]{7,99}$`, traceID); plain {
+	// Windows keeps some short names for devices, and case may not count.
+	plain := strings.Trim(traceID, "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+	if plain && len(traceID) >= 8 && len(traceID) <= 100 && traceID[0] != '-' {
 		return traceID
 	}
 	return "trace." + verify.PayloadRef([]byte(traceID))[:32]

@@ -37,7 +37,8 @@ type replay struct {
 	// and the payloads that keep approves.
 	keep func(eventKey) bool
 	// saved, if set, must be a checkpoint of this log.
-	saved *verify.Checkpoint
+	saved      *verify.Checkpoint
+	savedFound bool
 
 	next   int64 // the leaf to fetch
 	edge   edge  // falls behind next if leaves are missing
@@ -162,6 +163,9 @@ func (r *replay) readCheckpoint(note []byte) error {
 	signed, err := r.store.openCheckpoint(note, r.key)
 	if bad, ok := errors.AsType[*TamperError](err); ok {
 		r.fault(bad.Faults...)
+	} else if err != nil && r.saved != nil && bytes.HasPrefix(note, []byte(r.saved.Origin+"\n")) {
+		// The key did sign this store once, so it is not the wrong key.
+		r.fault(Fault{Problem: "the store has been signed again, with another key"})
 	} else if err != nil {
 		return err
 	}
@@ -194,7 +198,7 @@ func (r *replay) check(e entry) {
 	r.fault(e.Faults...)
 
 	if r.saved != nil && r.edge.size == r.saved.Size && r.edge.root() == r.saved.Root {
-		r.saved = nil // found
+		r.savedFound = true
 	}
 	if e.key.seq == 1 {
 		r.traces++

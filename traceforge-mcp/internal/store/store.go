@@ -11,7 +11,9 @@
 package store
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,4 +70,13 @@ func (s *Store) Pause(f func()) {
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	f()
+}
+
+// Owns reports whether path leads to the database or the signing key.
+func (s *Store) Owns(path string) bool {
+	file, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc([]string{dbFile, privateKeyFile}, func(name string) bool {
+		own, err := os.Stat(filepath.Join(s.dir, name))
+		return err == nil && os.SameFile(file, own)
+	})
 }

@@ -1,0 +1,84 @@
+package event_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/verify"
+)
+
+// populate gives every field under v a value of its own, so that a field which
+// is added and then not stored fails the tests below.
+func populate(v reflect.Value, next *int64) {
+	*next++
+	switch {
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Unix(1_790_000_000, *next).UTC()))
+	case v.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			populate(field, next)
+		}
+	case v.Kind() == reflect.Slice:
+		v.Grow(1)
+		v.SetLen(1)
+		populate(v.Index(0), next)
+	case v.Kind() == reflect.String:
+		v.SetString("\"\x00日" + strings.Repeat("x", int(*next)))
+	case v.Kind() == reflect.Bool:
+		v.SetBool(true)
+	default:
+		v.SetInt(*next)
+	}
+}
+
+func TestEveryFieldOfAnEventIsSealed(t *testing.T) {
+	var e event.Event
+	populate(reflect.ValueOf(&e).Elem(), new(int64))
+	e.Kind = event.Erasure
+	sealed, err := e.Seal()
+	require.NoError(t, err)
+
+	opened, err := event.Open(sealed)
+	require.NoError(t, err)
+	assert.Equal(t, e, opened)
+	assert.True(t, event.IsErasure(sealed))
+}
+
+func TestNoNameCanPassForAnErasure(t *testing.T) {
+	sealed, err := (&event.Event{Kind: event.ToolCall, Tool: `","kind":"ERASURE"`}).Seal()
+	require.NoError(t, err)
+	assert.False(t, event.IsErasure(sealed))
+}
+
+func TestContentIsSealedWholeAndSalted(t *testing.T) {
+	var c event.Content
+	populate(reflect.ValueOf(&c).Elem(), new(int64))
+	assert.Len(t, c.Fields(), reflect.TypeOf(c).NumField(), "filters must see every field")
+
+	payload, ref, err := c.Seal()
+	require.NoError(t, err)
+	assert.Equal(t, verify.PayloadRef(payload), ref)
+	opened, err := event.OpenContent(payload)
+	require.NoError(t, err)
+	assert.Equal(t, c, opened)
+
+	_, again, err := c.Seal()
+	require.NoError(t, err)
+	assert.NotEqual(t, ref, again)
+}
+
+func TestNormalizeKeepsADraftThatIsNotUTF8(t *testing.T) {
+	d := event.Draft{
+		Event:   event.Event{Kind: event.Start, Channel: event.Import, Agent: "a\xffb"},
+		Content: event.Content{Text: "cut \xed\xa0\xbd"},
+	}
+	require.NoError(t, d.Normalize())
+	assert.Equal(t, "a\uFFFDb", d.Agent)
+	assert.Equal(t, "cut \uFFFD", d.Content.Text)
+}

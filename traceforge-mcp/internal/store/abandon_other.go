@@ -1,0 +1,8 @@
+//go:build !unix
+
+package store
+
+import "os"
+
+// abandon gives up a file that bbolt left open when it panicked.
+func abandon(f *os.File) { _ = f.Close() }

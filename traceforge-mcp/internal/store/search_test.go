@@ -1,0 +1,119 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/index"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
+)
+
+func ids(traces []store.Summary) (list []string) {
+	for _, trace := range traces {
+		list = append(list, trace.ID)
+	}
+	return list
+}
+
+func TestSearch(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2026, 9, n, 0, 0, 0, 0, time.UTC) }
+	on := func(n int, d event.Draft) event.Draft { d.Time = day(n); return d }
+	st := storetest.New(t)
+	storetest.Append(t, st,
+		on(2, start("loan", "loans", "Assess application LN-4471")), call("loan", "score", `{"name":"\u5c71\u7530"}`), end("loan", event.Failure),
+		on(1, start("refund", "refunds", "返金してください")), call("refund", "pay", `{"path":"C:\\orders"}`), end("refund", event.Success),
+		on(3, start("open", "loans", "Assess another")), call("open", "pay", "{}"),
+	)
+
+	for name, c := range map[string]struct {
+		query store.Query
+		want  []string
+	}{
+		"all, newest start first": {store.Query{}, []string{"open", "loan", "refund"}},
+		"agent":                   {store.Query{Filter: index.Filter{Agent: "loans"}}, []string{"open", "loan"}},
+		"start of an agent":       {store.Query{Filter: index.Filter{Agent: "loan"}}, nil},
+		"status":                  {store.Query{Filter: index.Filter{Status: "active"}}, []string{"open"}},
+		"tool":                    {store.Query{Filter: index.Filter{Tool: "pay"}}, []string{"open", "refund"}},
+		"three filters":           {store.Query{Filter: index.Filter{Agent: "loans", Tool: "score", Status: "failure"}}, []string{"loan"}},
+		"period":                  {store.Query{Filter: index.Filter{Since: day(2), Until: day(3)}}, []string{"loan"}},
+		"far future":              {store.Query{Filter: index.Filter{Until: day(1).AddDate(7000, 0, 0)}}, []string{"open", "loan", "refund"}},
+		"next page":               {store.Query{Before: "open"}, []string{"loan", "refund"}},
+		"id in another case":      {store.Query{Text: "ln-4471"}, []string{"loan"}},
+		"Japanese":                {store.Query{Text: "返金"}, []string{"refund"}},
+		"words in two events":     {store.Query{Text: "assess 山田"}, []string{"loan"}},
+		"backslash":               {store.Query{Text: `c:\orders`}, []string{"refund"}},
+		"a payload's own names":   {store.Query{Text: "salt"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.query.Limit = 10
+			found, err := st.Search(t.Context(), c.query)
+			require.NoError(t, err)
+			assert.Equal(t, store.Found{Traces: found.Traces}, found)
+			assert.Equal(t, c.want, ids(found.Traces))
+		})
+	}
+}
+
+func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
+	st := storetest.New(t)
+	var drafts []event.Draft
+	var want []string
+	for i := range 60 {
+		id := fmt.Sprint("trace-", i)
+		drafts = append(drafts, start(id, "agent", strings.Repeat("Ω", 50_000)), call(id, "x", fmt.Sprint(`"part `, i%2 == 0, `"`)))
+		if i%2 == 0 {
+			want = append([]string{id}, want...)
+		}
+	}
+	storetest.Append(t, st, drafts...)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	var got []string
+	for query := (store.Query{Text: "ω true", Limit: 100}); ; {
+		found, err := st.Search(ctx, query)
+		require.NoError(t, err)
+		if got, query.Before = append(got, ids(found.Traces)...), found.StoppedAt; query.Before == "" {
+			break
+		}
+	}
+	assert.Equal(t, want, got)
+}
+
+func TestResolve(t *testing.T) {
+	st := storetest.New(t)
+	fill(t, st, "run-1", "run-12", "walk")
+	for prefix, want := range map[string]string{"run-1": "run-1", "w": "walk"} {
+		id, err := st.Resolve(prefix)
+		require.NoError(t, err)
+		assert.Equal(t, want, id)
+	}
+	_, err := st.Resolve("run")
+	assert.ErrorContains(t, err, "more than one")
+	_, err = st.Resolve("x")
+	assert.ErrorIs(t, err, store.ErrNotFound)
+}
+
+func TestLogYieldsEventsInRecordedOrder(t *testing.T) {
+	st := storetest.New(t)
+	a, b := refund("a"), refund("b")
+	receipts := storetest.Append(t, st, a[0], b[0], b[1], a[1], a[2], b[2])
+
+	leaf := int64(1)
+	for r, err := range st.Log(leaf) {
+		require.NoError(t, err)
+		assert.Equal(t, receipts[leaf].Event, r.Event)
+		assert.Equal(t, leaf, r.Leaf)
+		assert.Empty(t, r.Faults)
+		leaf++
+	}
+	assert.EqualValues(t, len(receipts), leaf)
+}
