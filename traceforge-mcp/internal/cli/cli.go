@@ -1,0 +1,111 @@
+// Package cli is the command line of traceforge-mcp, a file to a command. The
+// commands parse, call and print; the work is done elsewhere.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
+)
+
+// app is what the commands share.
+type app struct {
+	version string
+	home    string       // the --home flag
+	store   *store.Store // set before any command runs
+}
+
+// Main runs the program on its arguments and returns its exit code.
+func Main(version string) int {
+	cmd, err := (&app{version: version}).root().ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	printError(os.Stderr, err)
+	if code, err := strconv.Atoi(cmd.Annotations[errorExitCode]); err == nil {
+		return code
+	}
+	return 1
+}
+
+// exitCode is the error of a command that has said all it has to say.
+type exitCode int
+
+func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
+
+// errorExitCode is the annotation of a command whose exit code 1 is a verdict.
+// It gives the code for an error instead.
+const errorExitCode = "error-exit-code"
+
+func printError(w io.Writer, err error) {
+	fmt.Fprintln(w, "traceforge-mcp: error:", text.Block(err.Error()))
+	if advice := hint.Of(err); advice != "" {
+		fmt.Fprintln(w, "traceforge-mcp: hint:", text.Block(advice))
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "traceforge-mcp",
+		Short: "Record what AI agents do, and prove it later",
+		Long: "Record what AI agents do in a tamper-evident store, and export it as signed evidence.\n" +
+			"With no command, serve MCP on standard input and output.",
+		Version:       a.version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
+			if a.store, err = recorder.Open(a.home); err == nil {
+				suspendUnlocked(a.store)
+			}
+			return err
+		},
+		RunE: a.serveStdio,
+	}
+	root.SetVersionTemplate("traceforge-mcp {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return hint.With(err, "`"+cmd.CommandPath()+" --help` lists the flags")
+	})
+	root.PersistentFlags().StringVar(&a.home, "home", "", recorder.HomeUsage)
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Record", a.hookCommand(), a.serveCommand(), a.proxyCommand(), a.importCommand(), a.reviewCommand())
+	group("Read", a.listCommand(), a.showCommand(), a.statsCommand(), a.diffCommand())
+	group("Prove", a.exportCommand(), a.keyCommand(), a.checkpointCommand(), a.auditCommand())
+	group("Keep", a.backupCommand(), a.forwardCommand(), a.eraseCommand(), a.pruneCommand(), a.rebuildCommand())
+	return root
+}
+
+// completeTraceIDs offers trace ids for a command's first n arguments.
+func (a *app) completeTraceIDs(n int) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var offers []cobra.Completion
+		if st, err := recorder.Open(a.home); err == nil && len(args) < n {
+			ids, _ := st.IDs(prefix, 200) // a shell has nowhere to show an error
+			for _, id := range ids {
+				if text.Line(id) == id {
+					offers = append(offers, id)
+				}
+			}
+		}
+		return offers, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var output, format, checkpoint string
+	cmd := &cobra.Command{
+		Use:   "export TRACE_ID",
+		Short: "Write a trace as a signed bundle, an HTML report or OTLP",
+		Long: "Write a trace as a signed bundle, which evidence-verify checks offline.\n" +
+			"A trace that fails its checks is not signed. The other formats are views, not evidence.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeTraceIDs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := a.store.Resolve(args[0])
+			if err != nil {
+				return err
+			}
+			saved, err := a.savedCheckpoint(cmd, checkpoint, nil)
+			if err != nil {
+				return err
+			}
+			var write func(io.Writer) error
+			switch format = strings.ToLower(format); {
+			case format == "bundle":
+				write = func(w io.Writer) error {
+					_, err := a.store.Export(w, id, store.ExportOptions{CodeVersion: "traceforge-mcp " + a.version, Saved: saved})
+					return err
+				}
+			case saved != nil:
+				return errors.New("only a bundle can carry the proof for --checkpoint")
+			//FORMATS
+			default:
+				return fmt.Errorf("unknown format %q: use bundle, html or otlp", format)
+			}
+			return a.writeOutput(cmd, output, write)
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` instead of standard output")
+	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, html or otlp")
+	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+// writeOutput sends what write produces to a file, whole or not at all, or to
+// standard output.
+func (a *app) writeOutput(cmd *cobra.Command, path string, write func(io.Writer) error) error {
+	if path == "" || path == "-" {
+		return writeStream(cmd.OutOrStdout(), write)
+	}
+	if a.store.Owns(path) {
+		return fmt.Errorf("%s is part of the store; name another file", path)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+		return atomicfile.Write(path, write)
+	}
+	device, err := os.OpenFile(path, os.O_WRONLY, 0) // or a pipe, which a rename would replace
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeStream(device, write), device.Close())
+}
+
+func writeStream(w io.Writer, write func(io.Writer) error) error {
+	if isTerminal(w) {
+		var all strings.Builder
+		if err := write(&all); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, text.JSON(all.String()))
+		return err
+	}
+	buffered := bufio.NewWriter(w)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
