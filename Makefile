@@ -45,8 +45,8 @@ lint: tools ## Check the Go, the Python and the install commands in the docs
 	.tools/env/bin/ruff check
 	.tools/env/bin/ruff format --check
 	@# Scripts in different folders may share a name, which one run of mypy refuses.
-	git ls-files --cached --others --exclude-standard '*.py' | xargs -n 1 dirname | sort -u | \
-		xargs -t -n 1 .tools/env/bin/mypy --strict
+	@for path in .release $$(find $(MODULES) evidence-samples -name '*.py'); do \
+		echo "mypy $$path"; .tools/env/bin/mypy --strict $$path || exit; done
 	@$(PYTHON) .release/check_docs.py
 
 interop: tools ## Test against other people's programs, and install by every route
