@@ -15,8 +15,9 @@ import (
 const (
 	maxRetries   = 6
 	maxRedirects = 5
-	// A connection that takes this long to open, or to begin a reply, is dead.
-	patience = 15 * time.Second
+
+	connectTimeout = 15 * time.Second
+	replyTimeout   = 30 * time.Second // until a reply begins; then the connection counts as dropped
 )
 
 // newRetrier returns an HTTP client that retries 429, 502, 503, 504 and dropped
@@ -27,9 +28,9 @@ func newRetrier(firstWait time.Duration, shared *pause) *retryablehttp.Client {
 			CheckRedirect: stayOnOrigin,
 			Transport: &http.Transport{
 				Proxy:                 http.ProxyFromEnvironment,
-				DialContext:           (&net.Dialer{Timeout: patience}).DialContext,
-				TLSHandshakeTimeout:   patience,
-				ResponseHeaderTimeout: patience,
+				DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+				TLSHandshakeTimeout:   connectTimeout,
+				ResponseHeaderTimeout: replyTimeout,
 				IdleConnTimeout:       90 * time.Second,
 				MaxIdleConnsPerHost:   MaxInFlight,
 				MaxConnsPerHost:       MaxInFlight,

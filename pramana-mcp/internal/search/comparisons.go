@@ -58,9 +58,9 @@ func Comparisons(ctx context.Context, client *api.Client, q ComparisonQuery) (Co
 	})
 	if q.Created != (period.Period{}) {
 		result.Notes = append(result.Notes, fmt.Sprintf("Kept the comparisons made %s.", q.Created))
-	}
-	if slices.ContainsFunc(result.Comparisons, undated) {
-		result.Notes = append(result.Notes, "Comparisons whose created_at is not a time pass any since or until, and come last.")
+		if slices.ContainsFunc(result.Comparisons, undated) {
+			result.Notes = append(result.Notes, "Those whose created_at is not a time were kept too, and come last.")
+		}
 	}
 	return result, nil
 }
