@@ -52,7 +52,7 @@ func (s *Store) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheck
 			fmt.Errorf("the store is signed by a key other than %s, so it was not checked", verify.Fingerprint(key)),
 			"use the key that the store was made with; if this is that key, someone has signed the store again: "+startAfresh)
 	} else if err != nil {
-		return nil, tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
+		return nil, Tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
 	}
 	c := &signedCheckpoint{checkpoint, bytes.Clone(note), key}
 	s.checked.Store(c)

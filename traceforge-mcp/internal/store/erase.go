@@ -116,7 +116,7 @@ func (s *Store) erase(ctx context.Context, traces []Summary, reason string, prog
 				return erasure.err
 			}
 			if erasure.receipt.Trace.Number != traces[i].Number {
-				return tampered(Fault{TraceID: traces[i].ID, Problem: "its summary points to another trace's events"})
+				return Tampered(Fault{TraceID: traces[i].ID, Problem: "its summary points to another trace's events"})
 			}
 		}
 		return nil

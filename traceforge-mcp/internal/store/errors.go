@@ -68,6 +68,7 @@ func (e *TamperError) Error() string {
 	return text
 }
 
-func tampered(faults ...Fault) error {
+// Tampered returns a [*TamperError] for faults, with a hint on what to do.
+func Tampered(faults ...Fault) error {
 	return hint.With(&TamperError{faults}, startAfresh)
 }

@@ -105,7 +105,7 @@ func (s *Store) exported(trace Summary, first int64, part func(*Record) []byte) 
 			case err != nil:
 				yield(nil, err)
 			case len(r.Faults) > 0:
-				yield(nil, tampered(r.Faults...))
+				yield(nil, Tampered(r.Faults...))
 			case r.Erased:
 				yield(nil, errors.New("the trace was erased during the export; export it again"))
 			case yield(part(r), nil):
@@ -130,21 +130,21 @@ func (s *Store) exportProofs(trace Summary, first int64, key *signer, saved *ver
 				r.fault(notSigned)
 			}
 			r.Faults[0].TraceID = trace.ID
-			return tampered(r.Faults...)
+			return Tampered(r.Faults...)
 		}
 		current, err := s.openCheckpoint(t.meta.Get(checkpointKey), key.public)
 		if err != nil {
 			return err
 		}
 		if r := t.record(eventKey{trace.Number, first}); first > 1 && !event.IsErasure(r.sealed) {
-			return tampered(Fault{TraceID: trace.ID, Problem: "its summary names an erasure that is not there"})
+			return Tampered(Fault{TraceID: trace.ID, Problem: "its summary names an erasure that is not there"})
 		}
 		if err := add(current.Checkpoint, current.note, trace.LastSeq); err != nil || saved == nil {
 			return err
 		}
 
 		if !t.extends(current.Checkpoint, *saved) {
-			return tampered(Fault{Problem: notExtended})
+			return Tampered(Fault{Problem: notExtended})
 		}
 		covered := sort.Search(int(trace.LastSeq), func(i int) bool {
 			return readNumber(t.events.Get(eventKey{trace.Number, int64(i) + 1}.bytes())) >= saved.Size

@@ -151,7 +151,7 @@ func (r *replay) copyTo(ctx context.Context, scratch string) error {
 // finish gives a copy that has caught up its checkpoint, then applies last.
 func (r *replay) finish(last func(*tx) error) error {
 	if r.faultCount > 0 {
-		return tampered(r.faults...)
+		return Tampered(r.faults...)
 	}
 	return transact(r.scratch, unsynced, func(t *tx) error {
 		if err := t.meta.Put(checkpointKey, r.note); err != nil || last == nil {

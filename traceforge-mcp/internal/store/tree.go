@@ -76,7 +76,7 @@ func (t *tx) checkedEdge(c verify.Checkpoint) (*edge, error) {
 		}
 	}
 	if last, _ := t.log.Cursor().Last(); readNumber(last) != c.Size-1 || e.root() != c.Root {
-		return nil, tampered(Fault{Problem: logNotSigned})
+		return nil, Tampered(Fault{Problem: logNotSigned})
 	}
 	return e, nil
 }

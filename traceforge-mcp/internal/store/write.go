@@ -131,7 +131,7 @@ func (w *writer) duplicate(d *event.Draft, trace Summary, seq int64) (Receipt, e
 	earlier := w.record(eventKey{trace.Number, seq})
 	earlier.open()
 	if len(earlier.Faults) > 0 {
-		return Receipt{}, tampered(earlier.Faults...)
+		return Receipt{}, Tampered(earlier.Faults...)
 	}
 	if d.Strict && !earlier.Erased && !sameWrite(d, earlier) {
 		return Receipt{}, hint.With(
@@ -159,7 +159,7 @@ func (w *writer) head(trace Summary) (string, error) {
 			return last.Hash, nil
 		}
 	}
-	return "", tampered(Fault{
+	return "", Tampered(Fault{
 		TraceID: trace.ID, Seq: trace.LastSeq,
 		Problem: "the trace's last event is not the one that was signed, so nothing more is signed for this trace",
 	})

@@ -2,7 +2,7 @@ package trace
 
 import (
 	"cmp"
-	"time"
+	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
@@ -21,7 +21,8 @@ type Step struct {
 	Halves []*store.Record
 }
 
-func single(r *store.Record) Step {
+// Single returns the step that r makes alone.
+func Single(r *store.Record) Step {
 	step := Step{Record: *r}
 	if r.Phase == event.Request && r.Status == "" {
 		step.Status = NoResult
@@ -29,13 +30,15 @@ func single(r *store.Record) Step {
 	return step
 }
 
-// pairs reports whether a and b are the halves of one call. The index says
-// which events to try; what they hold decides.
-func pairs(a, b *store.Record) bool {
-	return a.CallID == b.CallID && a.Phase != b.Phase && a.Partner == b.Seq && b.Partner == a.Seq
-}
-
-func join(first, second *store.Record) Step {
+// Join returns the step that two records make, in either order, if they are
+// the halves of one call. The index says which to try; what they hold decides.
+func Join(first, second *store.Record) (Step, bool) {
+	if first.CallID != second.CallID || first.Phase == second.Phase || first.Partner != second.Seq || second.Partner != first.Seq {
+		return Step{}, false
+	}
+	if second.Seq < first.Seq {
+		first, second = second, first
+	}
 	request, result := first, second
 	if first.Phase == event.Result {
 		request, result = second, first
@@ -43,13 +46,13 @@ func join(first, second *store.Record) Step {
 	step := Step{Record: *first, Halves: []*store.Record{request, result}}
 	step.Phase, step.Time, step.Status = "", request.Time, result.Status
 	step.Tool, step.ParentID = cmp.Or(request.Tool, result.Tool), cmp.Or(request.ParentID, result.ParentID)
-	step.Duration = cmp.Or(result.Duration, max(result.Time.Sub(request.Time), time.Duration(0)))
+	step.Duration = cmp.Or(result.Duration, max(result.Time.Sub(request.Time), 0))
 	step.Usage, step.Cost, step.Priced = result.Usage, result.Cost, result.Priced
 	step.Redactions = request.Redactions + result.Redactions
 	step.Late, step.Erased = first.Late || second.Late, first.Erased || second.Erased
-	step.Faults = append(first.Faults[:len(first.Faults):len(first.Faults)], second.Faults...)
+	step.Faults = slices.Concat(first.Faults, second.Faults)
 	step.Content = request.Content
 	step.Content.Input = cmp.Or(request.Content.Input, result.Content.Input)
 	step.Content.Output = result.Content.Output
-	return step
+	return step, true
 }

@@ -76,7 +76,7 @@ func (w *walk) next() (step Step, skip bool, err error) {
 		return Step{}, true, nil
 	}
 	if r.Partner < 1 || r.Partner > w.LastSeq {
-		return single(r), false, nil
+		return Single(r), false, nil
 	}
 
 	var partner *store.Record
@@ -85,14 +85,14 @@ func (w *walk) next() (step Step, skip bool, err error) {
 	} else if partner, err = w.store.Record(w.Summary, r.Partner); err != nil {
 		return Step{}, false, err
 	}
-	switch {
-	case pairs(r, partner) && partner.Seq > r.Seq:
+	switch step, joined := Join(r, partner); {
+	case joined && partner.Seq > r.Seq:
 		w.joined[partner.Seq] = true
-		return join(r, partner), false, nil
-	case pairs(r, partner) && partner.Seq < w.from:
+		return step, false, nil
+	case joined && partner.Seq < w.from:
 		return Step{}, true, nil
 	}
-	return single(r), false, nil
+	return Single(r), false, nil
 }
 
 // All returns every step, or refuses a trace that is too large to hold.
