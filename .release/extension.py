@@ -8,7 +8,7 @@ from pathlib import Path
 from archive import Member, json_member, under, write_zip
 from gobuild import Build
 
-# A server's own part of the manifest: its display name, its settings, and the
+# A server's own part of the manifest: how it is shown, its settings, and the
 # environment through which they reach it.
 SETTINGS = "mcpb.json"
 
@@ -26,7 +26,7 @@ def write_extension(build: Build, licences: list[Member], out: Path) -> Path:
         "name": module.distribution,
         "display_name": settings["display_name"],
         "version": module.version,
-        "description": module.summary,
+        "description": settings["description"],
         "author": {"name": "The agent-evidence project"},
         "license": "Apache-2.0",
         "compatibility": {"platforms": [build.platform.node_os]},

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archive import Member
-from workspace import ROOT, Module, run
+from workspace import IN_WORKSPACE, Module, run
 
 
 class Platform(NamedTuple):
@@ -44,7 +44,7 @@ class Platform(NamedTuple):
             "GOARM64": "v8.0",
             "CGO_ENABLED": "0",
             "GOFLAGS": "-trimpath -buildvcs=false",
-            "GOWORK": str(ROOT / "go.work"),
+            **IN_WORKSPACE,
         }
 
 

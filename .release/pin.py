@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workspace import LIBRARY, MODULES, ROOT, SERVERS, Module, ReleaseError, run, run_script
+from workspace import ALONE, LIBRARY, MODULES, ROOT, SERVERS, Module, ReleaseError, run, run_script
 
 
 def main() -> None:
@@ -32,12 +32,12 @@ def main() -> None:
 def update() -> None:
     """Pin both servers to the last commit that changed the library, and tidy all go.mod files."""
     library = Module(LIBRARY)
-    run("go", "mod", "tidy", cwd=library.folder, env={"GOWORK": "off"})
+    run("go", "mod", "tidy", cwd=library.folder, env=ALONE)
     version = wanted_version()
 
     # With this replacement the workspace builds with no git settings and no history.
     edits = [f"-dropreplace={library.path}@{old}" for old in replaced_versions()]
-    run("go", "work", "edit", *edits, f"-replace={library.path}@{version}=./{LIBRARY}")
+    run("go", "work", "edit", *edits, f"-replace={library.path}@{version}=./{LIBRARY}", "go.work")
     with outside_workspace() as env:
         for server in map(Module, SERVERS):
             run("go", "mod", "edit", f"-require={library.path}@{version}", cwd=server.folder)
@@ -75,7 +75,8 @@ def check() -> None:
 def wanted_version() -> str:
     """Return the pseudo-version of the last commit that changed the library."""
     if changes := run("git", "status", "--porcelain", "--", LIBRARY):
-        raise ReleaseError(f"a pin names a commit, so first commit these changes:\n{changes}")
+        listed = "".join(f"\n  {line.strip()}" for line in changes.splitlines())
+        raise ReleaseError(f"a pin names a commit, so first commit these changes:{listed}")
     last = run("git", "rev-list", "--max-count=1", "--timestamp", "HEAD", "--", LIBRARY)
     seconds, commit = last.split()
     return f"v0.0.0-{time.strftime('%Y%m%d%H%M%S', time.gmtime(int(seconds)))}-{commit[:12]}"
@@ -91,7 +92,7 @@ def required_versions(server: Module) -> list[str]:
 def replaced_versions() -> list[str]:
     """Return the versions of the library that go.work replaces with the folder."""
     path = Module(LIBRARY).path
-    replacements = json.loads(run("go", "work", "edit", "-json")).get("Replace") or []
+    replacements = json.loads(run("go", "work", "edit", "-json", "go.work")).get("Replace") or []
     return [entry["Old"]["Version"] for entry in replacements if entry["Old"]["Path"] == path]
 
 
@@ -99,7 +100,7 @@ def fetch_from(repository: Path) -> dict[str, str]:
     """Return the settings under which go fetches our modules from a repository on disk."""
     home = Module(LIBRARY).path.removesuffix(f"/{LIBRARY}")
     return {
-        "GOWORK": "off",
+        **ALONE,
         "GOPRIVATE": home,
         "GIT_CONFIG_COUNT": "1",
         "GIT_CONFIG_KEY_0": f"url.{repository.as_uri()}.insteadOf",

@@ -15,6 +15,10 @@ LIBRARY = "verify"
 SERVERS = ("pramana-mcp", "traceforge-mcp")
 MODULES = (LIBRARY, *SERVERS)
 
+# Whether go sees the whole workspace or one module, whatever the user has set.
+IN_WORKSPACE = {"GOWORK": str(ROOT / "go.work")}
+ALONE = {"GOWORK": "off"}
+
 
 class ReleaseError(Exception):
     """A failure whose message is all that the user needs to see."""
@@ -60,7 +64,7 @@ class Module:
     @property
     def path(self) -> str:
         """The module path, as in go.mod."""
-        return run("go", "list", "-m", cwd=self.folder, env={"GOWORK": "off"})
+        return run("go", "list", "-m", cwd=self.folder, env=ALONE)
 
     @property
     def version(self) -> str:
@@ -94,5 +98,6 @@ class Module:
     @property
     def summary(self) -> str:
         """The first sentence of the main program's doc comment."""
-        package = self.programs[self.main_program]
-        return run("go", "list", "-find", "-f", "{{.Doc}}", package, cwd=self.folder)
+        package = self.folder / self.programs[self.main_program]
+        sentence = run("go", "list", "-find", "-f", "{{.Doc}}", cwd=package, env=IN_WORKSPACE)
+        return sentence.removeprefix("Command ")

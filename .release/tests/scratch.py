@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gobuild import Platform
-from workspace import MODULES, ROOT, run
+from workspace import ALONE, LIBRARY, MODULES, ROOT, run
 
 TOOLS = Path(os.environ.get("TOOLS", ROOT / ".tools"))
 
@@ -88,6 +88,7 @@ def pinned_repository() -> Path:
         if (ROOT / name).is_file():
             (repository / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, repository / name)
+    run("go", "mod", "tidy", cwd=repository / LIBRARY, env=ALONE)
     git(repository, "init", "--quiet", "--initial-branch=main")
     commit(repository, "Copy the checkout")
     make(repository, "pin")
