@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
 )
@@ -40,6 +41,22 @@ func Traces(a, b *trace.Trace, ignore []string) (*Result, error) {
 	}
 	result.Notes = notes(result, runA, runB)
 	return result, nil
+}
+
+// IDs is [Traces] for the traces of st that a and b name, in full or by a
+// prefix that only one trace has.
+func IDs(st *store.Store, a, b string, ignore []string) (*Result, error) {
+	var traces [2]*trace.Trace
+	for i, prefix := range []string{a, b} {
+		id, err := st.Resolve(prefix)
+		if err != nil {
+			return nil, err
+		}
+		if traces[i], err = trace.Open(st, id); err != nil {
+			return nil, err
+		}
+	}
+	return Traces(traces[0], traces[1], ignore)
 }
 
 func describe(t *trace.Trace) Run {
