@@ -1,0 +1,56 @@
+package mcpserver
+
+import (
+	"context"
+	"slices"
+)
+
+// message is a JSON-RPC message on its way to mcp-go. A tool's handler finds it
+// in its context.
+//
+// A call's arguments go round mcp-go, which would decode them several times
+// over and refuse the whole call for a number such as 1e400.
+type message struct {
+	envelope     []byte // the message, with {} for its arguments
+	method, tool string
+	arguments    []byte
+
+	// later, if set, lets the handler of a write return as soon as that is
+	// queued. It is given the function that waits, and completes the result.
+	later func(finish func())
+}
+
+// parseMessage takes data apart. It judges nothing: what it cannot read is left
+// in the envelope, for mcp-go to refuse.
+func parseMessage(data []byte) *message {
+	m := &message{envelope: data}
+	top, _ := split(data)
+	if method := top.get("method").value; method != nil {
+		m.method, _ = unquote(method)
+	}
+	if m.method != "tools/call" {
+		return m
+	}
+	params := top.get("params")
+	call, _ := split(params.value)
+	m.tool, _ = unquote(call.get("name").value)
+	if arguments := call.get("arguments"); arguments.value != nil {
+		start := params.offset + arguments.offset
+		m.envelope = slices.Concat(data[:start], []byte("{}"), data[start+len(arguments.value):])
+		m.arguments = arguments.value
+	}
+	return m
+}
+
+type messageKey struct{}
+
+func (m *message) context(parent context.Context) context.Context {
+	return context.WithValue(parent, messageKey{}, m)
+}
+
+func messageOf(ctx context.Context) *message {
+	if m, ok := ctx.Value(messageKey{}).(*message); ok {
+		return m
+	}
+	return new(message)
+}
