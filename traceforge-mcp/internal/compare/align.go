@@ -81,8 +81,8 @@ func align(a, b []*step) ([]pair, error) {
 	for slack := 16; ; {
 		band := newBand(len(a), len(b), slack)
 		if band.cells() > maxUnlike*maxUnlike {
-			return nil, fmt.Errorf("runs of %d and %d steps differ too much to align; runs that differ throughout may have up to %d steps each",
-				len(a), len(b), maxUnlike)
+			return nil, fmt.Errorf("%w: runs of %d and %d steps differ too much to align; runs that differ throughout may have up to %d steps each",
+				ErrIncomparable, len(a), len(b), maxUnlike)
 		}
 		// To stray by n beyond the skew, a path leaves 2n more steps alone.
 		enough := min((band.search(keysA, keysB)/costAlone-skew)/2, len(a), len(b))

@@ -6,6 +6,7 @@
 package compare
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,11 +17,16 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
 )
 
+// ErrIncomparable marks an error about runs that are sound, but were erased or
+// are too large.
+var ErrIncomparable = errors.New("cannot compare")
+
 // Traces compares two runs. The keys in ignore are left out of JSON arguments
 // and results: "id" at any depth, "user.id" wherever those two are nested.
 //
 // Both traces are checked in full. One that fails gives a [*store.TamperError],
-// and one that was erased is an error too, never a run without changes.
+// and one that was erased gives [ErrIncomparable]: neither is ever taken for
+// a run without changes.
 func Traces(a, b *trace.Trace, ignore []string) (*Result, error) {
 	c := newComparer(ignore)
 	runA, err := c.read(a)

@@ -74,7 +74,7 @@ func (c *comparer) read(t *trace.Trace) (*run, error) {
 		return nil, hint.With(&store.TamperError{Faults: faults}, "nothing was compared; `traceforge-mcp audit` checks the whole store")
 	}
 	if t.Erased() {
-		return nil, fmt.Errorf("trace %q was erased, so what it did cannot be compared", t.ID)
+		return nil, fmt.Errorf("%w: the content of trace %q was erased", ErrIncomparable, t.ID)
 	}
 	for _, s := range trace.InRunOrder(steps) {
 		r.steps = append(r.steps, &step{s, c.key(s)})
@@ -83,7 +83,7 @@ func (c *comparer) read(t *trace.Trace) (*run, error) {
 }
 
 func tooLarge(t *trace.Trace) error {
-	return fmt.Errorf("trace %q has over %d steps or %d MiB of content, too much to compare", t.ID, trace.MaxSteps, trace.MaxContentBytes>>20)
+	return fmt.Errorf("%w: trace %q has over %d steps or %d MiB of content", ErrIncomparable, t.ID, trace.MaxSteps, trace.MaxContentBytes>>20)
 }
 
 // comparedContent returns the part of a step's content that is compared, and
