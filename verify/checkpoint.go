@@ -79,6 +79,11 @@ func ReadCheckpoint(r io.Reader, key ed25519.PublicKey) (Checkpoint, error) {
 		}
 		signed += "— " + words[1] + " " + words[2] + "\n"
 	}
+	return openCheckpoint(signed, key)
+}
+
+// openCheckpoint is [ReadCheckpoint] for text that is exactly a signed note.
+func openCheckpoint(signed string, key ed25519.PublicKey) (Checkpoint, error) {
 	opened, err := note.Open([]byte(signed), namedKeys(key))
 	switch {
 	case errors.As(err, new(*note.UnverifiedNoteError)):
@@ -90,8 +95,10 @@ func ReadCheckpoint(r io.Reader, key ed25519.PublicKey) (Checkpoint, error) {
 	}
 
 	c := Checkpoint{Origin: opened.Sigs[0].Name}
-	c.Size, _ = strconv.ParseInt(lines[1], 10, 64) // any error shows in the comparison below
-	c.Root, _ = tlog.ParseHash(lines[2])
+	if lines := strings.Split(opened.Text, "\n"); len(lines) > 2 {
+		c.Size, _ = strconv.ParseInt(lines[1], 10, 64) // any error shows in the comparison below
+		c.Root, _ = tlog.ParseHash(lines[2])
+	}
 	if c.Size < 0 || c.text() != opened.Text {
 		return Checkpoint{}, errors.New("not a checkpoint: the signed text is not its key's name, a decimal size and a base64 root")
 	}

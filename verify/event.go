@@ -35,6 +35,9 @@ type Event struct {
 	ThisHash        string // set by [Event.Seal]
 }
 
+// typicalEventSize is a buffer size that few events outgrow.
+const typicalEventSize = 1024
+
 type eventField struct {
 	name  string
 	value *string // nil for attrs
@@ -64,8 +67,7 @@ func (e *Event) fields() [15]eventField {
 // Seal sets ThisHash from the other fields, and returns the event's canonical
 // bytes, this_hash included. It refuses text that is not valid UTF-8.
 func (e *Event) Seal() ([]byte, error) {
-	const typicalSize = 1024
-	sealed := append(make([]byte, 0, typicalSize), '{')
+	sealed := append(make([]byte, 0, typicalEventSize), '{')
 	hashAt := 0
 	for _, field := range e.fields() {
 		switch field.value {
@@ -171,6 +173,9 @@ func LeafHash(thisHash string) (tlog.Hash, error) {
 type digest [sha256.Size]byte
 
 func (d digest) String() string { return hex.EncodeToString(d[:]) }
+
+// short returns enough of the hash to search a bundle for it.
+func (d digest) short() string { return d.String()[:12] + "…" }
 
 func parseDigest(s string) (d digest, ok bool) {
 	if len(s) != 2*len(d) || strings.ContainsAny(s, "ABCDEF") {

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
@@ -190,7 +191,7 @@ var signedRunMembers = []string{"from_seq", "merkle_root", "tenant_id", "to_seq"
 func runMessage(members map[string]canon.Value) []byte {
 	message := []byte{'{'}
 	for _, name := range signedRunMembers {
-		message = canon.AppendMember(message, name, members[name])
+		message = canon.AppendMember(message, name, cmp.Or(members[name], "null"))
 	}
 	return append(message, '}')
 }

@@ -18,10 +18,10 @@ type Summary struct {
 	TenantID     string             `json:"tenant_id"`
 	Run          *RunSummary        `json:"run,omitempty"`
 	Comparison   *ComparisonSummary `json:"comparison,omitempty"`
-	// Unsigned names the top-level members that anyone could have changed or
-	// added without failing a check.
+	// Unsigned names the top-level members that the signature does not cover.
 	Unsigned []string `json:"unsigned_members,omitempty"`
-	// Notes are sentences that qualify the result. Show them with it.
+	// Notes are sentences that qualify the result. Show them with it. If a run
+	// has gaps, the first note says so.
 	Notes []string `json:"notes,omitempty"`
 }
 

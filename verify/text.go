@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 // maxSmallFile is the limit on a key or a checkpoint, in bytes.
 const maxSmallFile = 64 << 10
+
+var errPrivateKey = errors.New("it is a private key, which only its owner should hold")
 
 // decodeText drops a byte order mark, and decodes UTF-16 if it finds that one.
 func decodeText(r io.Reader) io.Reader {
@@ -28,10 +31,10 @@ func readSmallFile(r io.Reader, what string) (string, error) {
 	switch {
 	case text == "":
 		return "", fmt.Errorf("not a %s: it is empty", what)
-	case strings.Contains(text, "PRIVATE KEY") || strings.HasPrefix(text, "PRIVATE+KEY"):
-		return "", fmt.Errorf("not a %s: it is a private key, which only its owner should hold", what)
 	case text[0] == '{':
 		return "", fmt.Errorf("not a %s: it is JSON, perhaps a bundle", what)
+	case strings.Contains(text, "PRIVATE KEY") || strings.HasPrefix(text, "PRIVATE+KEY"):
+		return "", fmt.Errorf("not a %s: %w", what, errPrivateKey)
 	case len(data) > maxSmallFile:
 		return "", fmt.Errorf("not a %s: it is over the limit of %d KiB", what, maxSmallFile>>10)
 	case strings.Contains(text, "\x00"):
@@ -43,12 +46,27 @@ func readSmallFile(r io.Reader, what string) (string, error) {
 // maxQuoted is the most bytes of a bundle's own text that a message repeats.
 const maxQuoted = 120
 
-// quote makes untrusted text short, and safe to print within a line.
-func quote(s string) string {
-	if len(s) > maxQuoted {
-		return strconv.Quote(strings.ToValidUTF8(s[:maxQuoted], "") + "…")
+// clip shortens s to about limit bytes, and marks the cut.
+func clip(s string, limit int) string {
+	if len(s) > limit {
+		return strings.ToValidUTF8(s[:limit], "") + "…"
 	}
-	return strconv.Quote(s)
+	return s
+}
+
+// quote makes untrusted text short, and safe to print within a line.
+func quote(s string) string { return strconv.Quote(clip(s, maxQuoted)) }
+
+// quotePointer is quote with room for a payload's name and a path within it.
+func quotePointer(pointer string) string { return strconv.Quote(clip(pointer, 4*maxQuoted)) }
+
+// quoteIfOdd is quote, but leaves a plain identifier bare.
+func quoteIfOdd(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
+	if s == "" || len(s) > maxQuoted || strings.Trim(s, plain) != "" {
+		return quote(s)
+	}
+	return s
 }
 
 // trimmedLines returns the lines of text that are not blank, without the

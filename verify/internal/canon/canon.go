@@ -27,8 +27,9 @@ var (
 
 // A FormError reports JSON that has no canonical form, or more than one.
 type FormError struct {
-	Problem string
-	Pointer jsontext.Pointer // the place, relative to the value
+	Problem   string
+	Duplicate bool             // the problem is a name given twice
+	Pointer   jsontext.Pointer // the place, relative to the value
 }
 
 func (e *FormError) Error() string {
@@ -67,7 +68,7 @@ type Formatter struct {
 	out     []byte
 
 	tooDeep bool
-	flaw    *FormError // the first one found
+	flaw    *FormError // the first name given twice, else the first other flaw
 }
 
 // A member is the place of `"name":value` in Formatter.flat.
@@ -161,11 +162,11 @@ func (f *Formatter) array(depth int) {
 		return
 	}
 	for i := 0; ; i++ {
-		sound := f.flaw == nil
+		before := f.flaw
 		if f.value(depth); f.tooDeep {
 			return
 		}
-		if sound && f.flaw != nil {
+		if f.flaw != before {
 			f.flaw.within(strconv.Itoa(i))
 		}
 		if f.punctuation() == ']' {
@@ -181,7 +182,7 @@ func (f *Formatter) object(depth int) {
 	}
 	base, sorted := len(f.open), true
 	for more := true; more; more = f.punctuation() == ',' {
-		sound := f.flaw == nil
+		before := f.flaw
 		f.peek()
 		m := member{start: int32(len(f.flat))}
 		m.escaped = f.string()
@@ -191,7 +192,7 @@ func (f *Formatter) object(depth int) {
 			return
 		}
 		m.end = int32(len(f.flat))
-		if sound && f.flaw != nil {
+		if f.flaw != before {
 			f.flaw.within(string(f.name(m)))
 		}
 		sorted = sorted && (len(f.open) == base || f.compare(f.open[len(f.open)-1], m) < 0)
@@ -207,9 +208,9 @@ func (f *Formatter) object(depth int) {
 func (f *Formatter) sort(members []member) {
 	object := unsorted{start: members[0].start, end: members[len(members)-1].end, first: int32(len(f.members))}
 	slices.SortFunc(members, f.compare)
-	for i := 1; i < len(members) && f.flaw == nil; i++ {
+	for i := 1; i < len(members) && (f.flaw == nil || !f.flaw.Duplicate); i++ {
 		if f.compare(members[i-1], members[i]) == 0 {
-			f.fail("a name appears twice")
+			f.flaw = &FormError{Problem: "a name appears twice", Duplicate: true}
 			f.flaw.within(string(f.name(members[i])))
 		}
 	}

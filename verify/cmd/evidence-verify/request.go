@@ -1,0 +1,78 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"agent-evidence.example/mcp.git/verify"
+)
+
+// A request holds the command's arguments.
+type request struct {
+	bundle, key, checkpoint string
+}
+
+// A hintError is a failure to check, with what to do about it.
+type hintError struct {
+	error
+	hint string
+}
+
+func (r request) check() (*verify.Summary, error) {
+	key, err := readKey(r.key)
+	if err != nil {
+		if _, bundleErr := readKey(r.bundle); bundleErr == nil {
+			return nil, &hintError{err, "the arguments are swapped: the bundle comes first, and the key after --pubkey"}
+		}
+		return nil, &hintError{err, "get the public key from the signer; --help says where"}
+	}
+	if keyText.MatchString(r.bundle) {
+		return nil, errors.New("the first argument is a key, and must be the bundle's file")
+	}
+	if r.checkpoint == "" {
+		return readFile("bundle", r.bundle, func(f io.Reader) (*verify.Summary, error) { return verify.Bundle(f, key) })
+	}
+	saved, err := readFile("checkpoint", r.checkpoint, func(f io.Reader) (verify.Checkpoint, error) { return verify.ReadCheckpoint(f, key) })
+	if err != nil {
+		// A hintError hides the cause's verdict, which is not about the bundle.
+		return nil, &hintError{err, "the bundle was not checked: the checkpoint must be as it was saved, and signed by the given key"}
+	}
+	return readFile("bundle", r.bundle, func(f io.Reader) (*verify.Summary, error) { return verify.BundleAt(f, key, saved) })
+}
+
+// keyText matches an argument that is meant as a key and not as a file's name.
+// It may be a private one, so no message repeats it.
+var keyText = regexp.MustCompile(`^\s*(0x)?[[:xdigit:]]{32,}\s*$|-----BEGIN|^PRIVATE\+KEY`)
+
+func readKey(arg string) (ed25519.PublicKey, error) {
+	if !keyText.MatchString(arg) {
+		return readFile("key", arg, verify.ReadPublicKey)
+	}
+	key, err := verify.ReadPublicKey(strings.NewReader(arg))
+	if err != nil {
+		return nil, fmt.Errorf("--pubkey: %w", err)
+	}
+	return key, nil
+}
+
+// readFile applies read to a file, and names the file once in any error.
+func readFile[T any](role, name string, read func(io.Reader) (T, error)) (value T, err error) {
+	f, err := os.Open(name)
+	if err == nil {
+		defer f.Close()
+		value, err = read(f)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w", role, name, err)
+	}
+	return value, err
+}
