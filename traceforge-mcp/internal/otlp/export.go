@@ -22,7 +22,7 @@ func Export(w io.Writer, st *store.Store, traceID string) error {
 	}
 	check := func() error {
 		if faults := t.Faults(); len(faults) > 0 {
-			return &store.TamperError{Faults: faults}
+			return store.Tampered(faults...)
 		}
 		return nil
 	}

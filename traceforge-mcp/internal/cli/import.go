@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Record OpenTelemetry traces that were saved to files",
+		Long: "Record OTLP traces from files of JSON, JSON Lines or protobuf, with or without gzip.\n" +
+			"The file - is standard input. Importing a span again changes nothing.",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) (failed error) {
+			for _, path := range paths {
+				if err := a.importFile(cmd, path); err != nil {
+					printError(cmd.ErrOrStderr(), fmt.Errorf("%s: %w", path, err))
+					failed = exitCode(1)
+				}
+			}
+			return failed
+		},
+	}
+}
+
+func (a *app) importFile(cmd *cobra.Command, path string) (err error) {
+	f := os.Stdin
+	if path != "-" {
+		if f, err = os.Open(path); err != nil {
+			if withPath, ok := errors.AsType[*fs.PathError](err); ok {
+				return withPath.Err
+			}
+			return err
+		}
+		defer f.Close()
+	}
+	update, finish := showProgress(cmd, text.Line(path))
+	imported, err := otlp.Import(a.store, f, update)
+	finish()
+
+	if imported.Stored+imported.Duplicates > 0 {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: %d new spans, %d already stored; first trace %s\n",
+			text.Line(path), imported.Stored, imported.Duplicates, imported.FirstTrace)
+	}
+	switch {
+	case imported.Rejected > 0:
+		return errors.Join(err, fmt.Errorf("%d of its spans cannot be stored, such as %w", imported.Rejected, imported.Reason))
+	case err == nil && imported.Stored+imported.Duplicates == 0:
+		return errors.New("it holds no spans")
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+// Package forward sends a store's log to an OTLP backend, at least once, from
+// a cursor that survives a restart.
+package forward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+)
+
+// pollInterval is how often a follower that has caught up looks for more.
+const pollInterval = time.Second
+
+// Options are the choices for one run.
+type Options struct {
+	// Follow keeps the run going until its context ends, however long the
+	// backend is down.
+	Follow bool
+	// NoContent leaves out all that an erasure would remove.
+	NoContent bool
+	// Log hears of retries, rejected spans and a replaced store. It is required.
+	Log *slog.Logger
+}
+
+// Sent counts what a run has done.
+type Sent struct {
+	Events int64
+	// Rejected counts the spans that the backend received and would not keep.
+	// OTLP forbids sending them again.
+	Rejected int64
+}
+
+// Run sends to backend what it has not yet had of st's log. The cursor moves
+// only past what the backend has acknowledged, so after any failure the next
+// run goes on from there.
+//
+// It stops before an event that fails its checks, with a [*store.TamperError].
+// A follower's end by ctx is no error.
+func Run(ctx context.Context, st *store.Store, backend *Backend, options Options) (Sent, error) {
+	file, err := openCursor(st.Dir(), backend)
+	if err != nil {
+		return Sent{}, err
+	}
+	defer file.close()
+	f := &forwarder{Options: options, store: st, backend: backend, file: file}
+	if f.cursor, err = file.read(); err != nil {
+		return Sent{}, err
+	}
+
+	for {
+		err := f.catchUp(ctx)
+		switch {
+		case ctx.Err() != nil && f.Follow:
+			return f.sent, nil
+		case errors.Is(err, store.ErrBusy) && f.Follow:
+			f.Log.Warn("waiting for the store", "cause", err)
+		case err != nil || !f.Follow:
+			return f.sent, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+type forwarder struct {
+	Options
+	store   *store.Store
+	backend *Backend
+	file    *cursorFile
+	cursor  cursor
+	sent    Sent
+}
+
+func (f *forwarder) catchUp(ctx context.Context) error {
+	for ctx.Err() == nil {
+		records, readErr := read(f.store, f.cursor)
+		if errors.Is(readErr, errReplaced) {
+			f.Log.Warn("sending the whole log again", "cause", readErr)
+			f.cursor = cursor{}
+			continue
+		}
+		if len(records) == 0 {
+			return readErr
+		}
+		// What stopped the read is met again on the next, after these are sent.
+		if err := f.send(ctx, records); err != nil {
+			return err
+		}
+	}
+	return hint.With(errors.New("interrupted"), goesOn)
+}
+
+const goesOn = "nothing is lost: the next run goes on from here"
+
+// send moves the cursor past records, once the backend has them.
+func (f *forwarder) send(ctx context.Context, records []*store.Record) error {
+	spans, err := spansOf(f.store, records, f.NoContent)
+	if err != nil {
+		return err
+	}
+	if len(spans) > 0 {
+		request, err := wire.ToProtobuf(spans)
+		if err != nil {
+			return fmt.Errorf("encode spans: %w", err)
+		}
+		partial, err := f.backend.post(ctx, request, f.Follow, f.Log)
+		if err != nil {
+			return err
+		}
+		if partial != (wire.Partial{}) {
+			f.Log.Warn("the backend objected", "rejected_spans", partial.Rejected, "message", partial.Message)
+			f.sent.Rejected += int64(partial.Rejected)
+		}
+	}
+	last := records[len(records)-1]
+	f.cursor = cursor{Sent: last.Leaf + 1, Hash: last.Hash}
+	f.sent.Events += int64(len(records))
+	return f.file.write(f.cursor)
+}
