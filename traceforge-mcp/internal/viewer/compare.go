@@ -33,6 +33,9 @@ type side struct {
 	Values []sideValue
 }
 
+// Repeats reports whether the step's text would only repeat its first value.
+func (s side) Repeats() bool { return len(s.Values) > 0 && s.Values[0].Value == s.Text }
+
 type sideValue struct{ Field, Value string }
 
 func (v *viewer) compare(w http.ResponseWriter, r *http.Request) error {

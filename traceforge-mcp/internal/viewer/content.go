@@ -21,7 +21,7 @@ const (
 	focusField  = 1 << 20
 )
 
-// shown is a step's content, cut to size. It holds on to no part of the whole.
+// shown is a step's content, cut to size.
 type shown struct {
 	// Title and Preview make up the step's line. They are escaped already.
 	Title, Preview string
@@ -50,7 +50,7 @@ func (r *row) show(c *event.Content, limit int) {
 	}
 	clip := func(s string) string {
 		r.Cut = r.Cut || len(s) > limit
-		return strings.Clone(text.Shorten(s, limit))
+		return text.Shorten(s, limit)
 	}
 	prose := func(label, s string) {
 		if s != "" {
@@ -104,15 +104,21 @@ func (r *row) show(c *event.Content, limit int) {
 	}
 	code(input, c.Input)
 	code(output, c.Output)
-	code("Metadata", strings.TrimPrefix(c.Metadata, "{}"))
+	if c.Metadata != "{}" {
+		code("Metadata", c.Metadata)
+	}
 	code("Undeclared arguments", c.Extra)
 	code("Working directory", c.Dir)
 }
 
-// showAlternatives keeps as many as fit in limit bytes together.
+// showAlternatives keeps, of those that were not chosen, as many as fit in
+// limit bytes together.
 func (r *row) showAlternatives(alternatives []string, limit int) {
 	const markup = 32 // what each one costs, however short
 	for _, alternative := range alternatives {
+		if alternative == r.Decision.Action {
+			continue
+		}
 		if limit <= 0 {
 			r.Cut = true
 			return

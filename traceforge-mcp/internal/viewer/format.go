@@ -76,7 +76,7 @@ func tone(status any) string {
 	switch fmt.Sprint(status) {
 	case string(event.OK), string(event.Approved):
 		return "good"
-	case string(event.Error), string(event.Failure), string(event.Rejected), string(event.Stopped):
+	case string(event.Error), string(event.TimedOut), string(event.Failure), string(event.Rejected), string(event.Stopped):
 		return "bad"
 	case index.Active:
 		return "live"

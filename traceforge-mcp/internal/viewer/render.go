@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
@@ -21,7 +22,8 @@ var styleSheet string
 
 // policy admits the inline style sheet, the inline icon, and nothing else.
 func policy() string {
-	sum := sha256.Sum256([]byte(styleSheet))
+	// A browser hashes the sheet with LF line ends, however it was checked out.
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(styleSheet, "\r\n", "\n")))
 	return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; img-src data:; form-action 'self'; base-uri 'none'",
 		base64.StdEncoding.EncodeToString(sum[:]))
 }

@@ -20,10 +20,9 @@ type row struct {
 	Indent int
 	// Focus marks the step that the reader asked for.
 	Focus bool
-	// Subject is the step that a review is about, and Ruling what the latest
-	// review of a step ruled.
-	Subject *row
-	Ruling  event.Status
+	// Subject is the step that a review is about, and LastReview the latest
+	// review of this step.
+	Subject, LastReview *row
 
 	// from and to are offsets from the start of the trace. X and Width are the
 	// same as shares of the page's axis.

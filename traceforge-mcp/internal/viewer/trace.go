@@ -98,7 +98,7 @@ func outline(t *trace.Trace) (*tracePage, error) {
 		case r.Target == "":
 			page.LastReview = r
 		case target != nil:
-			r.Subject, target.Ruling = target, r.Status
+			r.Subject, target.LastReview = target, r
 		}
 	}
 	return page, nil
