@@ -36,10 +36,11 @@ func (s *step) acts() bool { return s.Kind == event.ToolCall || s.Kind == event.
 type comparer struct {
 	ignore  ignored
 	symbols map[[sha256.Size]byte]symbol
+	texts   map[string]string // so that what both runs hold is held once
 }
 
 func newComparer(ignore []string) *comparer {
-	return &comparer{ignore: parseIgnored(ignore), symbols: map[[sha256.Size]byte]symbol{}}
+	return &comparer{ignore: parseIgnored(ignore), symbols: map[[sha256.Size]byte]symbol{}, texts: map[string]string{}}
 }
 
 // read checks the whole of t, and keeps what is to be compared.
@@ -62,13 +63,14 @@ func (c *comparer) read(t *trace.Trace) (*run, error) {
 			continue
 		}
 		for _, field := range content.Fields() {
-			size += len(*field)
+			*field, size = c.share(*field), size+len(*field)
 		}
 		if size > trace.MaxContentBytes {
 			return nil, tooLarge(t)
 		}
 		r.observe(&s)
-		steps = append(steps, trace.Step{Record: store.Record{Event: s.Event, Content: content}})
+		kept := event.Event{ID: s.ID, Seq: s.Seq, Kind: s.Kind, Channel: s.Channel, Time: s.Time, Tool: s.Tool, Status: s.Status}
+		steps = append(steps, trace.Step{Record: store.Record{Event: kept, Content: content}})
 	}
 	if faults := t.Faults(); len(faults) > 0 {
 		return nil, hint.With(&store.TamperError{Faults: faults}, "nothing was compared; `traceforge-mcp audit` checks the whole store")
@@ -80,6 +82,15 @@ func (c *comparer) read(t *trace.Trace) (*run, error) {
 		r.steps = append(r.steps, &step{s, c.key(s)})
 	}
 	return r, nil
+}
+
+// share returns s, or an equal string that is in memory already.
+func (c *comparer) share(s string) string {
+	if known, ok := c.texts[s]; ok {
+		return known
+	}
+	c.texts[s] = s
+	return s
 }
 
 func tooLarge(t *trace.Trace) error {

@@ -82,7 +82,7 @@ func (v *viewer) openWithBundle(id string) (*trace.Trace, store.Exported, error)
 }
 
 func (v *viewer) export(w io.Writer, id string) (store.Exported, error) {
-	return v.store.Export(w, id, store.ExportOptions{CodeVersion: v.version})
+	return v.store.Export(w, id, store.ExportOptions{CodeVersion: "traceforge-mcp " + v.version})
 }
 
 func bundleFile(id string) string { return store.FileName(id) + ".json" }

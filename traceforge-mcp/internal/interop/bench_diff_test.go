@@ -1,0 +1,82 @@
+//go:build interop && linux
+
+package interop
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
+)
+
+const diffSteps = 5000
+
+// recordDiffRun records tool calls with results of about 500 bytes. The first
+// of step's numbers decides the call, and the second its result.
+func recordDiffRun(b *testing.B, st *store.Store, id string, step func(i int) (call, result int)) {
+	drafts := make([]event.Draft, diffSteps)
+	for i := range drafts {
+		call, result := step(i)
+		drafts[i] = event.Draft{
+			Event: event.Event{TraceID: id, Kind: event.ToolCall, Channel: event.MCP, Tool: fmt.Sprint("tool_", call%13), Status: event.OK},
+			Content: event.Content{
+				Input:  fmt.Sprintf(`{"order":{"id":"A-%d","fields":["total","items"]},"amount":%d.50}`, call, call),
+				Output: fmt.Sprintf(`{"items":[%s{"sku":"last","stock":%d}]}`, strings.Repeat(`{"sku":"BL-900","name":"Blender","stock":12},`, 10), result),
+			},
+		}
+	}
+	storetest.Append(b, st, drafts...)
+}
+
+// BenchmarkDiff compares two runs of 5,000 steps. The target for the whole
+// process is under a second and 100 MB.
+func BenchmarkDiff(b *testing.B) {
+	st, shuffled := store.New(b.TempDir()), rand.New(rand.NewPCG(1, 2)).Perm(diffSteps)
+	recordDiffRun(b, st, "base", func(i int) (int, int) { return i, 0 })
+	for _, other := range []struct {
+		name string
+		exit int
+		step func(int) (int, int)
+	}{
+		{"same", 0, func(i int) (int, int) { return i, 0 }},
+		{"one-inserted", 1, func(i int) (int, int) { return i - i/(diffSteps/2), 0 }},
+		{"every-result", 0, func(i int) (int, int) { return i, 1 }},
+		{"every-call", 1, func(i int) (int, int) { return diffSteps + shuffled[i], 1 }},
+		{"shuffled", 1, func(i int) (int, int) { return shuffled[i], 1 }},
+	} {
+		recordDiffRun(b, st, other.name, other.step)
+		b.Run(other.name, func(b *testing.B) {
+			var mb float64
+			for b.Loop() {
+				mb = max(mb, diffPeakMB(b, other.exit, "--home", st.Dir(), "diff", "base", other.name))
+			}
+			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s")
+			b.ReportMetric(mb, "peak-MB")
+		})
+	}
+}
+
+func diffPeakMB(b *testing.B, exit int, args ...string) (mb float64) {
+	cmd := exec.Command(traceforge, args...)
+	cmd.Stderr = b.Output()
+	require.NoError(b, cmd.Start())
+	done := make(chan error)
+	go func() { done <- cmd.Wait() }()
+	for tick := time.Tick(2 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			mb = max(mb, peakMB(cmd))
+		case <-done:
+			require.Equal(b, exit, cmd.ProcessState.ExitCode())
+			return mb
+		}
+	}
+}
