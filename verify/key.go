@@ -1,9 +1,9 @@
 package verify
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
-	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
@@ -37,6 +37,10 @@ func ReadPublicKey(r io.Reader) (ed25519.PublicKey, error) {
 	return key, nil
 }
 
+// ed25519Prefix is all of an Ed25519 SubjectPublicKeyInfo but the key (RFC
+// 8410). Matching it spares us crypto/x509, which links in the network.
+const ed25519Prefix = "\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00"
+
 func parsePEMKey(text string) (ed25519.PublicKey, error) {
 	block, rest := pem.Decode([]byte(strings.Join(trimmedLines(text), "\n")))
 	if block == nil || block.Type != "PUBLIC KEY" {
@@ -45,13 +49,9 @@ func parsePEMKey(text string) (ed25519.PublicKey, error) {
 	if next, _ := pem.Decode(rest); next != nil {
 		return nil, errors.New("not one public key: it has several PEM blocks")
 	}
-	parsed, err := x509.ParsePKIXPublicKey(block.Bytes)
-	if err != nil {
-		return nil, errors.New("not a public key: its PEM block is damaged")
-	}
-	key, ok := parsed.(ed25519.PublicKey)
-	if !ok {
-		return nil, fmt.Errorf("not an Ed25519 public key: it is of type %T", parsed)
+	key, ok := bytes.CutPrefix(block.Bytes, []byte(ed25519Prefix))
+	if !ok || len(key) != ed25519.PublicKeySize {
+		return nil, errors.New("not an Ed25519 public key: its PEM block is of another algorithm, or damaged")
 	}
 	return key, nil
 }

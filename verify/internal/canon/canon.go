@@ -29,7 +29,7 @@ var (
 type FormError struct {
 	Problem   string
 	Duplicate bool             // the problem is a name given twice
-	Pointer   jsontext.Pointer // the place, relative to the value
+	Pointer   jsontext.Pointer // the place within the value, cut short if very long
 }
 
 func (e *FormError) Error() string {
@@ -257,6 +257,7 @@ func (f *Formatter) fail(problem string) {
 
 // within puts the flaw inside the member or element of the given name.
 func (e *FormError) within(name string) {
-	const longest = 200 // keeps the pointer's size, and so the time, bounded
-	e.Pointer = jsontext.Pointer("").AppendToken(name[:min(len(name), longest)]) + e.Pointer
+	const longest = 512 // keeps the time linear in the depth
+	pointer := jsontext.Pointer("").AppendToken(name[:min(len(name), longest)]) + e.Pointer
+	e.Pointer = pointer[:min(len(pointer), longest)]
 }

@@ -1,12 +1,18 @@
 package main
 
 import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/verify/internal/sample"
 )
 
 func TestCommittedFilesAreCurrent(t *testing.T) {
@@ -34,4 +40,15 @@ func readAll(t *testing.T, dir string) map[string]string {
 		return err
 	}))
 	return contents
+}
+
+func TestWorkedExampleIsTheSample(t *testing.T) {
+	spec, samples := readAll(t, "../../../evidence-samples")["FORMAT.md"], files()
+	assert.Contains(t, spec, samples["sample-checkpoint.txt"])
+
+	blocks := regexp.MustCompile("```json\n(.*)\n```").FindAllStringSubmatch(spec, -1)
+	require.Len(t, blocks, 2)
+	event, message := []byte(blocks[0][1]), []byte(blocks[1][1])
+	assert.Contains(t, samples["production-run.json"], fmt.Sprintf(`"this_hash": "%x"`, sha256.Sum256(event)))
+	assert.Contains(t, samples["production-run.json"], fmt.Sprintf(`"signature_hex": "%x"`, ed25519.Sign(sample.Key, message)))
 }

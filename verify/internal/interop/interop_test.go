@@ -101,7 +101,7 @@ func TestReferenceAgreesOnTheSamples(t *testing.T) {
 	}
 }
 
-var gapCount = regexp.MustCompile(`INCOMPLETE\D*(\d+)`)
+var gapCount = regexp.MustCompile(`INCOMPLETE.*at least (\d+)|INCOMPLETE\D*(\d+)`)
 
 func TestAgreesWithReference(t *testing.T) {
 	verdicts := []verify.Verdict{verify.Valid, verify.Tampered, verify.Unsupported, verify.KeyMismatch}
@@ -135,7 +135,7 @@ func TestAgreesWithReference(t *testing.T) {
 		if run := summary.Run; run != nil {
 			var gaps int64
 			if match := gapCount.FindStringSubmatch(a.Output); match != nil {
-				gaps, _ = strconv.ParseInt(match[1], 10, 64)
+				gaps, _ = strconv.ParseInt(match[1]+match[2], 10, 64)
 			}
 			require.Equal(t, gaps, run.Gaps, about)
 		}
