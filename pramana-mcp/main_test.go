@@ -16,24 +16,24 @@ import (
 
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/standin"
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/stdio"
-	"agent-evidence.example/mcp.git/pramana-mcp/internal/testclient"
+	"agent-evidence.example/mcp.git/pramana-mcp/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"pramana-mcp": main})
 }
 
-func startAPI(t *testing.T, account *standin.Account, options standin.Options) *standin.Server {
+func startAPI(t *testing.T, account *standin.Account) *standin.Server {
 	t.Helper()
-	api := standin.Start(account, options)
+	api := standin.Start(account, standin.Options{})
 	t.Cleanup(api.Close)
 	return api
 }
 
-func startServer(t *testing.T) (*standin.Server, *testclient.Process) {
+func startServer(t *testing.T) (*standin.Server, *testkit.Process) {
 	t.Helper()
-	api := startAPI(t, standin.Fleet(50, time.Minute), standin.Options{})
-	return api, testclient.Start(t, "pramana-mcp", api.Env()...).Initialize()
+	api := startAPI(t, standin.Fleet(50, time.Minute))
+	return api, testkit.Start(t, "pramana-mcp", api.Env()...).Initialize()
 }
 
 // hang makes requests hang, and returns a channel that says when one does.
@@ -47,8 +47,8 @@ func hang(api *standin.Server, suffix string) <-chan struct{} {
 }
 
 func TestScripts(t *testing.T) {
-	sound := startAPI(t, standin.Sample(), standin.Options{})
-	odd := startAPI(t, standin.Sample(), standin.Options{})
+	sound := startAPI(t, standin.Sample())
+	odd := startAPI(t, standin.Sample())
 	odd.Fail("/whoami", standin.Always, standin.Body(200, `{"tenant_id":"\u001b[2J","role":"auditor"}`))
 	testscript.Run(t, testscript.Params{Dir: "testdata/script", Setup: func(env *testscript.Env) error {
 		env.Vars = append(env.Vars, append(sound.Env(), "ODD_URL="+odd.URL)...)
@@ -57,10 +57,10 @@ func TestScripts(t *testing.T) {
 }
 
 func TestServersStartedTogetherAllAnswer(t *testing.T) {
-	api := startAPI(t, standin.Sample(), standin.Options{})
-	var servers []*testclient.Process
+	api := startAPI(t, standin.Sample())
+	var servers []*testkit.Process
 	for range 3 {
-		servers = append(servers, testclient.Start(t, "pramana-mcp", api.Env()...))
+		servers = append(servers, testkit.Start(t, "pramana-mcp", api.Env()...))
 	}
 	for _, server := range servers {
 		assert.Contains(t, server.Initialize().Call("list_traces", "").Content[0].Text, `"count":4`)
@@ -72,7 +72,7 @@ func TestEveryCallBeforeTheEndOfInputIsAnswered(t *testing.T) {
 	const calls = 2000
 	go func() {
 		for id := 1; id <= calls; id++ {
-			fmt.Fprint(server.Stdin, "\n", testclient.Request(id, "get_model_diff", `{"diff_id":"mdr_0001","trace_id":"trace-0001"}`))
+			fmt.Fprint(server.Stdin, "\n", testkit.Request(id, "get_model_diff", `{"diff_id":"mdr_0001","trace_id":"trace-0001"}`))
 		}
 		server.Stdin.Close()
 	}()
@@ -88,14 +88,14 @@ func TestEveryCallBeforeTheEndOfInputIsAnswered(t *testing.T) {
 
 func TestAnOrphanExitsInTheMiddleOfACall(t *testing.T) {
 	api, server := startServer(t)
-	ended := make(chan error, 1)
+	ended := make(chan struct{})
 	api.Fail("/traces", 1, func(_ http.ResponseWriter, r *http.Request) {
 		server.Stdin.Close() // as when the parent is killed
 		server.Stdout.Close()
 		<-r.Context().Done()
-		ended <- nil
+		close(ended)
 	})
-	server.Send(testclient.Request(1, "list_traces", ""))
+	server.Send(testkit.Request(1, "list_traces", ""))
 	<-ended
 	assert.Empty(t, server.Wait())
 	assert.Len(t, api.Traffic().Requests, 1, "it did not wait to retry")
@@ -107,7 +107,7 @@ func TestSIGTERMIsACleanExit(t *testing.T) {
 	}
 	api, server := startServer(t)
 	hanging := hang(api, "/traces")
-	server.Send(testclient.Request(1, "list_traces", ""))
+	server.Send(testkit.Request(1, "list_traces", ""))
 	<-hanging
 	require.NoError(t, server.Cmd.Process.Signal(syscall.SIGTERM))
 	assert.True(t, server.Read().Result.IsError)
@@ -157,7 +157,7 @@ func TestAMessageOverTheLimitIsRefusedAndTheServerCarriesOn(t *testing.T) {
 		assert.Contains(t, refusal.Error.Message, "over the limit of 16 MiB")
 	}
 
-	request := testclient.Request(8, "list_traces", "")
+	request := testkit.Request(8, "list_traces", "")
 	server.Send(request + strings.Repeat(" ", stdio.MaxMessage-len(request)))
 	assert.Contains(t, string(server.Read().Result.Structured), `"count":20`)
 	server.Send(request + strings.Repeat(" ", stdio.MaxMessage-len(request)+1))
@@ -166,7 +166,7 @@ func TestAMessageOverTheLimitIsRefusedAndTheServerCarriesOn(t *testing.T) {
 
 func TestUntidyInput(t *testing.T) {
 	_, server := startServer(t)
-	_, err := io.WriteString(server.Stdin, "\r\n\ufeff"+testclient.Request(1, "list_traces", "")+"\r\n \n")
+	_, err := io.WriteString(server.Stdin, "\r\n\ufeff"+testkit.Request(1, "list_traces", "")+"\r\n \n")
 	require.NoError(t, err)
 	assert.Contains(t, string(server.Read().Result.Structured), `"count":20`)
 

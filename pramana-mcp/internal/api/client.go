@@ -26,8 +26,8 @@ import (
 const (
 	// MaxInFlight stays below the size of the service's database pool.
 	MaxInFlight = 8
-	// MaxBody is the largest reply that is read, in bytes, once decompressed.
-	MaxBody = 64 << 20
+	// maxBody is the largest reply that is read, in bytes, once decompressed.
+	maxBody = 64 << 20
 
 	defaultURL = "https://www.reliai.in/api"
 	keyMask    = "[API key]"
@@ -127,47 +127,55 @@ func (c *Client) fetch(ctx context.Context, path string) (jsontext.Value, error)
 		return nil, err
 	}
 
-	resp, body, err := c.send(ctx, path)
+	got, err := c.send(ctx, path)
 	if err != nil {
 		return nil, c.explainTransport(err)
 	}
-	if len(body) > MaxBody {
+	if len(got.body) > maxBody {
 		return nil, fmt.Errorf("the API's reply is over the limit of %d MiB; "+
-			"read this record in Pramana itself, or check PRAMANA_API_URL", MaxBody>>20)
+			"read this record in Pramana itself, or check PRAMANA_API_URL", maxBody>>20)
 	}
 	// Formatting undoes needless escapes, behind which the key could hide.
-	if body.Format(lenient, jsontext.PreserveRawStrings(false)) != nil {
-		return nil, c.explainNotJSON(resp, body)
+	if got.body.Format(lenient, jsontext.PreserveRawStrings(false)) != nil {
+		return nil, c.explainNotJSON(got)
 	}
 	if len(c.key) >= shortestSecret {
 		quoted, _ := jsontext.AppendQuote(nil, c.key) // checkKey admits only ASCII
-		body = bytes.ReplaceAll(body, quoted[1:len(quoted)-1], []byte(keyMask))
+		got.body = bytes.ReplaceAll(got.body, quoted[1:len(quoted)-1], []byte(keyMask))
 	}
-	if resp.StatusCode != http.StatusOK {
-		return nil, c.explainStatus(resp, body)
+	if got.status != http.StatusOK {
+		return nil, c.explainStatus(got)
 	}
-	return body, nil
+	return got.body, nil
 }
 
-// send is the only place where a request is made. The response's body is closed.
-func (c *Client) send(ctx context.Context, path string) (resp *http.Response, body jsontext.Value, err error) {
+// answer is the last response to a request.
+type answer struct {
+	status     int
+	retryAfter time.Duration
+	body       jsontext.Value // unchecked, and unread if the retries ran out
+}
+
+// send is the only place where a request is made.
+func (c *Client) send(ctx context.Context, path string) (got answer, err error) {
 	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
 	if err != nil {
-		return nil, nil, err
+		return got, err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.key)
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", c.userAgent)
 	// Reading inside the handler has a connection that drops mid-body retried.
 	req.SetResponseHandler(func(resp *http.Response) (err error) {
-		body, err = io.ReadAll(io.LimitReader(resp.Body, MaxBody+1))
+		got.body, err = io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
 		return err
 	})
-	resp, err = c.http.Do(req)
+	resp, err := c.http.Do(req)
 	if resp != nil {
 		resp.Body.Close()
+		got.status, got.retryAfter = resp.StatusCode, retryAfter(resp)
 	}
-	return resp, body, err
+	return got, err
 }
 
 func (c *Client) mask(text string) string {

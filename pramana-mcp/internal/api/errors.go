@@ -48,30 +48,30 @@ func (c *Client) explainTransport(err error) error {
 }
 
 // explainNotJSON never quotes the body, which is not the API's.
-func (c *Client) explainNotJSON(resp *http.Response, body []byte) error {
-	code := resp.StatusCode
+func (c *Client) explainNotJSON(got answer) error {
+	code := got.status
 	if code == http.StatusUnauthorized || code >= 500 || transient(code) {
-		return c.explainStatus(resp, nil)
+		return c.explainStatus(got)
 	}
 	what := "something other than JSON"
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
+	if bytes.HasPrefix(bytes.TrimSpace(got.body), []byte("<")) {
 		what = "an HTML page, not JSON"
 	}
 	return fmt.Errorf("%s answered %s with %s; %s, and that no proxy or sign-in page is in the way",
 		c.base, statusText(code), what, urlAdvice)
 }
 
-func (c *Client) explainStatus(resp *http.Response, body []byte) error {
+func (c *Client) explainStatus(got answer) error {
 	var reply struct {
 		Error string `json:"error"`
 	}
 	var said string
-	if json.Unmarshal(body, &reply, lenient) == nil && reply.Error != "" {
+	if json.Unmarshal(got.body, &reply, lenient) == nil && reply.Error != "" {
 		said = fmt.Sprintf(" (%.300q)", c.mask(reply.Error))
 	}
 
 	var advice string
-	switch code, wait := resp.StatusCode, retryAfter(resp); {
+	switch code, wait := got.status, got.retryAfter; {
 	case code == http.StatusNotFound:
 		return fmt.Errorf("the API answered %w%s; %s", ErrNotFound, said, urlAdvice)
 	case code == http.StatusUnauthorized:
@@ -85,7 +85,7 @@ func (c *Client) explainStatus(resp *http.Response, body []byte) error {
 	default:
 		advice = urlAdvice
 	}
-	return fmt.Errorf("the API answered %s%s; %s", statusText(resp.StatusCode), said, advice)
+	return fmt.Errorf("the API answered %s%s; %s", statusText(got.status), said, advice)
 }
 
 // explainShape rewords a failure to decode well-formed JSON, and passes nil on.

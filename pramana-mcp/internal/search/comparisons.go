@@ -22,47 +22,38 @@ type ComparisonQuery struct {
 	Progress Progress
 }
 
-// ComparisonResult is what [Comparisons] found.
-type ComparisonResult struct {
-	Comparisons []comparison.Comparison // newest first, controls included
-	Notes       []string
-}
-
 // PositionOfComparison returns a comparison's place in the list of comparisons.
 func PositionOfComparison(c comparison.Comparison) Position {
 	return Position{Nanos: c.CreatedNanos, ID: c.ID}
 }
 
-// Comparisons returns the comparisons that match q. Controls inform the verdicts
-// whether or not they match. Given a TraceID, it may fail with [api.ErrNotFound].
-func Comparisons(ctx context.Context, client *api.Client, q ComparisonQuery) (ComparisonResult, error) {
-	var result ComparisonResult
+// Comparisons returns the comparisons that match q, controls included, newest
+// first. Controls inform the verdicts whether or not they match. Given a TraceID,
+// it may fail with [api.ErrNotFound].
+func Comparisons(ctx context.Context, client *api.Client, q ComparisonQuery) (found []comparison.Comparison, notes []string, err error) {
 	if q.TraceID != "" {
-		runs, err := client.Runs(ctx, q.TraceID)
-		if err != nil {
-			return result, err
-		}
-		result.Comparisons = q.filter(q.TraceID, runs)
-		result.Notes = []string{fmt.Sprintf("Searched trace %s only.", q.TraceID)}
+		var runs []api.Run
+		runs, err = client.Runs(ctx, q.TraceID)
+		found, notes = q.filter(q.TraceID, runs), []string{fmt.Sprintf("Searched trace %s only.", q.TraceID)}
 	} else {
 		s := &sweep{client: client, query: q, opener: newOpener(q.Progress)}
-		notes, err := s.run(ctx)
-		if err != nil {
-			return result, err
-		}
-		result = ComparisonResult{Comparisons: s.found, Notes: notes}
+		notes, err = s.run(ctx)
+		found = s.found
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 
-	slices.SortFunc(result.Comparisons, func(a, b comparison.Comparison) int {
+	slices.SortFunc(found, func(a, b comparison.Comparison) int {
 		return PositionOfComparison(a).Compare(PositionOfComparison(b))
 	})
 	if q.Created != (period.Period{}) {
-		result.Notes = append(result.Notes, fmt.Sprintf("Kept the comparisons made %s.", q.Created))
-		if slices.ContainsFunc(result.Comparisons, undated) {
-			result.Notes = append(result.Notes, "Those whose created_at is not a time were kept too, and come last.")
+		notes = append(notes, fmt.Sprintf("Kept the comparisons made %s.", q.Created))
+		if slices.ContainsFunc(found, undated) {
+			notes = append(notes, "Those whose created_at is not a time were kept too, and come last.")
 		}
 	}
-	return result, nil
+	return found, notes, nil
 }
 
 func undated(c comparison.Comparison) bool { return c.CreatedNanos == 0 }

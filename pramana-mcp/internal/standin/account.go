@@ -28,7 +28,7 @@ type TraceRow struct {
 	StartNanos int64          `json:"started_at_ns"`
 	EndNanos   int64          `json:"ended_at_ns"`
 	Diverged   bool           `json:"diverged"`
-	Others     jsontext.Value `json:",embed"`
+	Others     jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only encoding/json's options
 }
 
 // Replies holds the bodies of one trace's routes.

@@ -93,7 +93,7 @@ func (s *Server) Env() []string {
 	return []string{"PRAMANA_API_URL=" + s.URL, "PRAMANA_API_KEY=" + Key}
 }
 
-// Always, as the times of [Server.Fail], makes a fault last.
+// Always is the times of a fault that lasts.
 const Always = -1
 
 // Fail has handler answer the next so many requests whose path ends in suffix.

@@ -115,7 +115,8 @@ type searchArgs struct {
 	MaxTraces int    `json:"max_traces"`
 }
 
-// withSearchArgs declares searchArgs. The subject completes "Only …, at or after".
+// withSearchArgs declares searchArgs. The subject completes "Only … at or after
+// this", and reach is a sentence on which traces are opened.
 func withSearchArgs(subject, reach string) mcp.ToolOption {
 	return func(tool *mcp.Tool) {
 		mcp.WithString("since", mcp.Description("Only "+subject+" at or after this: 2026-09-22, "+
@@ -123,7 +124,7 @@ func withSearchArgs(subject, reach string) mcp.ToolOption {
 		mcp.WithString("until", mcp.Description("Only "+subject+" at or before this, written like since. "+
 			"A date alone includes that whole day."))(tool)
 		mcp.WithInteger("max_traces", mcp.DefaultNumber(defaultReach),
-			mcp.Description("How many of the newest traces to open "+reach+", 1 to 1000."))(tool)
+			mcp.Description("How many of the newest traces to open, 1 to 1000. "+reach))(tool)
 	}
 }
 

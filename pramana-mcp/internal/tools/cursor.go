@@ -17,8 +17,8 @@ const cursorArgument = "cursor"
 var errBadCursor = errors.New("cursor is not a next_cursor of this tool; " +
 	"pass that back unchanged, or leave cursor out to start again")
 
-// cursor carries a whole question and a place in its answer, so the server keeps
-// no state, and a client need not repeat the other arguments.
+// cursor carries a whole question and a place in its answer, so it outlives
+// the server, and a client need not repeat the other arguments.
 type cursor struct {
 	Tool     string         `json:"t"`
 	Args     arguments      `json:"a,omitempty"`
@@ -38,7 +38,7 @@ func (c *call) resume() error {
 		return errBadCursor
 	}
 	for name, value := range c.args {
-		if name != "limit" && name != "max_traces" && !bytes.Equal(value, from.Args[name]) {
+		if name != "limit" && !bytes.Equal(value, from.Args[name]) {
 			return fmt.Errorf("cursor belongs to a call with another %s; "+
 				"repeat that call's arguments, or leave cursor out to start again", name)
 		}

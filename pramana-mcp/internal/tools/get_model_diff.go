@@ -34,7 +34,7 @@ var getModelDiffTool = newTool("get_model_diff", "See what changed",
 	mcp.WithString("diff_id", mcp.Description("One comparison's id, from list_model_diffs. Give this or change_id.")),
 	mcp.WithString("change_id", mcp.Description("A change's id, to cover all its comparisons but the controls.")),
 	mcp.WithString("trace_id", mcp.Description("Look in this trace only. Faster, and it reaches a trace of any age.")),
-	withSearchArgs("comparisons made", "beside the baselines, without trace_id"),
+	withSearchArgs("comparisons made", "The baselines are opened too. Unused with trace_id."),
 )
 
 type getModelDiffArgs struct {
@@ -98,12 +98,20 @@ func (f finding) section() int {
 }
 
 func getModelDiff(ctx context.Context, c *call, args getModelDiffArgs) (any, error) {
+	if args.DiffID == "" && args.ChangeID == "" {
+		return nil, errors.New("give diff_id for one comparison, or change_id for a whole change; list_model_diffs gives both")
+	}
 	at, err := positionOf[diffPosition](c)
 	if err != nil {
 		return nil, err
 	}
-	args.TraceID = cmp.Or(args.TraceID, at.TraceID)
-	diffs, err := findDiffs(ctx, c, args)
+	query := search.ComparisonQuery{
+		ID: args.DiffID, ChangeID: args.ChangeID, TraceID: cmp.Or(args.TraceID, at.TraceID), Progress: c.progress,
+	}
+	if query.Created, query.MaxOpen, err = args.read(c); err != nil {
+		return nil, err
+	}
+	diffs, err := fetchOnce(c, func() ([]comparison.Comparison, []string, error) { return findDiffs(ctx, c.api, query) })
 	if err != nil {
 		return nil, err
 	}
@@ -125,37 +133,28 @@ func getModelDiff(ctx context.Context, c *call, args getModelDiffArgs) (any, err
 }
 
 // findDiffs returns the one comparison asked for, or those of the change.
-func findDiffs(ctx context.Context, c *call, args getModelDiffArgs) ([]comparison.Comparison, error) {
-	if args.DiffID == "" && args.ChangeID == "" {
-		return nil, errors.New("give diff_id for one comparison, or change_id for a whole change; list_model_diffs gives both")
-	}
-	query := search.ComparisonQuery{ID: args.DiffID, ChangeID: args.ChangeID, TraceID: args.TraceID, Progress: c.progress}
-	var err error
-	if query.Created, query.MaxOpen, err = args.read(c); err != nil {
-		return nil, err
-	}
-	found, err := search.Comparisons(ctx, c.api, query)
-	if args.TraceID != "" && errors.Is(err, api.ErrNotFound) {
-		err = unknownTrace(args.TraceID)
+func findDiffs(ctx context.Context, client *api.Client, query search.ComparisonQuery) (diffs []comparison.Comparison, notes []string, err error) {
+	diffs, notes, err = search.Comparisons(ctx, client, query)
+	if query.TraceID != "" && errors.Is(err, api.ErrNotFound) {
+		err = unknownTrace(query.TraceID)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
-	diffs, sought := found.Comparisons, "comparison"
-	if args.DiffID == "" {
+	sought := "comparison"
+	if query.ID == "" {
 		diffs = slices.DeleteFunc(diffs, func(diff comparison.Comparison) bool { return diff.IsControl })
 	} else {
-		diffs, sought = diffs[:min(1, len(diffs))], fmt.Sprintf("comparison %q", args.DiffID)
+		diffs, sought = diffs[:min(1, len(diffs))], fmt.Sprintf("comparison %q", query.ID)
 	}
-	if args.ChangeID != "" {
-		sought += fmt.Sprintf(" of the change %q", args.ChangeID)
+	if query.ChangeID != "" {
+		sought += fmt.Sprintf(" of the change %q", query.ChangeID)
 	}
 	if len(diffs) == 0 {
-		return nil, fmt.Errorf("found no %s; list_model_diffs gives the ids. %s", sought, strings.Join(found.Notes, " "))
+		return nil, nil, fmt.Errorf("found no %s; list_model_diffs gives the ids. %s", sought, strings.Join(notes, " "))
 	}
-	c.notes = append(c.notes, found.Notes...)
-	return diffs, nil
+	return diffs, notes, nil
 }
 
 func editionOf(diffs []comparison.Comparison) uint32 {

@@ -69,7 +69,7 @@ func getTrace(ctx context.Context, c *call, args getTraceArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := fetchTrace(ctx, c, args.TraceID)
+	t, err := fetchOnce(c, func() (*trace, []string, error) { return fetchTrace(ctx, c.api, args.TraceID) })
 	if err != nil {
 		return nil, err
 	}
@@ -90,39 +90,42 @@ type trace struct {
 	diverged       map[api.CallSite]bool
 }
 
-// fetchTrace needs only the events. It notes what else it could not get.
-func fetchTrace(ctx context.Context, c *call, id string) (*trace, error) {
+// fetchTrace needs only the events. Its notes say what else it could not get.
+func fetchTrace(ctx context.Context, client *api.Client, id string) (_ *trace, notes []string, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &trace{id: id, diverged: map[api.CallSite]bool{}}
 	var others sync.WaitGroup
-	others.Go(func() { t.payloads, t.payloadsErr = c.api.Payloads(ctx, id) })
-	others.Go(func() { t.divergences, t.divergencesErr = c.api.Divergences(ctx, id) })
-	events, err := c.api.Events(ctx, id)
+	others.Go(func() { t.payloads, t.payloadsErr = client.Payloads(ctx, id) })
+	others.Go(func() { t.divergences, t.divergencesErr = client.Divergences(ctx, id) })
+	events, err := client.Events(ctx, id)
 	if errors.Is(err, api.ErrNotFound) || (err == nil && len(events) == 0) {
 		err = unknownTrace(id)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	others.Wait()
 
 	var whole bool
 	if t.events, whole = timeline.Order(events); !whole {
-		c.notef("The events do not form one chain from the run's start, so some may be missing. " +
+		notes = append(notes, "The events do not form one chain from the run's start, so some may be missing. "+
 			"The pieces are ordered by time.")
 	}
 	for _, divergence := range t.divergences {
 		t.diverged[divergence.Fields] = true
 	}
 	if t.divergencesErr != nil {
-		c.notef("Whether a replay diverged is unknown: %v.", t.divergencesErr)
+		notes = append(notes, fmt.Sprintf("Whether a replay diverged is unknown: %v.", t.divergencesErr))
 	}
-	t.explainMissingContent(ctx, c)
-	return t, nil
+	if note := t.explainMissingContent(ctx, client); note != "" {
+		notes = append(notes, note)
+	}
+	return t, notes, nil
 }
 
-func (t *trace) explainMissingContent(ctx context.Context, c *call) {
+// explainMissingContent returns "" if every payload is there.
+func (t *trace) explainMissingContent(ctx context.Context, client *api.Client) string {
 	missing := 0
 	for _, event := range t.events {
 		if event.Fields.PayloadRef != "" && t.payloads[event.Fields.EventID] == nil {
@@ -130,21 +133,19 @@ func (t *trace) explainMissingContent(ctx context.Context, c *call) {
 		}
 	}
 	if missing == 0 {
-		return
+		return ""
 	}
 	if len(t.payloads) == 0 {
-		if who, err := c.api.Whoami(ctx); err == nil && who.IsAuditor() {
+		if who, err := client.Whoami(ctx); err == nil && who.IsAuditor() {
 			t.payloadsErr = nil
-			c.notef("There are no payloads because this is an auditor's key, which sees a run's structure " +
-				"and not its content. An engineer's or admin's key sees both.")
-			return
+			return "There are no payloads because this is an auditor's key, which sees a run's structure " +
+				"and not its content. An engineer's or admin's key sees both."
 		}
 	}
 	if t.payloadsErr != nil {
-		c.notef("The payloads could not be read, so this is the structure only: %v.", t.payloadsErr)
-		return
+		return fmt.Sprintf("The payloads could not be read, so this is the structure only: %v.", t.payloadsErr)
 	}
-	c.notef("The API gave no payload for %d of the events that refer to one.", missing)
+	return fmt.Sprintf("The API gave no payload for %d of the events that refer to one.", missing)
 }
 
 func (t *trace) overview(c *call, at tracePosition) getTraceReply {

@@ -61,7 +61,11 @@ func TestWhatCouldNotBeReadIsNotShownAsEmpty(t *testing.T) {
 func TestALongTraceComesInPages(t *testing.T) {
 	call := standin.Step{Payload: `{"input":"` + strings.Repeat("急", 500) + `"}`, Diverged: true}
 	steps := slices.Repeat([]standin.Step{call, {Kind: "CAPTURE_GAP"}}, 250)
-	pages := oneTrace(t, steps...).pages("get_trace", `{"trace_id":"t"}`)
+	h := oneTrace(t, steps...)
+	pages := h.pages("get_trace", `{"trace_id":"t"}`)
+	assert.Equal(t, 1, h.opened("/payloads"), "later pages reuse the first one's fetch")
+	h.call("get_trace", `{"trace_id":"t"}`)
+	assert.Equal(t, 2, h.opened("/payloads"), "a first page is always fresh")
 
 	assert.Equal(t, 500, pages[0].EventCount)
 	assert.Regexp(t, `^This reply has events 1 to \d+ of 500\.$`, pages[0].Truncated)

@@ -2,8 +2,6 @@ package tools
 
 import (
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +14,7 @@ import (
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/api"
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/fit"
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/standin"
-	"agent-evidence.example/mcp.git/pramana-mcp/internal/testclient"
+	"agent-evidence.example/mcp.git/pramana-mcp/internal/testkit"
 )
 
 // harness is our server, in front of a stand-in.
@@ -120,9 +118,9 @@ func diffID(e entry) string  { return e.DiffID }
 // try calls a tool, and checks what must hold for every reply.
 func (h *harness) try(tool, arguments string) reply {
 	h.t.Helper()
-	line, err := json.Marshal(h.mcp.HandleMessage(h.t.Context(), []byte(testclient.Request(1, tool, arguments))))
+	line, err := json.Marshal(h.mcp.HandleMessage(h.t.Context(), []byte(testkit.Request(1, tool, arguments))))
 	require.NoError(h.t, err)
-	var message testclient.Message
+	var message testkit.Message
 	require.NoError(h.t, json.Unmarshal(line, &message))
 	require.Len(h.t, message.Result.Content, 1, "%s", line)
 
@@ -173,11 +171,4 @@ func (h *harness) opened(suffix string) (n int) {
 		}
 	}
 	return n
-}
-
-func write(t *testing.T, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
 }

@@ -20,7 +20,7 @@ var listModelDiffsTool = newTool("list_model_diffs", "List model comparisons",
 		"code. changes sums up each change id, without controls. Pramana has no list for the whole account, "+
 		"so this opens the newest traces and the baselines; notes says how far it went.",
 	mcp.WithString("change_id", mcp.Description("Only the comparisons of this change.")),
-	withSearchArgs("comparisons made", "beside the baselines"),
+	withSearchArgs("comparisons made", "The baselines are opened too."),
 	withLimit,
 )
 
@@ -69,15 +69,16 @@ func listModelDiffs(ctx context.Context, c *call, args listModelDiffsArgs) (any,
 	if query.Created, query.MaxOpen, err = args.read(c); err != nil {
 		return nil, err
 	}
-	found, err := search.Comparisons(ctx, c.api, query)
+	found, err := fetchOnce(c, func() ([]comparison.Comparison, []string, error) {
+		return search.Comparisons(ctx, c.api, query)
+	})
 	if err != nil {
 		return nil, err
 	}
-	c.notes = append(c.notes, found.Notes...)
 
-	changes := comparison.Changes(found.Comparisons)
-	reply := listModelDiffsReply{Total: len(found.Comparisons), TotalChanges: len(changes)}
-	diffs := slices.DeleteFunc(found.Comparisons, func(diff comparison.Comparison) bool {
+	changes := comparison.Changes(found)
+	reply := listModelDiffsReply{Total: len(found), TotalChanges: len(changes)}
+	diffs := slices.DeleteFunc(slices.Clone(found), func(diff comparison.Comparison) bool {
 		return at.After != nil && search.PositionOfComparison(diff).Compare(*at.After) <= 0
 	})
 	if at.Changes > 0 {

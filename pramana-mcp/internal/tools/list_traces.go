@@ -22,7 +22,7 @@ var listTracesTool = newTool("list_traces", "List recorded runs",
 		"Slower, as traces must be opened.")),
 	mcp.WithString("status", mcp.Enum("diverged", "not_diverged"),
 		mcp.Description("Only runs from which a replay did, or did not, diverge.")),
-	withSearchArgs("runs that started", "when looking for agent"),
+	withSearchArgs("runs that started", "Only the agent filter opens any."),
 	withLimit,
 )
 

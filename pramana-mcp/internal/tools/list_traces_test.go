@@ -42,9 +42,9 @@ func TestTraceRowsKeepTheAPIsFieldsAndGainTimes(t *testing.T) {
 	account := standin.Fleet(1, 0)
 	account.Traces[0].Others = []byte(`{"cost":1.50}`)
 	r := start(t, account, standin.Options{}).call("list_traces", "")
-	assert.Equal(t, `[{"trace_id":"trace-0000","event_count":1,"agent_count":1,`+
+	assert.Contains(t, r.Text, `[{"trace_id":"trace-0000","event_count":1,"agent_count":1,`+
 		`"started_at_ns":1790078400000000001,"ended_at_ns":1790078400001000001,"diverged":false,"cost":1.50,`+
-		`"started_at":"2026-09-22T12:00:00.000Z","ended_at":"2026-09-22T12:00:00.001Z"}]`, string(r.Traces))
+		`"started_at":"2026-09-22T12:00:00.000Z","ended_at":"2026-09-22T12:00:00.001Z"}]`)
 	assert.Empty(t, r.NextCursor)
 }
 

@@ -145,6 +145,10 @@ func TestManyFindingsComeRootsFirstAndLongOnesInFull(t *testing.T) {
 func TestACursorIsRefusedOnceTheChangeDiffers(t *testing.T) {
 	h := start(t, standin.Fleet(300, time.Minute), standin.Options{})
 	first := h.call("get_model_diff", `{"change_id":"rollout","max_traces":300}`)
+	next := `{"cursor":"` + first.NextCursor + `"}`
+	second := h.call("get_model_diff", next)
+	assert.Equal(t, second.Roots, h.with(standin.Key, 0).call("get_model_diff", next).Roots, "a cursor outlives its server")
+
 	h.Fail("/trace-0007/model-diffs", 1, standin.Status(500, "boom"))
-	assert.Contains(t, h.try("get_model_diff", `{"cursor":"`+first.NextCursor+`"}`).Error, "have changed")
+	assert.Contains(t, h.with(standin.Key, 0).try("get_model_diff", next).Error, "have changed")
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/pramana-mcp/internal/standin"
-	"agent-evidence.example/mcp.git/pramana-mcp/internal/testclient"
+	"agent-evidence.example/mcp.git/pramana-mcp/internal/testkit"
 )
 
 // These tests use an account that Pramana's own SDK recorded and compared.
 
 func recorded(t *testing.T) *harness {
 	t.Helper()
-	return start(t, testclient.SharedJSON[*standin.Account](t, "pramana-api/account.json"), standin.Options{})
+	return start(t, testkit.SharedJSON[*standin.Account](t, "pramana-api/account.json"), standin.Options{})
 }
 
 func TestEveryRunReadsAsPramanaReadsIt(t *testing.T) {
 	h := recorded(t)
-	expected := testclient.SharedJSON[map[string]reply](t, "pramana-api/expected.json")
+	expected := testkit.SharedJSON[map[string]reply](t, "pramana-api/expected.json")
 	require.Len(t, expected, 21)
 	for id, want := range expected {
 		got := h.call("get_model_diff", `{"diff_id":"`+id+`"}`)

@@ -36,11 +36,13 @@ type Config struct {
 	Version string
 	Log     *slog.Logger  // told of panics
 	Timeout time.Duration // for one call; CallTimeout if zero
+
+	recent *recent
 }
 
 // NewServer returns the server, ready for a transport.
 func NewServer(config Config) *server.MCPServer {
-	config.Timeout = cmp.Or(config.Timeout, CallTimeout)
+	config.Timeout, config.recent = cmp.Or(config.Timeout, CallTimeout), new(recent)
 	s := server.NewMCPServer("pramana", config.Version,
 		server.WithInstructions(instructions), server.WithToolCapabilities(false))
 	s.AddTools(
@@ -73,6 +75,7 @@ func newTool(name, title, description string, options ...mcp.ToolOption) mcp.Too
 // call is what a tool has to hand while it answers one request.
 type call struct {
 	api      *api.Client
+	recent   *recent
 	progress search.Progress // nil unless the client asked
 	tool     string
 	args     arguments
@@ -94,7 +97,7 @@ type footer struct {
 // form for replies and for failures.
 func bind[Args any](config Config, tool mcp.Tool, answer func(context.Context, *call, Args) (any, error)) server.ServerTool {
 	handler := func(ctx context.Context, request mcp.CallToolRequest) (result *mcp.CallToolResult, _ error) {
-		c := &call{api: config.API, progress: progressOf(ctx, request), tool: tool.Name}
+		c := &call{api: config.API, recent: config.recent, progress: progressOf(ctx, request), tool: tool.Name}
 		defer func() {
 			if r := recover(); r != nil {
 				config.Log.Error("panic", "tool", tool.Name, "value", r, "stack", string(debug.Stack()))

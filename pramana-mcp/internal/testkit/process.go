@@ -1,6 +1,7 @@
-// Package testclient drives an MCP server's process with raw lines, so that tests
-// control every byte that it reads and see every byte that it writes.
-package testclient
+// Package testkit holds what the module's tests share: a client that drives a
+// server's process with raw lines, so that a test controls and sees every byte; a
+// signed bundle; and the way to outside data.
+package testkit
 
 import (
 	"bufio"

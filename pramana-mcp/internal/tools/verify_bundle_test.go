@@ -1,0 +1,116 @@
+package tools
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/pramana-mcp/internal/testkit"
+)
+
+// offline has no API key, and checks that nothing is asked of the API.
+func offline(t *testing.T) *harness {
+	t.Helper()
+	h := sample(t).with("", 0)
+	t.Cleanup(func() { assert.Empty(t, h.Traffic().Requests) })
+	return h
+}
+
+func (h *harness) verifyPaths(bundle, key string) reply {
+	h.t.Helper()
+	return h.try("verify_bundle", testkit.VerifyArguments(h.t, bundle, key))
+}
+
+func (h *harness) verifyTexts(bundle, key string) reply {
+	h.t.Helper()
+	return h.verifyPaths(testkit.File(h.t, bundle), testkit.File(h.t, key))
+}
+
+func TestAVerdictIsNotAnError(t *testing.T) {
+	h := offline(t)
+	bundle, key := testkit.SignedRun(t, 3)
+	_, otherKey := testkit.SignedRun(t, 1)
+	for _, test := range []struct{ bundle, key, want string }{
+		{bundle, key, `^\{"verdict":"VALID","errors":\[\],"artifact_type":"production_run","tenant_id":"shop","run":\{"trace_id":"refunds","events":3,`},
+		{"\ufeff" + bundle, "\ufeff" + key + "\r\n", `^\{"verdict":"VALID"`},
+		{strings.Replace(bundle, `"amount":120`, `"amount":920`, 1), key, `^\{"verdict":"TAMPERED_OR_INVALID","errors":\[".*issue_refund`},
+		{bundle, otherKey, `^\{"verdict":"KEY_MISMATCH","detail":".+","action":".+"`},
+		{`{"name":"left-pad"}`, key, `^\{"verdict":"UNSUPPORTED","detail":".+","action":".+"`},
+	} {
+		r := h.verifyTexts(test.bundle, test.key)
+		assert.False(t, r.IsError)
+		assert.Regexp(t, test.want, r.Text)
+		assert.Regexp(t, `"checked_with_public_key_from":".+","what_a_pass_proves":"VALID means`, r.Text)
+	}
+}
+
+func TestAnUnreadableFileIsAnErrorThatDoesNotQuoteIt(t *testing.T) {
+	h := offline(t)
+	bundle, key := testkit.SignedRun(t, 3)
+	for _, test := range []struct{ bundle, key, want string }{
+		{"", key, "bundle_path: cannot read"},
+		{bundle[:len(bundle)/2], key, "bundle_path: cannot read"},
+		{"password=hunter2", key, "bundle_path: cannot read"},
+		{`{"hunter2":hunter2}`, key, "bundle_path: cannot read"},
+		{bundle, "hunter2", "public_key_path: cannot read"},
+		{key, bundle, "public_key_path: cannot read"},
+	} {
+		r := h.verifyTexts(test.bundle, test.key)
+		assert.Contains(t, r.Error, test.want)
+		assert.NotContains(t, r.Text, "hunter2")
+		assert.Empty(t, r.Verdict)
+	}
+	assert.Contains(t, h.verifyPaths(t.TempDir(), testkit.File(t, key)).Error, "not a regular file")
+}
+
+func TestPathsAreReadAsAShellWould(t *testing.T) {
+	bundle, key := testkit.SignedRun(t, 1)
+	home, elsewhere := t.TempDir(), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(home, "my key.txt"), []byte(key), 0o600))
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Chdir(elsewhere)
+	h := offline(t)
+
+	assert.Equal(t, "VALID", h.verifyPaths(`"`+testkit.File(t, bundle)+`"`, " '~/my key.txt'\n").Verdict)
+	assert.Contains(t, h.verifyPaths("./bundle.json", "~/my key.txt").Error, "cannot open "+filepath.Join(elsewhere, "bundle.json"))
+}
+
+func TestManyFaultsComeInPages(t *testing.T) {
+	bundle, key := testkit.SignedRun(t, 600)
+	bundle = strings.ReplaceAll(bundle, `"amount":120`, `"amount":920`)
+	pages := offline(t).pages("verify_bundle", testkit.VerifyArguments(t, testkit.File(t, bundle), testkit.File(t, key)))
+	assert.Greater(t, len(pages), 1)
+	faults := map[string]bool{}
+	for _, page := range pages {
+		assert.Equal(t, "TAMPERED_OR_INVALID", page.Verdict)
+		for _, fault := range page.Errors {
+			faults[fault] = true
+		}
+	}
+	assert.Len(t, faults, 600)
+}
+
+func TestPramanasOwnSamples(t *testing.T) {
+	h, samples := offline(t), testkit.SharedPath(t, "pramana-samples")
+	const key = "current/sample-public-key.txt"
+	for files, want := range map[[2]string]string{
+		{"current/production-run.json", key}:                                    "VALID",
+		{"current/model-diff-comparison.json", key}:                             "VALID",
+		{"current/production-run.TAMPERED.json", key}:                           "TAMPERED_OR_INVALID",
+		{"current/model-diff-comparison.TAMPERED.json", key}:                    "TAMPERED_OR_INVALID",
+		{"superseded/production-run.v1.json", key}:                              "UNSUPPORTED",
+		{"superseded/model-diff-comparison.v2.json", key}:                       "UNSUPPORTED",
+		{"current/production-run.json", "superseded/production-run.v1.key.txt"}: "KEY_MISMATCH",
+	} {
+		r := h.verifyPaths(filepath.Join(samples, files[0]), filepath.Join(samples, files[1]))
+		assert.Equal(t, want, r.Verdict, files)
+		isComparison := strings.Contains(files[0], "comparison")
+		assert.Equal(t, isComparison, strings.Contains(r.Text, comparisonCaveat), files)
+		assert.Equal(t, isComparison && want == "VALID", len(r.Comparison.Findings) > 0, files)
+	}
+}
