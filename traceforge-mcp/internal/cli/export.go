@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/viewer"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -42,7 +44,10 @@ func (a *app) exportCommand() *cobra.Command {
 				}
 			case saved != nil:
 				return errors.New("only a bundle can carry the proof for --checkpoint")
-			//FORMATS
+			case format == "html":
+				write = func(w io.Writer) error { return viewer.WriteReport(w, a.store, id, a.version) }
+			case format == "otlp":
+				write = func(w io.Writer) error { return otlp.Export(w, a.store, id) }
 			default:
 				return fmt.Errorf("unknown format %q: use bundle, html or otlp", format)
 			}
