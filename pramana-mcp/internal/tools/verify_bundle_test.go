@@ -95,22 +95,33 @@ func TestManyFaultsComeInPages(t *testing.T) {
 	assert.Len(t, faults, 600)
 }
 
-func TestPramanasOwnSamples(t *testing.T) {
-	h, samples := offline(t), testkit.SharedPath(t, "pramana-samples")
-	const key = "current/sample-public-key.txt"
-	for files, want := range map[[2]string]string{
-		{"current/production-run.json", key}:                                    "VALID",
-		{"current/model-diff-comparison.json", key}:                             "VALID",
-		{"current/production-run.TAMPERED.json", key}:                           "TAMPERED_OR_INVALID",
-		{"current/model-diff-comparison.TAMPERED.json", key}:                    "TAMPERED_OR_INVALID",
-		{"superseded/production-run.v1.json", key}:                              "UNSUPPORTED",
-		{"superseded/model-diff-comparison.v2.json", key}:                       "UNSUPPORTED",
-		{"current/production-run.json", "superseded/production-run.v1.key.txt"}: "KEY_MISMATCH",
+func TestOurSamples(t *testing.T) {
+	checkSamples(t, "../../../evidence-samples")
+}
+
+func TestPramanasSamples(t *testing.T) {
+	h, current, old := offline(t), testkit.SharedPath(t, "pramana-samples/current"), testkit.SharedPath(t, "pramana-samples/superseded")
+	checkSamples(t, current)
+	for _, name := range []string{"production-run.v1", "model-diff-comparison.v2"} {
+		oldKey := filepath.Join(old, name+".key.txt")
+		assert.Equal(t, "UNSUPPORTED", h.verifyPaths(filepath.Join(old, name+".json"), oldKey).Verdict, name)
+		assert.Equal(t, "KEY_MISMATCH", h.verifyPaths(filepath.Join(current, "production-run.json"), oldKey).Verdict, name)
+	}
+}
+
+func checkSamples(t *testing.T, folder string) {
+	t.Helper()
+	h := offline(t)
+	for name, want := range map[string]string{
+		"production-run.json":                 "VALID",
+		"model-diff-comparison.json":          "VALID",
+		"production-run.TAMPERED.json":        "TAMPERED_OR_INVALID",
+		"model-diff-comparison.TAMPERED.json": "TAMPERED_OR_INVALID",
 	} {
-		r := h.verifyPaths(filepath.Join(samples, files[0]), filepath.Join(samples, files[1]))
-		assert.Equal(t, want, r.Verdict, files)
-		isComparison := strings.Contains(files[0], "comparison")
-		assert.Equal(t, isComparison, strings.Contains(r.Text, comparisonCaveat), files)
-		assert.Equal(t, isComparison && want == "VALID", len(r.Comparison.Findings) > 0, files)
+		r := h.verifyPaths(filepath.Join(folder, name), filepath.Join(folder, "sample-public-key.txt"))
+		assert.Equal(t, want, r.Verdict, name)
+		isComparison := strings.Contains(name, "comparison")
+		assert.Equal(t, isComparison, strings.Contains(r.Text, comparisonCaveat), name)
+		assert.Equal(t, isComparison && want == "VALID", len(r.Comparison.Findings) > 0, name)
 	}
 }
