@@ -1,0 +1,113 @@
+// Traceforge-migrate imports a trace-forge-mcp database into the store of
+// traceforge-mcp. It is a program of its own so that SQLite stays out of the
+// server.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/migrate"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
+)
+
+// version is set by the linker in a release.
+var version string
+
+const defaultSource = "~/.trace-forge-mcp/traces.db"
+
+func main() {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	if err := command().Execute(); err != nil {
+		say("error", err.Error())
+		if advice := hint.Of(err); advice != "" {
+			say("hint", advice)
+		}
+		os.Exit(1)
+	}
+}
+
+func say(label, message string) {
+	fmt.Fprintf(os.Stderr, "traceforge-migrate: %s: %s\n", label, text.Block(message))
+}
+
+func command() *cobra.Command {
+	var home string
+	cmd := &cobra.Command{
+		Use:   "traceforge-migrate [FILE]",
+		Short: "Import a trace-forge-mcp database",
+		Long: "Import a trace-forge-mcp database (default " + defaultSource + ") with its ids and times.\n" +
+			"The database is left unchanged, and a second run adds only what is new.",
+		Args:          cobra.MaximumNArgs(1),
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return run(ctx, cmd.OutOrStdout(), append(args, defaultSource)[0], home)
+		},
+	}
+	cmd.SetVersionTemplate("traceforge-migrate {{.Version}}\n")
+	cmd.Flags().StringVar(&home, "home", "", recorder.HomeUsage)
+	return cmd
+}
+
+func run(ctx context.Context, out io.Writer, source, home string) error {
+	source, err := recorder.ExpandPath(source)
+	if err != nil {
+		return err
+	}
+	st, err := recorder.Open(home)
+	if err != nil {
+		return err
+	}
+	screen := io.Discard
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		screen = os.Stderr
+	}
+	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(screen), progressbar.OptionThrottle(100*time.Millisecond))
+	report, err := migrate.Import(ctx, st, source, func(done, total int64) {
+		bar.ChangeMax64(total + 1) // never full, as the last rows are still to be stored
+		_ = bar.Set64(done)
+	})
+	_ = bar.Clear()
+	for _, refused := range report.Refused {
+		say("error", refused.Error())
+	}
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return hint.With(errors.New("interrupted"), "run it again to import the rest")
+	case err != nil:
+		return err
+	}
+
+	fmt.Fprintf(out, "Imported %s, %s, %s, %s and %s into %s.\n",
+		count(report.Traces, "trace"), count(report.Spans, "span"), count(report.ToolCalls, "tool call"),
+		count(report.Decisions, "decision"), count(report.Ends, "end"), text.Line(st.Dir()))
+	if report.Present > 0 {
+		fmt.Fprintf(out, "Skipped %s that the store already had.\n", count(report.Present, "event"))
+	}
+	if len(report.Refused) > 0 {
+		return fmt.Errorf("%s could not be imported", count(len(report.Refused), "row"))
+	}
+	return nil
+}
+
+func count(n int, noun string) string { return view.Count(int64(n), noun) }
