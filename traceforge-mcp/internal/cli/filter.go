@@ -1,16 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
 )
 
 // filterFlags are the filters of search_traces, as flags.
@@ -32,16 +33,17 @@ func (a *app) addFilterFlags(cmd *cobra.Command, things string, statuses ...stri
 	return f
 }
 
-func (a *app) addTraceFilterFlags(cmd *cobra.Command) *filterFlags {
-	return a.addFilterFlags(cmd, "traces", index.Active,
-		string(event.Success), string(event.Failure), string(event.Partial), string(event.Timeout), string(event.Ended))
-}
-
 func (f *filterFlags) query() (q store.Query, err error) {
 	q.Agent, q.Tool, q.Text = strings.TrimSpace(f.agent), strings.TrimSpace(f.tool), f.text
 	q.Status = strings.ToLower(strings.TrimSpace(f.status))
 	q.Since, q.Until, err = trace.ParsePeriod(f.since, f.until)
 	return q, err
+}
+
+// traceQuery is query for filters on traces, whose statuses are few and fixed.
+func (f *filterFlags) traceQuery() (store.Query, error) {
+	q, err := f.query()
+	return q, cmp.Or(err, view.CheckStatus(q.Status))
 }
 
 // completeGroups offers the names in one of the store's lists of counters.

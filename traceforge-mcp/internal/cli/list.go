@@ -24,14 +24,14 @@ func (a *app) listCommand() *cobra.Command {
 		Example:           "  traceforge-mcp list --agent refund-bot --status failure --since 2026-09-22\n  traceforge-mcp list LN-4471",
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	filters := a.addTraceFilterFlags(cmd)
+	filters := a.addFilterFlags(cmd, "traces", view.Statuses()...)
 	cmd.Flags().StringVar(&before, "before", "", "go on after the trace with this `ID`")
 	cmd.Flags().IntVarP(&limit, "limit", "n", view.DefaultLimit, "list at most `N` traces")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the array that search_traces returns")
 	_ = cmd.RegisterFlagCompletionFunc("before", a.completeTraceIDs(1)) // fails only for a flag that is not there
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		q, err := filters.query()
+		q, err := filters.traceQuery()
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
@@ -42,7 +41,7 @@ func (a *app) showCommand() *cobra.Command {
 			err = view.WriteTree(cmd.OutOrStdout(), t, steps, full)
 		}
 		if faults := t.Faults(); err == nil && len(faults) > 0 {
-			printError(cmd.ErrOrStderr(), hint.With(&store.TamperError{Faults: faults}, "`traceforge-mcp audit` checks the whole store"))
+			printError(cmd.ErrOrStderr(), store.Tampered(faults...))
 			return exitCode(1)
 		}
 		return err

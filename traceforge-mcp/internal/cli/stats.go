@@ -23,11 +23,11 @@ func (a *app) statsCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	filters := a.addTraceFilterFlags(cmd)
+	filters := a.addFilterFlags(cmd, "traces", view.Statuses()...)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the object that traces://stats holds")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		q, err := filters.query()
+		q, err := filters.traceQuery()
 		if err != nil {
 			return err
 		}
@@ -50,8 +50,9 @@ func printStats(out io.Writer, s view.Stats) error {
 	if s.Completed > 0 {
 		fmt.Fprintf(w, "Ended\t%.1f%% succeeded, after %s on average\n", 100*s.SuccessRate, view.Duration(time.Duration(s.AvgMS)*time.Millisecond))
 	}
-	fmt.Fprintf(w, "Events\t%d (%s, %s, %s), in %s\n", s.Events, view.Count(s.ToolCalls, "tool call"),
-		view.Count(s.ModelCalls, "model call"), view.Count(s.Decisions, "decision"), view.Count(s.Spans, "span"))
+	fmt.Fprintf(w, "Events\t%d (%s, %s, %s, %d other)\n", s.Events, view.Count(s.ToolCalls, "tool call"),
+		view.Count(s.ModelCalls, "model call"), view.Count(s.Decisions, "decision"), s.Events-s.ToolCalls-s.ModelCalls-s.Decisions)
+	fmt.Fprintf(w, "Spans\t%d\n", s.Spans)
 	fmt.Fprintf(w, "Errors\t%d (%.1f%% of calls)\n", s.Errors, 100*s.ErrorRate)
 	fmt.Fprintf(w, "Tokens\t%d\nCost\t%s\n", s.Tokens, view.Dollars(s.Cost, s.Unpriced))
 

@@ -127,7 +127,7 @@ func decode(tool string, arguments []byte, params []param) (unknown members, err
 	}
 	if problems != nil {
 		return nil, hint.With(fmt.Errorf("invalid arguments for %s: %s", tool, strings.Join(problems, "; ")),
-			"nothing was done; correct them and call again. It takes "+names(params))
+			"nothing was done, so correct them and call again; "+tool+" takes "+names(params))
 	}
 	return slices.DeleteFunc(given, func(m member) bool {
 		return slices.ContainsFunc(params, func(p param) bool { return p.name == m.name })

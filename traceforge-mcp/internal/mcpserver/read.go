@@ -76,7 +76,7 @@ func (s *service) searchTraces() tool {
 			limit := int64(view.DefaultLimit)
 			params := []param{
 				word("agent_id", &q.Agent, "Only this agent's traces."),
-				word("status", &q.Status, "Only traces with this status: active, success, failure, partial, timeout or ended."),
+				word("status", &q.Status, "Only traces with this status: "+strings.Join(view.Statuses(), ", ")+"."),
 				integer("limit", &limit, 1, maxRows, "The most traces to return; 20 unless given."),
 				prose("query", &q.Text, "Words that must each occur, in any case, in the task, metadata, arguments, results or reasoning."),
 				word("tool_name", &q.Tool, "Only traces that called this tool."),

@@ -84,11 +84,15 @@ func (c *clipper) json(field, s string) jsontext.Value {
 	case !embeddable(s):
 		return jsontext.Value(compact(s))
 	}
-	// Format spells out needless escapes, as Python's \u65e5 for 日. It leaves a
-	// value with a lone surrogate as it is.
+	return jsontext.Value(unescaped(s))
+}
+
+// unescaped returns JSON without spacing or needless escapes, such as Python's
+// \u65e5 for 日. Other text, and JSON with a lone surrogate, stays as it is.
+func unescaped(s string) string {
 	value := jsontext.Value(s)
-	_ = value.Format(jsontext.AllowDuplicateNames(true))
-	return value
+	_ = value.Format(jsontext.AllowDuplicateNames(true)) // which changes nothing if it fails
+	return string(value)
 }
 
 // object is [clipper.json] for a field that is {} when absent.

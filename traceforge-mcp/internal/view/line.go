@@ -111,10 +111,10 @@ func Brief(s string, width int) string {
 	return text.Line(text.Shorten(strings.Join(strings.Fields(head), " "), width))
 }
 
-// briefJSON is [Brief] for what may be JSON with needless escapes.
+// briefJSON is [Brief] for what may be JSON.
 func briefJSON(s string) string {
-	if len(s) <= fieldLimit && embeddable(s) {
-		s = string(unclipped().json("", s))
+	if len(s) <= fieldLimit {
+		s = unescaped(s)
 	}
 	return Brief(s, textWidth)
 }

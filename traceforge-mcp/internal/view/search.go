@@ -3,8 +3,12 @@ package view
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
@@ -19,6 +23,19 @@ const (
 	rowTaskLimit      = 2000
 	shortRowTaskLimit = 200
 )
+
+// Statuses returns the statuses that a trace can have.
+func Statuses() []string {
+	return []string{index.Active, string(event.Success), string(event.Failure), string(event.Partial), string(event.Timeout), string(event.Ended)}
+}
+
+// CheckStatus explains why a search for status can find nothing, if so.
+func CheckStatus(status string) error {
+	if status == "" || slices.Contains(Statuses(), status) {
+		return nil
+	}
+	return fmt.Errorf("no trace can have the status %.30q: the statuses are %s", status, strings.Join(Statuses(), ", "))
+}
 
 // Row is a trace as a search lists it.
 type Row struct {
@@ -115,6 +132,9 @@ func Search(ctx context.Context, st *store.Store, q store.Query) (Reply, error) 
 			shown, len(rows), rows[shown-1].ID)
 	case stoppedAt != "":
 		reply.Note = fmt.Sprintf("The search stopped early, so older traces may match too. To go on, search again with before=%q.", stoppedAt)
+	}
+	if err := CheckStatus(q.Status); err != nil {
+		reply.Note = err.Error() // and no error, as clients of trace-forge-mcp expect []
 	}
 	return reply, nil
 }

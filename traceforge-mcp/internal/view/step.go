@@ -168,14 +168,14 @@ func (c *clipper) measures(s *trace.Step) *measuresJSON {
 	if priced(s) {
 		m.Cost = new(s.Cost.USD())
 	}
-	if s.Duration > 0 || s.Status != trace.NoResult {
+	if s.Duration > 0 || s.Kind == event.ToolCall && s.Status != trace.NoResult {
 		m.DurationMS = new(float64(s.Duration) / float64(time.Millisecond))
 	}
 	return m
 }
 
 func priced(s *trace.Step) bool   { return s.Priced && (s.Usage.Total() > 0 || s.Cost > 0) }
-func unpriced(s *trace.Step) bool { return !s.Priced && s.Usage.Total() > 0 }
+func unpriced(s *trace.Step) bool { return !s.Priced && !s.Covered && s.Usage.Total() > 0 }
 
 // marks comes last in a shape, to tell of all that was cut.
 func (c *clipper) marks(s *trace.Step) marksJSON {

@@ -62,7 +62,7 @@ func (sum *tally) add(st *store.Store, summary store.Summary) error {
 		}
 	}
 	if faults := t.Faults(); len(faults) > 0 {
-		return &store.TamperError{Faults: faults}
+		return store.Tampered(faults...)
 	}
 	addTrace(&sum.all, summary)
 	addTrace(sum.agents.of(summary.Agent), summary)

@@ -19,7 +19,12 @@ func WriteTree(out io.Writer, t *trace.Trace, steps []trace.Step, full bool) err
 	w := bufio.NewWriter(out)
 	writeHeader(w, t)
 	fmt.Fprintln(w)
+	day := t.Started.UTC().Format(time.DateOnly)
 	for _, node := range trace.Tree(steps) {
+		if next := node.Time.Format(time.DateOnly); next != day {
+			day = next
+			fmt.Fprintln(w, day)
+		}
 		clock := node.Time.Format("15:04:05.000  ")
 		fmt.Fprint(w, clock, indent(node.Depth), line(node.Step))
 		if full || node.Kind == event.Decision {
@@ -80,8 +85,8 @@ func writeHeader(w io.Writer, t *trace.Trace) {
 func writeContent(w io.Writer, margin string, c *event.Content) {
 	type field struct{ label, value string }
 	fields := []field{
-		{"name", c.Name}, {"text", c.Text}, {"input", c.Input}, {"output", c.Output}, {"action", c.Action},
-		{"reviewer", c.Person}, {"directory", c.Dir}, {"metadata", c.Metadata}, {"extra", c.Extra},
+		{"name", c.Name}, {"text", c.Text}, {"input", unescaped(c.Input)}, {"output", unescaped(c.Output)}, {"action", c.Action},
+		{"reviewer", c.Person}, {"directory", c.Dir}, {"metadata", unescaped(c.Metadata)}, {"extra", unescaped(c.Extra)},
 	}
 	for _, alternative := range c.Alternatives {
 		fields = append(fields, field{"not chosen", alternative})
