@@ -1,0 +1,131 @@
+//go:build interop && linux
+
+package interop
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/pipetest"
+)
+
+// medians times each function n times, in turns so that all see the same
+// machine, and returns each one's median in milliseconds.
+func medians(n int, fs ...func()) []float64 {
+	times := make([][]float64, len(fs))
+	for range n {
+		for i, f := range fs {
+			times[i] = append(times[i], 1000*seconds(f))
+		}
+	}
+	middle := make([]float64, len(fs))
+	for i := range times {
+		slices.Sort(times[i])
+		middle[i] = times[i][n/2]
+	}
+	return middle
+}
+
+func seconds(f func()) float64 {
+	began := time.Now()
+	f()
+	return time.Since(began).Seconds()
+}
+
+// peakMB returns the most memory that a running process has held, or 0. The
+// figure that wait gives would include the parent's.
+func peakMB(cmd *exec.Cmd) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib * 1024 / 1e6
+}
+
+// measure runs our program to its end, and returns its time and peak memory.
+func measure(b *testing.B, args ...string) (secs, mb float64) {
+	cmd := exec.Command(traceforge, args...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	secs = seconds(func() {
+		require.NoError(b, cmd.Start())
+		done := make(chan error)
+		go func() { done <- cmd.Wait() }()
+		for tick := time.Tick(5 * time.Millisecond); ; {
+			select {
+			case <-tick:
+				mb = max(mb, peakMB(cmd))
+			case err := <-done:
+				require.NoError(b, err, stderr.String())
+				return
+			}
+		}
+	})
+	return secs, mb
+}
+
+// request returns a function that makes one request, which must succeed.
+func request(b *testing.B, server *pipetest.Server, method, params string) func() {
+	return func() {
+		require.NoError(b, server.Send(method, params))
+		line, err := server.Line()
+		require.NoError(b, err)
+		require.NotContains(b, string(line), `"isError":true`)
+		require.Contains(b, string(line), `"result":`)
+	}
+}
+
+func toolCall(b *testing.B, server *pipetest.Server, tool, arguments string) func() {
+	return request(b, server, "tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, arguments))
+}
+
+// newWrite starts a trace, and returns the arguments of a typical call in it.
+func newWrite(b *testing.B, server *pipetest.Server) string {
+	text, err := server.Call("trace_start", `{"agent_id":"bench","task_description":"Measure."}`)
+	require.NoError(b, err)
+	var started struct {
+		TraceID string `json:"trace_id"`
+	}
+	require.NoError(b, json.Unmarshal([]byte(text), &started))
+	return fmt.Sprintf(`{"trace_id":%q,"tool_name":"lookup_order","args":{"order_id":"A-1003","fields":["total","items"]},`+
+		`"result_preview":%q,"tokens_used":120,"duration_ms":41.5,"status":"success"}`,
+		started.TraceID, strings.Repeat("The order was delivered nine days late. ", 8))
+}
+
+// writeSpans writes one OTLP JSON request with the spans from first up to end.
+// So many make a trace: a root that comes last, and tool calls in it.
+func writeSpans(w io.Writer, first, end, perTrace int) error {
+	out := bufio.NewWriter(w)
+	out.WriteString(`{"resourceSpans":[{"scopeSpans":[{"spans":[`)
+	for i := first; i < end; i++ {
+		trace := i / perTrace
+		root, began := (trace+1)*perTrace-1, int64(1_780_000_000e9)+int64(i)*1e9
+		if i > first {
+			out.WriteByte(',')
+		}
+		// Multiplying by an odd number scatters the ids, as real ones are.
+		fmt.Fprintf(out, `{"traceId":"%016x%016x","spanId":"%016x","startTimeUnixNano":"%d","endTimeUnixNano":"%d",`,
+			uint64(trace)*0x9e3779b97f4a7c15, trace+1, uint64(i+1)*0x9e3779b97f4a7c15, began, began+4e7)
+		attribute := `{"key":"gen_ai.%s","value":{"stringValue":%q}}`
+		if i == root {
+			fmt.Fprintf(out, `"name":"refund","status":{"code":%d},"attributes":[`+attribute+`,`+attribute+`]}`,
+				1+trace%10/9, "operation.name", "invoke_agent", "agent.name", fmt.Sprint("agent-", trace%20))
+			continue
+		}
+		fmt.Fprintf(out, `"parentSpanId":"%016x","name":"lookup","attributes":[`+strings.Repeat(attribute+",", 3)+attribute+`]}`,
+			uint64(root+1)*0x9e3779b97f4a7c15, "operation.name", "execute_tool", "tool.name", fmt.Sprint("tool-", i%3),
+			"tool.call.arguments", fmt.Sprintf(`{"loan":"LN-%07d"}`, i), "tool.call.result", "The order was delivered nine days late.")
+	}
+	out.WriteString("]}]}]}\n")
+	return out.Flush()
+}
