@@ -48,9 +48,9 @@ func said(summary *verify.Summary, err error) string {
 	} else if e, ok := errors.AsType[*verify.TamperError](err); ok {
 		lines = slices.Concat(e.Faults, e.Notes)
 	} else if e, ok := errors.AsType[*verify.UnsupportedError](err); ok {
-		lines = append(e.Notes, e.Error())
+		lines = append([]string{e.Error()}, e.Notes...)
 	} else if e, ok := errors.AsType[*verify.KeyMismatchError](err); ok {
-		lines = append(e.Notes, e.Error())
+		lines = append([]string{e.Error()}, e.Notes...)
 	} else {
 		lines = []string{err.Error()}
 	}

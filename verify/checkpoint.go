@@ -19,10 +19,10 @@ import (
 // note in the form of https://c2sp.org/tlog-checkpoint:
 //
 //	sample-store
-//	12
-//	sDUyDVNGM0mlbVZQ2tbZAAPBkmzsdhYzZLBH3ktKvEY=
+//	3
+//	d2mWCISFqmKHjoHxPRyIGQv/eBcLuWbv4iZzfm1Mybw=
 //
-//	— sample-store 1sTd0X…
+//	— sample-store AQb0o7Ug…
 type Checkpoint struct {
 	Origin string    // names the log, and is the tenant_id of its bundles
 	Size   int64     // the number of leaves
@@ -71,15 +71,15 @@ func ReadCheckpoint(r io.Reader, key ed25519.PublicKey) (Checkpoint, error) {
 	if len(lines) < 4 {
 		return Checkpoint{}, errors.New("not a checkpoint: it must have an origin, a size, a root and a signature, each on a line")
 	}
-	signed := strings.Join(lines[:3], "\n") + "\n\n"
-	for _, line := range lines[3:] {
+	body, signatures := lines[:3], lines[3:]
+	for i, line := range signatures {
 		words := strings.Fields(line)
 		if len(words) != 3 {
 			return Checkpoint{}, errors.New("not one checkpoint: what follows its third line is not all signatures")
 		}
-		signed += "— " + words[1] + " " + words[2] + "\n"
+		signatures[i] = "— " + words[1] + " " + words[2] + "\n"
 	}
-	return openCheckpoint(signed, key)
+	return openCheckpoint(strings.Join(body, "\n")+"\n\n"+strings.Join(signatures, ""), key)
 }
 
 // openCheckpoint is [ReadCheckpoint] for text that is exactly a signed note.

@@ -46,7 +46,7 @@ func TestReadCheckpoint(t *testing.T) {
 	signed := trace.SignedCheckpoint(3)
 	foreign, err := trace.Checkpoint(3).Sign(sample.OtherKey)
 	require.NoError(t, err)
-	_, cosignature, _ := strings.Cut(string(foreign), "\n\n")
+	body, cosignature, _ := strings.Cut(string(foreign), "\n\n")
 
 	forms := asSaved(t, signed)
 	forms["garbled dash"], forms["witnessed"] = sample.Edit(signed, "—", "ΓÇö"), signed+cosignature
@@ -60,7 +60,7 @@ func TestReadCheckpoint(t *testing.T) {
 		sample.Edit(signed, "\n3\n", "\n2\n"):   verify.Tampered,
 		sample.Edit(signed, sample.Tenant, "x"): verify.Tampered,
 		trace.SignedCheckpoint(2) + signed:      verify.Unreadable,
-		signed[:strings.Index(signed, "—")]:     verify.Unreadable,
+		body:                                    verify.Unreadable,
 		trace.Bundle():                          verify.Unreadable,
 		signed + strings.Repeat("\n", 64<<10):   verify.Unreadable,
 	} {

@@ -16,6 +16,8 @@ const (
 	maxMembers = 1000
 	// maxReread is the size up to which a bundle can be read a second time.
 	maxReread = 1 << 20
+	// readSize saves system calls: the decoder asks for 4 KiB at a time.
+	readSize = 128 << 10
 	// maxSealed is the limit on what is sealed. It leaves room under the limit
 	// on reading for what a bundle puts before a value.
 	maxSealed = stream.MaxValue - 1<<20
@@ -41,18 +43,16 @@ type document struct {
 
 // readDocument reads a bundle of any type. An error means that it could not.
 func readDocument(r io.Reader) (*document, error) {
-	in := bufio.NewReaderSize(r, maxReread)
-	head, err := in.Peek(maxReread)
-	small := errors.Is(err, io.EOF)
-	if err != nil && !small {
+	head, err := io.ReadAll(io.LimitReader(r, maxReread))
+	if err != nil {
 		return nil, err
 	}
-	if small {
-		r = bytes.NewReader(head)
-	} else {
-		r = in
+	var in io.Reader = bytes.NewReader(head)
+	small := len(head) < maxReread
+	if !small {
+		in = io.MultiReader(in, bufio.NewReaderSize(r, readSize))
 	}
-	d, err := scan(r, true)
+	d, err := scan(in, true)
 	switch {
 	case err != nil && small:
 		return nil, nameOtherFile(head, err)

@@ -89,7 +89,7 @@ type signer struct {
 // list writes items one a line. For each, admit checks it and returns what
 // goes before it.
 func (s *signer) list(opening string, items iter.Seq2[[]byte, error], admit func([]byte) (string, error), closing string) error {
-	s.out.WriteString(opening)
+	fmt.Fprint(s.out, opening)
 	if items != nil {
 		separator := "\n"
 		for item, err := range items {
@@ -100,7 +100,7 @@ func (s *signer) list(opening string, items iter.Seq2[[]byte, error], admit func
 			if err != nil {
 				return err
 			}
-			s.out.WriteString(separator + prefix)
+			fmt.Fprint(s.out, separator, prefix)
 			if _, err := s.out.Write(item); err != nil {
 				return err
 			}

@@ -24,14 +24,15 @@ const Tenant = "sample-store"
 
 // Key signs the samples, and OtherKey is a stranger's.
 var (
-	Key, PublicKey           = keyFrom("sample key: proves nothing")
-	OtherKey, OtherPublicKey = keyFrom("another sample key")
+	Key            = keyFrom("sample key: proves nothing")
+	PublicKey      = Key.Public().(ed25519.PublicKey)
+	OtherKey       = keyFrom("another sample key")
+	OtherPublicKey = OtherKey.Public().(ed25519.PublicKey)
 )
 
-func keyFrom(phrase string) (ed25519.PrivateKey, ed25519.PublicKey) {
+func keyFrom(phrase string) ed25519.PrivateKey {
 	seed := sha256.Sum256([]byte(phrase))
-	key := ed25519.NewKeyFromSeed(seed[:])
-	return key, key.Public().(ed25519.PublicKey)
+	return ed25519.NewKeyFromSeed(seed[:])
 }
 
 // A Step is one event to be recorded.

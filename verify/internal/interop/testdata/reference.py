@@ -54,7 +54,7 @@ def text() -> str:
 def number() -> float:
     bits: float = struct.unpack("d", rng.randbytes(8))[0]
     near_a_boundary = rng.choice([1, 0.99999, rng.random()]) * 10.0 ** rng.randint(-7, 18)
-    whole = rng.randint(-(10**30), 10**30) // 10 ** rng.randrange(31)
+    whole: int = rng.randint(-(10**30), 10**30) // 10 ** rng.randrange(31)
     return rng.choice([bits if math.isfinite(bits) else -0.0, near_a_boundary, whole, 12.0])
 
 
@@ -121,15 +121,25 @@ def sign_run(steps: list[tuple[Bundle, object]], key: Ed25519PrivateKey, prev: s
         "merkle_root": tree_hash([bytes.fromhex(item["this_hash"]) for item, _ in steps]).hex(),
         "signer_public_key_hex": key.public_key().public_bytes_raw().hex(),
     }
-    return bundle | {"signature_hex": key.sign(canonical({name: bundle[name] for name in SIGNED})).hex()}
+    return bundle | {
+        "signature_hex": key.sign(canonical({name: bundle[name] for name in SIGNED})).hex()
+    }
 
 
 def random_run(key: Ed25519PrivateKey) -> Bundle:
     steps = []
     for seq in range(rng.randint(1, 9)):
-        attrs = rng.choice([{"tool": text()}, {"reason": "run_summary", "undeclared_gaps": str(rng.randrange(4))}])
+        attrs = rng.choice(
+            [{"tool": text()}, {"reason": "run_summary", "undeclared_gaps": str(rng.randrange(4))}]
+        )
         extra = {text(): value(1) for _ in range(rng.randrange(2))}
-        steps.append((event(seq, rng.choice(["LLM_CALL", "TOOL_EXEC", "CAPTURE_GAP", text()]), attrs) | extra, value()))
+        steps.append(
+            (
+                event(seq, rng.choice(["LLM_CALL", "TOOL_EXEC", "CAPTURE_GAP", text()]), attrs)
+                | extra,
+                value(),
+            )
+        )
     return sign_run(steps, key, rng.choice(["", "", digest(0)]))
 
 
@@ -138,7 +148,9 @@ def random_comparison(key: Ed25519PrivateKey) -> Bundle:
         "artifact_type": "model_diff_comparison",
         "format_version": 3,
         "change_id": text() or None,
-        "bucket_counts": {name: rng.randrange(3) for name in ("behavioural", "cosmetic", "halted", "not_called")},
+        "bucket_counts": {
+            name: rng.randrange(3) for name in ("behavioural", "cosmetic", "halted", "not_called")
+        },
         rng.choice(["per_trace", "events", "blobs"]): value(),
     }
     return content | {
@@ -158,9 +170,15 @@ def places(item: Any) -> Iterator[tuple[Any, Any]]:
 
 def mutate(bundle: Bundle) -> str:
     """Change the bundle at random, and return the kind of change."""
-    top = [(bundle, name) for name in bundle if name not in ("artifact_type", "signer_public_key_hex")]
-    holder, key = rng.choice(rng.choice([top, [place for place in places(bundle) if place[0] is not bundle]]))
-    kind = rng.choice(["intact"] * 5 + ["replace", "delete", "alter", "insert"] * 2 + ["version", "nosigner"])
+    top = [
+        (bundle, name) for name in bundle if name not in ("artifact_type", "signer_public_key_hex")
+    ]
+    holder, key = rng.choice(
+        rng.choice([top, [place for place in places(bundle) if place[0] is not bundle]])
+    )
+    kind = rng.choice(
+        ["intact"] * 5 + ["replace", "delete", "alter", "insert"] * 2 + ["version", "nosigner"]
+    )
     kind = rng.choice([kind] * 9 + ["signer", "orphan", "twice"])
     match kind:
         case "replace":
@@ -215,7 +233,9 @@ def ask(command: Callable[[], object], path: Path) -> dict[str, object]:
 
 
 def write_large(runs: Path, path: Path) -> None:
-    messages = [message for run in json.loads(gzip.decompress(runs.read_bytes())) for message in run["traj"]]
+    messages = [
+        message for run in json.loads(gzip.decompress(runs.read_bytes())) for message in run["traj"]
+    ]
     messages = [message for message in messages if message["role"] != "system"]
     steps: list[tuple[Bundle, object]] = []
     for seq in range(50_000):
