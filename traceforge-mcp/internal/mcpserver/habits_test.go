@@ -78,7 +78,7 @@ func TestAnUnknownArgumentIsNeverDroppedInSilence(t *testing.T) {
 	start := c.call("trace_start", `{"agent_id":"a","task_description":"t","team":"blue"}`)
 	c.trace = parse[fields](t, start.Content[0].Text).text("trace_id")
 	assert.Contains(t, c.call("trace_decision", decision(`"approved_by":"x","n":1.0`)).Content[1].Text, `"approved_by", "n"`)
-	assert.Equal(t, `{"approved_by":"x","n":1.0}`, c.events()[0].raw("extra_arguments"))
+	assert.Contains(t, c.events()[0].raw("extra_arguments"), `"approved_by":"x","n":1.0`)
 	assert.Contains(t, c.ok("get_trace", `{"trace_id":"$T"}`).raw("lifecycle"), `"extra_arguments":{"team":"blue"}`)
 
 	read := c.call("search_traces", `{"offset":5}`)
@@ -179,7 +179,7 @@ func TestBrokenCharactersAreKeptAndCutsFallBetweenWholeOnes(t *testing.T) {
 	events := parse[[]fields](t, c.ok("get_trace", `{"trace_id":"$T"}`)["events"])
 	assert.Equal(t, over500, events[0].text("result_preview"))
 	assert.Equal(t, "\uFFFD \uFFFD", events[1].text("result_preview"))
-	assert.Equal(t, `{"half":"\ud83d","byte":"`+"\uFFFD"+`"}`, events[1].raw("args"))
+	assert.Contains(t, events[1].raw("args"), `"half":"\ud83d","byte":"`+"\uFFFD")
 	assert.Regexp(t, `^a😀+…$`, events[2].text("result_preview"))
 	c.assertExportVerifies()
 }

@@ -31,7 +31,7 @@ func TestAClientRecordsOverHTTP(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	id := parse[fields](t, mcp.GetTextFromContent(started.Content[0])).text("trace_id")
-	assert.Equal(t, metadata, storetest.Records(t, st, id)[0].Content.Metadata) //nolint:testifylint // the very bytes
+	assert.Equal(t, metadata, storetest.Records(t, st, id)[0].Content.Metadata)
 }
 
 func TestHTTPRefusesAMessageOverTheLimit(t *testing.T) {

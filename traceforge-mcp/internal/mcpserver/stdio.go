@@ -114,7 +114,7 @@ func (p *pipeline) read(ctx context.Context) error {
 		case err != nil && !errors.Is(err, io.EOF):
 			return fmt.Errorf("read a message: %w", err)
 		case over:
-			p.jobs <- job{reply: func() mcp.JSONRPCMessage { return refuseLong(line) }}
+			p.jobs <- job{reply: func() mcp.JSONRPCMessage { return refuse(line, mcp.INVALID_REQUEST, tooLong) }}
 		case len(line) > 0:
 			p.dispatch(ctx, line)
 		}
@@ -128,7 +128,7 @@ func (p *pipeline) read(ctx context.Context) error {
 // to be handled in its turn, when all that came before it is on disk.
 func (p *pipeline) dispatch(ctx context.Context, line []byte) {
 	m := parseMessage(line)
-	handle := func() mcp.JSONRPCMessage { return p.mcp.HandleMessage(m.context(ctx), m.envelope) }
+	handle := func() mcp.JSONRPCMessage { return explain(line, p.mcp.HandleMessage(m.context(ctx), m.envelope)) }
 	if m.method == string(mcp.MethodNotificationCancelled) {
 		handle() // now, while its request still runs
 		return

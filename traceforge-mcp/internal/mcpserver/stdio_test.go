@@ -92,6 +92,11 @@ func TestOddLinesDoNotStopTheServer(t *testing.T) {
 		c.send(line + "\n")
 		assert.NotZero(t, c.receive().Error.Code, line)
 	}
+	c.send(callLine(4, "trace_tool_call", toolCall(`"args":{"mean":NaN}`))) // as Python writes it
+	refused := c.receive()
+	assert.Equal(t, "4", string(refused.ID))
+	assert.Contains(t, refused.Error.Message, "/params/arguments/args/mean")
+
 	c.send("\n \r\n" + `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n" + byteOrderMark + ping + "\r\n")
 	assert.Equal(t, `"p"`, string(c.receive().ID))
 	assert.Empty(t, c.events(), "a refused message stores nothing")

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"errors"
 	"io"
 	"math"
 	"strings"
@@ -112,7 +113,7 @@ func embeddable(s string) bool {
 		}
 		if decoder.StackDepth() == 0 {
 			_, err := decoder.ReadToken()
-			return err == io.EOF
+			return errors.Is(err, io.EOF)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func TestEveryKindOfStepReadsWell(t *testing.T) {
 
 	steps, err := tr.All()
 	require.NoError(t, err)
-	assert.Equal(t, page.JSON, indented(Trace(tr, steps)), "a trace that fits on a page is the whole trace") //nolint:testifylint // the very bytes
+	assert.Equal(t, page.JSON, indented(Trace(tr, steps)), "a trace that fits on a page is the whole trace")
 }
 
 func TestErasedContentIsSaidToBeErased(t *testing.T) {
