@@ -81,10 +81,11 @@ func notes(result *Result, a, b *run) []string {
 	note(!sameWords(a.Task, b.Task), "The runs were given different tasks.")
 	note(len(a.models) > 0 && len(b.models) > 0 && !maps.Equal(a.models, b.models),
 		"The runs used different models: %s in A, %s in B.", a.modelNames(), b.modelNames())
+	note(!slices.ContainsFunc(a.steps, (*step).acts) && !slices.ContainsFunc(b.steps, (*step).acts),
+		"Neither run recorded a tool call or a decision, so only the outcome can show a change in behaviour.")
 	for i, r := range []*run{a, b} {
 		side := "AB"[i]
 		note(r.Outcome == "", "Run %c has not ended, so more steps may come.", side)
-		note(!slices.ContainsFunc(r.steps, (*step).acts), "Run %c recorded no tool call or decision.", side)
 		note(r.withoutArguments > 0, "Run %c recorded no arguments for %d of its tool calls, so a change in them cannot be seen.", side, r.withoutArguments)
 		note(r.redacted, "Run %c had secrets redacted, so a change in them cannot be seen.", side)
 	}

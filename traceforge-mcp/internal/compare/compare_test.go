@@ -225,11 +225,12 @@ func TestNotesSayWhatCannotBeSeen(t *testing.T) {
 	assert.Equal(t, []string{
 		`"Follows" means later in the run, not proven cause.`,
 		"The runs used different models: old in A, new in B.",
-		"Run A recorded no tool call or decision.",
 		"Run B has not ended, so more steps may come.",
 		"Run B recorded no arguments for 1 of its tool calls, so a change in them cannot be seen.",
 		"Run B had secrets redacted, so a change in them cannot be seen.",
 	}, compareRuns(t, run{using("old"), end(event.Success, "")}, run{using("new"), secret}).Notes)
+	assert.Contains(t, compareRuns(t, run{said("hi")}, run{}).Notes,
+		"Neither run recorded a tool call or a decision, so only the outcome can show a change in behaviour.")
 }
 
 func TestAFindingIsSmallAndStillShowsTheChange(t *testing.T) {

@@ -54,18 +54,22 @@ func BenchmarkDiff(b *testing.B) {
 	} {
 		recordDiffRun(b, st, other.name, other.step)
 		b.Run(other.name, func(b *testing.B) {
-			var mb float64
+			var mb, cpu float64
 			for b.Loop() {
-				mb = max(mb, diffPeakMB(b, other.exit, "--home", st.Dir(), "diff", "base", other.name))
+				diff := exec.Command(traceforge, "--home", st.Dir(), "diff", "base", other.name)
+				mb = max(mb, runForPeakMB(b, diff))
+				require.Equal(b, other.exit, diff.ProcessState.ExitCode())
+				cpu += (diff.ProcessState.UserTime() + diff.ProcessState.SystemTime()).Seconds()
 			}
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s")
+			b.ReportMetric(cpu/float64(b.N), "cpu-s")
 			b.ReportMetric(mb, "peak-MB")
 		})
 	}
 }
 
-func diffPeakMB(b *testing.B, exit int, args ...string) (mb float64) {
-	cmd := exec.Command(traceforge, args...)
+// runForPeakMB runs cmd to its end, whatever its exit code.
+func runForPeakMB(b *testing.B, cmd *exec.Cmd) (mb float64) {
 	cmd.Stderr = b.Output()
 	require.NoError(b, cmd.Start())
 	done := make(chan error)
@@ -75,7 +79,6 @@ func diffPeakMB(b *testing.B, exit int, args ...string) (mb float64) {
 		case <-tick:
 			mb = max(mb, peakMB(cmd))
 		case <-done:
-			require.Equal(b, exit, cmd.ProcessState.ExitCode())
 			return mb
 		}
 	}

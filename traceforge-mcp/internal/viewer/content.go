@@ -21,6 +21,9 @@ const (
 	focusField  = 1 << 20
 )
 
+// fitsALine is how many bytes can be read at a glance.
+const fitsALine = 60
+
 // shown is a step's content, cut to size.
 type shown struct {
 	// Title and Preview make up the step's line. They are escaped already.
@@ -99,11 +102,11 @@ func (r *row) show(c *event.Content, limit int) {
 	if brief(c.Person) != c.Person {
 		prose("Reviewer", c.Person)
 	}
-	if c.Name != r.Title {
-		prose("Name", c.Name)
-	}
 	code(input, c.Input)
 	code(output, c.Output)
+	if c.Name != r.Title || len(c.Name) > fitsALine {
+		prose("Name", c.Name)
+	}
 	if c.Metadata != "{}" {
 		code("Metadata", c.Metadata)
 	}
@@ -133,7 +136,7 @@ func (r *row) showAlternatives(alternatives []string, limit int) {
 // was. Anything else comes back unchanged, and so does JSON so deep that it
 // would be mostly indentation.
 func indent(s string) string {
-	const fitsALine, maxDepth = 60, 16
+	const maxDepth = 16
 	if len(s) <= fitsALine {
 		return s
 	}

@@ -11,7 +11,7 @@ import (
 
 // maxIndent is how many levels of spans are indented. style.css has a class
 // for each.
-const maxIndent = 6
+const maxIndent = 9
 
 // row is a step on the timeline.
 type row struct {

@@ -246,7 +246,7 @@ func TestALongComparisonShowsItsRootOnEveryPage(t *testing.T) {
 	assert.Equal(t, 1, differences.count(`<li class="pair`))
 	last := differences.follow("All steps").follow("3<")
 	assert.Equal(t, 51, last.count(`<li class="pair`))
-	assert.Contains(t, last.text(), "451 steps compared 1 behavioural 0 world 0 cosmetic 450 unchanged Root finding")
+	assert.Regexp(t, "451 steps compared 1 behavioural 0 world 0 cosmetic 450 unchanged .* Root finding .* 401 unchanged", last.text())
 	assert.Contains(t, last.follow("Swap").text(), "lookup n: -1 -> 299")
 }
 
