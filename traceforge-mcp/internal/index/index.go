@@ -41,10 +41,11 @@ type KV interface {
 // Index reads an index and extends it. Changes stay in memory, where lookups
 // of a trace see them, until [Index.Flush].
 type Index struct {
-	kv      KV
-	edited  map[string]any // key → pointer to its new value
-	touched map[int64]*change
-	err     error
+	kv       KV
+	edited   map[string]any // key → pointer to its new value
+	counters map[string]*Totals
+	touched  map[int64]*change
+	err      error
 }
 
 // change is what Flush needs to move a trace within the lists and counters.
@@ -56,7 +57,7 @@ type change struct {
 // New returns the index held in kv. With a nil kv it starts empty, and serves
 // only to add events and look their traces up.
 func New(kv KV) *Index {
-	return &Index{kv: kv, edited: map[string]any{}, touched: map[int64]*change{}}
+	return &Index{kv: kv, edited: map[string]any{}, counters: map[string]*Totals{}, touched: map[int64]*change{}}
 }
 
 // Err returns the first [ErrCorrupt] that any call has met. Such a call
@@ -139,11 +140,14 @@ func (x *Index) Flush() error {
 	if x.err != nil {
 		return x.err
 	}
-	for key, value := range x.edited {
-		if totals, ok := value.(*Totals); ok && *totals == (Totals{}) {
+	for key, totals := range x.counters {
+		if *totals == (Totals{}) {
 			writes[key] = nil
-			continue
+		} else {
+			x.edited[key] = totals
 		}
+	}
+	for key, value := range x.edited {
 		encoded, err := json.Marshal(value)
 		if err != nil {
 			return fmt.Errorf("encode index entry: %w", err)

@@ -1,6 +1,8 @@
 package index
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -54,19 +56,66 @@ type Stats struct {
 // Stats reads the counters.
 func (x *Index) Stats() (Stats, error) {
 	var stats Stats
-	groups := map[byte]*[]Group{byAgent: &stats.Agents, byTool: &stats.Tools, byModel: &stats.Models, byDay: &stats.Days}
 	for key, value := range x.kv.Ascend([]byte{counterKeys}) {
 		var totals Totals
-		if x.decode(key, value, &totals); len(key) < 2 {
-			continue
-		}
-		if key[1] == byNothing {
-			stats.Totals = totals
-		} else if list := groups[key[1]]; list != nil {
-			*list = append(*list, Group{string(key[2:]), totals})
-		}
+		x.decode(key, value, &totals)
+		stats.set(string(key), totals)
 	}
 	return stats, x.err
+}
+
+// set takes the counters in, in the order of their keys.
+func (s *Stats) set(key string, totals Totals) {
+	if len(key) < 2 {
+		return
+	}
+	switch group := (Group{key[2:], totals}); key[1] {
+	case byNothing:
+		s.Totals = totals
+	case byAgent:
+		s.Agents = append(s.Agents, group)
+	case byTool:
+		s.Tools = append(s.Tools, group)
+	case byModel:
+		s.Models = append(s.Models, group)
+	case byDay:
+		s.Days = append(s.Days, group)
+	}
+}
+
+// Tally adds up chosen traces from their events, just as a store's counters
+// add up all of them. It keeps the counters and the trace in hand, no more.
+type Tally struct{ x *Index }
+
+// NewTally returns an empty tally.
+func NewTally() *Tally { return &Tally{x: New(nil)} }
+
+// Add counts the next event. Each trace comes whole, before the next begins.
+func (t *Tally) Add(e *event.Event) {
+	if e.Seq == 1 {
+		t.endTrace()
+	}
+	t.x.Add(0, e)
+}
+
+func (t *Tally) endTrace() {
+	if s := t.x.Numbered(0); s.LastSeq != 0 {
+		t.x.countTrace(+1, &s)
+	}
+	counters := t.x.counters
+	t.x = New(nil)
+	t.x.counters = counters
+}
+
+// Stats returns the totals so far.
+func (t *Tally) Stats() (stats Stats) {
+	t.endTrace()
+	for _, key := range slices.Sorted(maps.Keys(t.x.counters)) {
+		if totals := *t.x.counters[key]; totals != (Totals{}) {
+			stats.set(key, totals)
+		}
+	}
+	return stats
 }
 
 // countTrace adds a trace to the counters of its groups, or takes it out.
@@ -89,5 +138,11 @@ func (x *Index) countCall(sign int64, s *Summary, tool, model string, c Counts) 
 }
 
 func (x *Index) counter(group byte, name string) *Totals {
-	return edit[Totals](x, counterKey(group, name))
+	key := counterKey(group, name)
+	totals := x.counters[string(key)]
+	if totals == nil {
+		totals = new(lookup[Totals](x, key))
+		x.counters[string(key)] = totals
+	}
+	return totals
 }
