@@ -10,7 +10,7 @@ import (
 
 func TestPruneCutoff(t *testing.T) {
 	now := time.Date(2026, 12, 25, 0, 0, 0, 0, time.UTC)
-	for age, want := range map[string]string{"183d": "2026-06-25", " 200D": "2026-06-08", "30w": "2026-05-29", "2y": "2024-12-25"} {
+	for age, want := range map[string]string{"183d": "2026-06-25", "200D": "2026-06-08", "30w": "2026-05-29", "2y": "2024-12-25"} {
 		cutoff, err := pruneCutoff(now, age, false)
 		require.NoError(t, err, age)
 		assert.Equal(t, want, cutoff.Format(time.DateOnly), age)

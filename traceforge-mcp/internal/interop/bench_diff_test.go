@@ -5,12 +5,8 @@ package interop
 import (
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
@@ -54,32 +50,9 @@ func BenchmarkDiff(b *testing.B) {
 	} {
 		recordDiffRun(b, st, other.name, other.step)
 		b.Run(other.name, func(b *testing.B) {
-			var mb, cpu float64
-			for b.Loop() {
-				diff := exec.Command(traceforge, "--home", st.Dir(), "diff", "base", other.name)
-				mb = max(mb, runForPeakMB(b, diff))
-				require.Equal(b, other.exit, diff.ProcessState.ExitCode())
-				cpu += (diff.ProcessState.UserTime() + diff.ProcessState.SystemTime()).Seconds()
-			}
-			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s")
-			b.ReportMetric(cpu/float64(b.N), "cpu-s")
+			secs, mb := measure(b, other.exit, "--home", st.Dir(), "diff", "base", other.name)
+			b.ReportMetric(secs, "s")
 			b.ReportMetric(mb, "peak-MB")
 		})
-	}
-}
-
-// runForPeakMB runs cmd to its end, whatever its exit code.
-func runForPeakMB(b *testing.B, cmd *exec.Cmd) (mb float64) {
-	cmd.Stderr = b.Output()
-	require.NoError(b, cmd.Start())
-	done := make(chan error)
-	go func() { done <- cmd.Wait() }()
-	for tick := time.Tick(2 * time.Millisecond); ; {
-		select {
-		case <-tick:
-			mb = max(mb, peakMB(cmd))
-		case <-done:
-			return mb
-		}
 	}
 }

@@ -31,7 +31,7 @@ func spansFile(b *testing.B, spans, perTrace int) string {
 func atBothSizes(b *testing.B, name string, homes [2]string, args func(size int) []string) {
 	var secs, mb [2]float64
 	for i, home := range homes {
-		secs[i], mb[i] = measure(b, append([]string{"--home", home}, args(scaleEvents[i])...)...)
+		secs[i], mb[i] = measure(b, 0, append([]string{"--home", home}, args(scaleEvents[i])...)...)
 	}
 	b.Run(name, func(b *testing.B) {
 		b.ReportMetric(secs[1], "s-at-1M")
@@ -105,7 +105,7 @@ func besideAWriter(b *testing.B, server *pipetest.Server, args ...string) {
 			}
 		}
 	}()
-	secs, mb := measure(b, args...)
+	secs, mb := measure(b, 0, args...)
 	close(stop)
 	b.ReportMetric(secs, "s-at-1M")
 	b.ReportMetric(mb, "MB-at-1M")

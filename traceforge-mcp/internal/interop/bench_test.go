@@ -52,8 +52,9 @@ func peakMB(cmd *exec.Cmd) float64 {
 	return kib * 1024 / 1e6
 }
 
-// measure runs our program to its end, and returns its time and peak memory.
-func measure(b *testing.B, args ...string) (secs, mb float64) {
+// measure runs our program to its end, which must be with the given exit code,
+// and returns its time and peak memory.
+func measure(b *testing.B, exit int, args ...string) (secs, mb float64) {
 	cmd := exec.Command(traceforge, args...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
@@ -65,8 +66,8 @@ func measure(b *testing.B, args ...string) (secs, mb float64) {
 			select {
 			case <-tick:
 				mb = max(mb, peakMB(cmd))
-			case err := <-done:
-				require.NoError(b, err, stderr.String())
+			case <-done:
+				require.Equal(b, exit, cmd.ProcessState.ExitCode(), stderr.String())
 				return
 			}
 		}
@@ -106,12 +107,12 @@ func newWrite(b *testing.B, server *pipetest.Server) string {
 // So many make a trace: a root that comes last, and tool calls in it.
 func writeSpans(w io.Writer, first, end, perTrace int) error {
 	out := bufio.NewWriter(w)
-	out.WriteString(`{"resourceSpans":[{"scopeSpans":[{"spans":[`)
+	fmt.Fprint(out, `{"resourceSpans":[{"scopeSpans":[{"spans":[`)
 	for i := first; i < end; i++ {
 		trace := i / perTrace
 		root, began := (trace+1)*perTrace-1, int64(1_780_000_000e9)+int64(i)*1e9
 		if i > first {
-			out.WriteByte(',')
+			fmt.Fprint(out, ",")
 		}
 		// Multiplying by an odd number scatters the ids, as real ones are.
 		fmt.Fprintf(out, `{"traceId":"%016x%016x","spanId":"%016x","startTimeUnixNano":"%d","endTimeUnixNano":"%d",`,
@@ -126,6 +127,6 @@ func writeSpans(w io.Writer, first, end, perTrace int) error {
 			uint64(root+1)*0x9e3779b97f4a7c15, "operation.name", "execute_tool", "tool.name", fmt.Sprint("tool-", i%3),
 			"tool.call.arguments", fmt.Sprintf(`{"loan":"LN-%07d"}`, i), "tool.call.result", "The order was delivered nine days late.")
 	}
-	out.WriteString("]}]}]}\n")
+	fmt.Fprint(out, "]}]}]}\n")
 	return out.Flush()
 }
