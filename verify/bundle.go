@@ -178,7 +178,7 @@ func decodeHex(v canon.Value, size int) []byte {
 // checkForms reports the signed members that have no canonical form, and a
 // name given twice in any member. It returns the members that are not signed.
 func (d *document) checkForms(signed func(name string) bool) (unsigned []string) {
-	for _, name := range d.names {
+	for _, name := range d.names() {
 		if flaw := d.flaws[name]; flaw != nil && (flaw.Duplicate || signed(name)) {
 			d.report.flaw("member "+quoteIfOdd(name), string(jsontext.Pointer("").AppendToken(name)), flaw)
 		}

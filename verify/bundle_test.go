@@ -159,8 +159,7 @@ func TestMembersComeInAnyOrder(t *testing.T) {
 			}
 			got, err := check("{" + strings.Join(parts, ",") + "}")
 			require.NoError(t, err, names)
-			assert.Equal(t, want.Run, got.Run)
-			assert.Equal(t, want.Comparison, got.Comparison)
+			assert.Equal(t, want, got)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"maps"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -27,7 +26,7 @@ func (d *document) checkComparison(key ed25519.PublicKey) (*Summary, error) {
 	unsigned := d.checkForms(signed)
 
 	content := []byte{'{'}
-	for _, name := range slices.Sorted(slices.Values(d.names)) {
+	for _, name := range d.names() {
 		if signed(name) && name != "content_hash" {
 			content = canon.AppendMember(content, name, d.members[name])
 		}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"agent-evidence.example/mcp.git/verify/internal/canon"
 	"agent-evidence.example/mcp.git/verify/internal/stream"
@@ -28,7 +30,6 @@ var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSealed>>20)
 // A document is what one pass over a bundle leaves in memory: its top-level
 // members, with the events and payloads reduced to what the checks need.
 type document struct {
-	names   []string                    // in the file's order
 	members map[string]canon.Value      // "[]" and "{}" stand for what was streamed
 	flaws   map[string]*canon.FormError // by member
 	buckets []string                    // the names in bucket_counts, in the file's order
@@ -97,10 +98,10 @@ func scan(r io.Reader, mayStream bool) (*document, error) {
 			d.report.fault("the name %s appears twice at the top of the bundle", quote(name))
 			_, err = s.Value()
 		case streams && name == "events" && kind == '[':
-			d.keep(name, "[]")
+			d.members[name] = "[]"
 			d.streamed, err = true, stream.Each(s, readLink, d.addLink)
 		case streams && name == "blobs" && kind == '{':
-			d.keep(name, "{}")
+			d.members[name] = "{}"
 			d.streamed, err = true, stream.Each(s, readPayload, d.addPayload)
 		default:
 			err = d.readMember(s, name)
@@ -120,7 +121,7 @@ func (d *document) readMember(s *stream.Reader, name string) error {
 	if d.size += len(name) + len(item.Canonical); d.size > maxSealed {
 		return fmt.Errorf("its members other than events and blobs are together %w", errTooLarge)
 	}
-	d.keep(name, canon.Value(item.Canonical))
+	d.members[name] = canon.Value(item.Canonical)
 	d.flaws[name] = item.Flaw
 	if name == "bucket_counts" {
 		d.buckets = namesInOrder(item.Raw)
@@ -128,10 +129,8 @@ func (d *document) readMember(s *stream.Reader, name string) error {
 	return nil
 }
 
-func (d *document) keep(name string, value canon.Value) {
-	d.names = append(d.names, name)
-	d.members[name] = value
-}
+// names returns the top-level names, sorted.
+func (d *document) names() []string { return slices.Sorted(maps.Keys(d.members)) }
 
 // artifactType returns the type that the bundle claims, which is "" if the
 // member is not a string.

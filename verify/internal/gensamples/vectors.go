@@ -60,7 +60,7 @@ func runVectors() []vector {
 	forged := set(run, "to_seq", "3")
 
 	return []vector{
-		{"run", valid, "does not cover these members: artifact_type, format_version, bundle_id, code_version", run},
+		{"run", valid, "does not cover these members: artifact_type, bundle_id, code_version, format_version", run},
 		{"run-one-event", valid, "", record("", ask)},
 		{"run-shared-payload", valid, "", record("", ask, ask, ask)},
 		{"run-no-type", valid, "", edit(run, `"artifact_type": "production_run",`, "")},
