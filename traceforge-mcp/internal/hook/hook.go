@@ -27,7 +27,7 @@ const (
 // after the harness. An event of a kind that is not known here is kept as a
 // note, and every field that has no place of its own is kept as metadata.
 func Record(st *store.Store, r io.Reader, agent string) error {
-	raw, in, err := read(r)
+	in, err := read(r)
 	if err != nil {
 		return fmt.Errorf("read the hook event: %w", err)
 	}
@@ -50,22 +50,36 @@ func Record(st *store.Store, r io.Reader, agent string) error {
 	case isOwnTool(d.Tool):
 		return nil
 	case d.CallID != "":
-		d.Key = string(raw) // a hook that is installed twice reports each call twice
+		d.Key = name + " " + d.CallID // a hook that is installed twice reports each call twice
 	}
 	d.Content.Dir, d.Content.Input = in.take("cwd"), string(in.takeJSON("tool_input"))
 	translate(&d, name, in, harness)
 	d.Content.Metadata = in.rest()
 
-	receipt, err := st.Append(d)
-	if err == nil && receipt.Duplicate && d.Kind == event.Span {
-		// A subagent that is resumed starts again under the same id.
-		d.Kind, d.SpanID, d.ParentID, d.Content.Name = event.Note, "", d.SpanID, name
-		_, err = st.Append(d)
-	}
-	if err != nil {
+	if err := appendOnce(st, d); err != nil {
 		return fmt.Errorf("%s was not recorded: %w", name, err)
 	}
 	return nil
+}
+
+// appendOnce stores d unless the very same is there. What only shares an id
+// with a stored event is kept beside it.
+func appendOnce(st *store.Store, d event.Draft) error {
+	receipt, err := st.Append(d)
+	if err != nil || !receipt.Duplicate {
+		return err
+	}
+	if d.Kind == event.Span { // a subagent that is resumed starts again under its id
+		d.Kind, d.SpanID, d.ParentID, d.Content.Name = event.Note, "", d.SpanID, "SubagentStart"
+	} else {
+		d.Strict = true // which has the store compare the two
+		if _, err := st.Append(d); !errors.Is(err, event.ErrInvalid) {
+			return err
+		}
+	}
+	d.Key, d.Strict = "", false
+	_, err = st.Append(d)
+	return err
 }
 
 func harnessOf(in *object) string {
@@ -82,8 +96,7 @@ func isOwnTool(tool string) bool {
 	server, name, _ := strings.Cut(rest, "__")
 	server = strings.ToLower(server)
 	ours := strings.Contains(server, "traceforge") || strings.Contains(server, "trace-forge") || strings.Contains(server, "trace_forge")
-	return isMCP && ours &&
-		(strings.Contains(name, "trace") || name == "get_event" || name == "verify_bundle" || name == "health_check")
+	return isMCP && ours && (strings.Contains(name, "trace") || name == "get_event" || name == "health_check")
 }
 
 // translate fills in what depends on the kind of hook event.
@@ -121,7 +134,7 @@ func translate(d *event.Draft, name string, in *object, harness string) {
 
 func finishCall(d *event.Draft, in *object, status event.Status, output string) {
 	d.Kind, d.Phase, d.Status, d.Content.Output = event.ToolCall, event.Result, status, output
-	ms, _ := strconv.ParseFloat(string(in.get("duration_ms")), 64)
+	ms, _ := strconv.ParseFloat(asText(in.get("duration_ms")), 64)
 	if ms > 0 && ms <= float64(event.MaxDuration.Milliseconds()) {
 		d.Duration = time.Duration(ms * float64(time.Millisecond))
 	}

@@ -109,6 +109,13 @@ func TestHowACallWent(t *testing.T) {
 	}
 }
 
+func TestCallIDUsedAgainLosesNothing(t *testing.T) {
+	pre := on("PreToolUse", call("1"))
+	_, steps := record(t, pre, strings.Replace(pre, "ls", "rm", 1))
+	require.Len(t, steps, 2)
+	assert.JSONEq(t, `{"command":"rm"}`, steps[1].Content.Input)
+}
+
 func TestSubagentIsASpan(t *testing.T) {
 	const sub = `"agent_id":"a1","agent_type":"Explore"`
 	session, steps := record(t,
@@ -141,7 +148,7 @@ func TestWhatIsUnknownIsKept(t *testing.T) {
 	const odd = `"acct":12345678901234567890,"n":1.0,"n":1e400,"model":{"id":"m"},"half":"\ud83d"`
 	_, steps := record(t, on("NextYearsEvent", odd), on("UserPromptSubmit", `"prompt":"a\ud83d b`+"\xff"+`c\ud83d"`))
 	assert.Equal(t, "NextYearsEvent", steps[0].Content.Name)
-	assert.Equal(t, `{"hook_event_name":"NextYearsEvent",`+odd+`}`, steps[0].Content.Metadata)
+	assert.Equal(t, `{"hook_event_name":"NextYearsEvent",`+odd+`}`, steps[0].Content.Metadata) //nolint:testifylint // byte for byte
 	assert.Equal(t, "a\uFFFD b\uFFFDc\uFFFD", steps[1].Content.Text)
 }
 

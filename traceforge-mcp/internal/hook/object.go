@@ -23,19 +23,18 @@ type member struct {
 	rawName, value jsontext.Value
 }
 
-// read returns the one JSON object in r, as text and parsed.
-func read(r io.Reader) ([]byte, *object, error) {
+// read returns the one JSON object in r.
+func read(r io.Reader) (*object, error) {
 	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), event.MaxContent+1))
 	switch {
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case len(raw) > event.MaxContent:
-		return nil, nil, fmt.Errorf("it is over the limit of %d MiB", event.MaxContent>>20)
+		return nil, fmt.Errorf("it is over the limit of %d MiB", event.MaxContent>>20)
 	case len(bytes.TrimSpace(raw)) == 0:
-		return nil, nil, errors.New("the input is empty")
+		return nil, errors.New("the input is empty")
 	}
-	in, err := parse(raw)
-	return raw, in, err
+	return parse(raw)
 }
 
 // parse returns, even with an error, the members that it could read.
