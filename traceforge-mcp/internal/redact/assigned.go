@@ -66,7 +66,8 @@ func assignedValue(text string, from int, s sensitivity, exported bool) (start, 
 		return credential, end, !isPlaceholder(text[credential:end]) && !isPhrase(text[credential:end])
 	}
 	value := text[start:end]
-	isCode := strings.HasPrefix(value, "=") || strings.IndexAny(text[end:min(end+1, len(text))], "([{<") == 0
+	isCode := strings.HasPrefix(value, "=") || strings.HasSuffix(value, "Key") || // as in Ed25519PrivateKey
+		strings.IndexAny(text[end:min(end+1, len(text))], "([{<") == 0
 	literal := s == listed || exported && start == from || len(value) >= 6 && hasDigit(value)
 	return start, end, literal && !isCode && s.covers(value)
 }

@@ -129,7 +129,7 @@ func TestOrdinaryTextStays(t *testing.T) {
 		"The bearer of this letter has bearer responsibilities. Basic understanding of Bearer authentication.",
 		`Authorization: Bearer $TOKEN, or Bearer <token>; API_KEY=${{ secrets.KEY }} PASSWORD=$PW SECRET= next`,
 		`password = request.form["password"]; api_key=api_key; secret: string; if password == other1 {`,
-		`pw = input("Password: ") + suffix("x"); secret = sha256(data)`,
+		`pw = input("Password: ") + suffix("x"); secret = sha256(data); private_key: Ed25519PrivateKey`,
 		"Forgot your password: click here. The secret: patience.",
 		"http://localhost:8080/a@b https://example.com:443?to=a@b.example ssh://git@example.com:22 http://[::1]:80",
 		"postgres://ada:${PGPASSWORD}@db postgres://%s:%s@%s",
