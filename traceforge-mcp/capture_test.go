@@ -100,7 +100,7 @@ func TestProxyEndsItsTraceHoweverTheClientGoes(t *testing.T) {
 			fmt.Fprint(in, call)
 			echo, err := bufio.NewReader(out).ReadString('\n')
 			require.NoError(t, err)
-			require.Equal(t, call, echo)
+			require.JSONEq(t, call, echo)
 			ids, err := st.IDs("", 2)
 			require.NoError(t, err)
 			require.Len(t, storetest.Records(t, st, ids[0]), 2, "the call is on disk before the server sees it")

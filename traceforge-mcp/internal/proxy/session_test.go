@@ -80,7 +80,7 @@ func TestRunIsOneTrace(t *testing.T) {
 	got := steps[1]
 	assert.Equal(t, event.Proxy, got.Channel)
 	assert.Equal(t, "read", got.Tool)
-	assert.Equal(t, arguments, got.Content.Input)
+	assert.Equal(t, arguments, got.Content.Input) //nolint:testifylint // byte for byte
 	assert.JSONEq(t, `{"content": []}`, got.Content.Output)
 	assert.JSONEq(t, `{"id":1,"server":"files","params":{"_meta":{"progressToken":4}}}`, got.Content.Metadata)
 }
