@@ -1,0 +1,57 @@
+package httpserver
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTokenIsMadeOnce(t *testing.T) {
+	t.Setenv(TokenVariable, "")
+	home := filepath.Join(t.TempDir(), "new")
+	tokens := make([]string, 8)
+	var servers sync.WaitGroup
+	for i := range tokens {
+		servers.Go(func() { tokens[i], _, _ = Token(home) })
+	}
+	servers.Wait()
+
+	kept, path, err := Token(home)
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, len(kept), 26)
+	assert.Equal(t, []string{kept}, slices.Compact(tokens))
+	if info, err := os.Stat(path); assert.NoError(t, err) && runtime.GOOS != "windows" {
+		assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
+	}
+}
+
+func TestTokenAsPeopleSaveIt(t *testing.T) {
+	t.Setenv(TokenVariable, "")
+	home := t.TempDir()
+	read := func(content string) (string, error) {
+		require.NoError(t, os.WriteFile(filepath.Join(home, "token"), []byte(content), 0o600))
+		got, _, err := Token(home)
+		return got, err
+	}
+	for _, content := range []string{"ab", " ab\r\n\r\n", "\uFEFFab", "\xff\xfea\x00b\x00\n\x00"} {
+		got, err := read(content)
+		assert.NoError(t, err)
+		assert.Equal(t, "ab", got)
+	}
+	for _, content := range []string{"", "hunter2 hunter2"} {
+		_, err := read(content)
+		require.ErrorContains(t, err, "must hold one word")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+
+	t.Setenv(TokenVariable, "from-the-environment\n")
+	got, path, err := Token(home)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"from-the-environment", ""}, []string{got, path})
+}
