@@ -53,6 +53,7 @@ func Join(first, second *store.Record) (Step, bool) {
 	step.Faults = slices.Concat(first.Faults, second.Faults)
 	step.Content = request.Content
 	step.Content.Input = cmp.Or(request.Content.Input, result.Content.Input)
+	step.Content.Metadata = cmp.Or(request.Content.Metadata, result.Content.Metadata)
 	step.Content.Output = result.Content.Output
 	return step, true
 }
