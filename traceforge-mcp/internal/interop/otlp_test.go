@@ -19,7 +19,7 @@ import (
 func TestOpenTelemetrySDKExportsIntoServe(t *testing.T) {
 	st := storetest.New(t)
 	t.Setenv("TRACEFORGE_TOKEN", "interop-token")
-	base, _ := startServe(t, st.Dir())
+	base := startServe(t, st.Dir())
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", base)
 	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer%20interop-token")
 
@@ -59,7 +59,7 @@ func TestImportedTracesVerify(t *testing.T) {
 // The other scenarios need the suite's own tools, or a capability that the
 // server does not declare. The suite cannot send a token.
 func TestMCPConformanceOverHTTP(t *testing.T) {
-	base, _ := startServe(t, t.TempDir(), "--no-auth")
+	base := startServe(t, t.TempDir(), "--no-auth")
 	suite := tool(t, "node/node_modules/.bin/conformance")
 	t.Chdir(t.TempDir())
 	for _, scenario := range []string{

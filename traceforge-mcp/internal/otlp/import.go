@@ -88,14 +88,15 @@ func readFile(f *os.File) (spans iter.Seq2[*wire.Span, error], position func() (
 		return nil, nil, hint.With(errors.New("it is a folder"), "name the files in it")
 	}
 	var first io.Reader = f
+	var size int64
 	if info.Mode().IsRegular() {
-		first = io.NewSectionReader(f, 0, info.Size())
+		first, size = io.NewSectionReader(f, 0, info.Size()), info.Size()
 	}
 	ahead, binary, err := decode(first)
-	second := io.NewSectionReader(f, 0, info.Size())
+	second := io.NewSectionReader(f, 0, size)
 	position = func() (int64, int64) {
 		done, _ := second.Seek(0, io.SeekCurrent) // which cannot fail
-		return done, second.Size()
+		return done, size
 	}
 
 	switch {

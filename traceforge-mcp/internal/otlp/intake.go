@@ -22,9 +22,10 @@ type Tally struct {
 	Reason error
 }
 
-func (t *Tally) reject(name string, err error) {
+// reject names the span by its id, since its name may hold a secret.
+func (t *Tally) reject(spanID string, err error) {
 	t.Rejected++
-	t.Reason = cmp.Or(t.Reason, fmt.Errorf("span %.80q: %w", name, err))
+	t.Reason = cmp.Or(t.Reason, fmt.Errorf("span %.40q: %w", spanID, err))
 }
 
 // batch is spans on their way into the store together.
@@ -38,7 +39,7 @@ type batch struct {
 func (b *batch) add(s *wire.Span, channel event.Channel, t *Tally) {
 	d, err := translate.Draft(s, channel)
 	if err != nil {
-		t.reject(s.Name, err)
+		t.reject(s.SpanID, err)
 		return
 	}
 	b.drafts = append(b.drafts, d)
@@ -57,7 +58,7 @@ func (b *batch) wait(t *Tally) (failure error) {
 	for i, p := range b.pending {
 		switch receipt, err := p.Wait(); {
 		case errors.Is(err, event.ErrInvalid):
-			t.reject(b.drafts[i].Content.Name, err)
+			t.reject(b.drafts[i].SpanID, err)
 		case err != nil:
 			failure = cmp.Or(failure, err)
 		case receipt.Duplicate:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -159,7 +160,7 @@ func (v *anyValue) appendPlain(dst []byte) []byte {
 	case v.Bool != nil:
 		return strconv.AppendBool(dst, *v.Bool)
 	case v.Int != nil:
-		if n, err := strconv.ParseInt(v.Int.text, 10, 64); err == nil {
+		if n, err := strconv.ParseInt(strings.TrimSuffix(v.Int.text, ".0"), 10, 64); err == nil {
 			return strconv.AppendInt(dst, n, 10)
 		}
 		return appendString(dst, v.Int.text)

@@ -183,7 +183,7 @@ func readUint[T ~uint32 | ~uint64](dec *jsontext.Decoder, n *T, prefix string, n
 	if err != nil || token.Kind() == 'n' {
 		return err
 	}
-	digits := token.String()
+	digits := strings.TrimSuffix(token.String(), ".0")
 	if parsed, err := strconv.ParseUint(digits, 10, 64); err == nil && uint64(T(parsed)) == parsed {
 		*n = T(parsed)
 		return nil

@@ -57,15 +57,16 @@ func TestSavedForms(t *testing.T) {
 		text  string
 		spans int
 	}{
-		"plain":         {someRequest, 1},
-		"array":         {"[" + someRequest + "," + someRequest + "]", 2},
-		"lines":         {someRequest + "\r\n\r\n" + someRequest + "\n{}\n", 2},
-		"other signals": {`{"resourceLogs":[{}]}` + "\n" + someRequest + "\n" + `{"resourceMetrics":[]}`, 1},
-		"tempo":         {edit("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
-		"tempo v2":      {`{"trace":` + someRequest + `,"metrics":{}}`, 1},
-		"jaeger v3":     {`{"result":` + someRequest + `}`, 1},
-		"enum names":    {edit(`"kind":3`, `"kind":"SPAN_KIND_CLIENT"`, `"code":2`, `"code":"STATUS_CODE_ERROR"`), 1},
-		"bare numbers":  {edit(`"1777555053780274701"`, "1777555053780274701", `"9007199254740993"`, "9007199254740993"), 1},
+		"plain":                      {someRequest, 1},
+		"array":                      {"[" + someRequest + "," + someRequest + "]", 2},
+		"lines":                      {someRequest + "\r\n\r\n" + someRequest + "\n{}\n", 2},
+		"other signals":              {`{"resourceLogs":[{}]}` + "\n" + someRequest + "\n" + `{"resourceMetrics":[]}`, 1},
+		"tempo":                      {edit("resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", `"scope"`, `"instrumentationLibrary"`), 1},
+		"tempo v2":                   {`{"trace":` + someRequest + `,"metrics":{}}`, 1},
+		"jaeger v3":                  {`{"result":` + someRequest + `}`, 1},
+		"enum names":                 {edit(`"kind":3`, `"kind":"SPAN_KIND_CLIENT"`, `"code":2`, `"code":"STATUS_CODE_ERROR"`), 1},
+		"bare numbers":               {edit(`"1777555053780274701"`, "1777555053780274701", `"9007199254740993"`, "9007199254740993"), 1},
+		"whole numbers with a point": {edit(`"kind":3`, `"kind":3.0`, `"9007199254740993"`, "9007199254740993.0"), 1},
 		"snake case": {edit("resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "traceId", "trace_id",
 			"startTimeUnixNano", "start_time_unix_nano", "intValue", "int_value"), 1},
 		"unknown and null fields": {edit(`"name":"a"`, `"name":"a","new":[{}],"events":null,"flags":null`, `"spans"`, `"x":1,"spans"`), 1},
@@ -164,7 +165,7 @@ func TestMetadataKeepsEveryValue(t *testing.T) {
 	require.NoError(t, err)
 	want := `{"attributes":{"double":12.0,"nan":"NaN","huge":"1e400","bytes":"AQI=","none":null,"lone":"` + "\uFFFD" +
 		`","twice":true,"twice":false,"deep":{"k":[1,"2"]}}}`
-	assert.Equal(t, want, got) //nolint:testifylint // the text is what is hashed
+	assert.Equal(t, want, got)
 }
 
 func drawValue(t *rapid.T, v pcommon.Value, depth int) {
