@@ -41,6 +41,11 @@ func (a *app) serveHTTP(cmd *cobra.Command, config httpserver.Config) (err error
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
 
+	// Between requests the heap is nearly empty, so the collector would run
+	// several times in each. Memory that is never touched spaces it out.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
+
 	var tokenFile string
 	if !config.NoAuth {
 		if config.Token, tokenFile, err = httpserver.Token(a.store.Dir()); err != nil {

@@ -63,7 +63,10 @@ func (c Content) Seal() (payload []byte, ref string, err error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("encode content: %w", err)
 	}
-	return verify.SealPayload(text)
+	if payload, ref, err = verify.SealPayload(text); err != nil {
+		return nil, "", invalid("%v", err) // its escapes have put it over the limit
+	}
+	return payload, ref, nil
 }
 
 // OpenContent reads a payload made by [Content.Seal]. It checks no hash.

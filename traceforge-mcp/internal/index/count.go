@@ -23,6 +23,9 @@ type span struct {
 
 // SpanSeq returns the Seq of the trace's span with the given id, or 0.
 func (x *Index) SpanSeq(number int64, id string) int64 {
+	if id == "" {
+		return 0
+	}
 	return lookup[span](x, traceKey(number, spanPart, id)).Seq
 }
 

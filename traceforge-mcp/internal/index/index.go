@@ -7,7 +7,6 @@
 package index
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -96,6 +95,9 @@ func (x *Index) IDs(prefix string, limit int) []string {
 
 // KeyedSeq returns the Seq of the trace's event with the given KeyMAC, or 0.
 func (x *Index) KeyedSeq(number int64, mac string) int64 {
+	if mac == "" {
+		return 0
+	}
 	return lookup[int64](x, traceKey(number, keyPart, mac))
 }
 
@@ -157,10 +159,9 @@ func (x *Index) Flush() error {
 	// In key order, since a B+tree takes a large batch fastest that way.
 	for _, key := range slices.Sorted(maps.Keys(writes)) {
 		var err error
-		switch value := writes[key]; {
-		case value == nil:
+		if value := writes[key]; value == nil {
 			err = x.kv.Delete([]byte(key))
-		case !bytes.Equal(value, x.kv.Get([]byte(key))):
+		} else {
 			err = x.kv.Put([]byte(key), value)
 		}
 		if err != nil {
@@ -176,12 +177,22 @@ func lookup[T any](x *Index, key []byte) T {
 		return *value
 	}
 	var value T
-	if x.kv != nil {
+	if x.kv != nil && !x.ofNewTrace(key) {
 		if stored := x.kv.Get(key); stored != nil {
 			x.decode(key, stored, &value)
 		}
 	}
 	return value
+}
+
+// ofNewTrace reports whether key belongs to a trace that began in this Index,
+// of which nothing is stored yet.
+func (x *Index) ofNewTrace(key []byte) bool {
+	if key[0] != traceKeys {
+		return false
+	}
+	c := x.touched[readNumber(key[1:])]
+	return c != nil && c.before.LastSeq == 0
 }
 
 // edit returns the value under key, to be changed in place.

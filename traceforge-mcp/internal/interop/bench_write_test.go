@@ -3,14 +3,12 @@
 package interop
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -90,16 +88,7 @@ func BenchmarkPipelinedWrites(b *testing.B) {
 func BenchmarkOTLPBatches(b *testing.B) {
 	const batches, size = 40, 512
 	home := b.TempDir()
-	serve := exec.CommandContext(b.Context(), traceforge, "--home", home, "serve", "--listen", "127.0.0.1:0", "--no-auth")
-	log, err := serve.StdoutPipe()
-	require.NoError(b, err)
-	serve.Stderr = serve.Stdout
-	require.NoError(b, serve.Start())
-	b.Cleanup(func() { _ = serve.Wait() })
-	var base string
-	for lines := bufio.NewScanner(log); base == "" && lines.Scan(); {
-		base = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
-	}
+	base := startServe(b, home, "--no-auth")
 
 	bodies := make([][]byte, batches)
 	for i := range bodies {

@@ -15,6 +15,9 @@ type signedCheckpoint struct {
 	verify.Checkpoint
 	note []byte
 	key  ed25519.PublicKey
+	// heads holds, if this process signed it, the hash of the last event of
+	// each trace that it then extended. Those need no proof.
+	heads map[int64]string
 }
 
 // Checkpoint returns the store's signed checkpoint, in the C2SP form.
@@ -54,7 +57,7 @@ func (s *Store) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheck
 	} else if err != nil {
 		return nil, Tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
 	}
-	c := &signedCheckpoint{checkpoint, bytes.Clone(note), key}
+	c := &signedCheckpoint{Checkpoint: checkpoint, note: bytes.Clone(note), key: key}
 	s.checked.Store(c)
 	return c, nil
 }

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/hmac"
@@ -25,7 +25,7 @@ import (
 
 // signer holds the store's secrets.
 type signer struct {
-	file    []byte // that they were read from
+	file    fs.FileInfo // that they were read from
 	private ed25519.PrivateKey
 	public  ed25519.PublicKey
 	macKey  []byte // derived from private, so that the database does not hold it
@@ -40,22 +40,24 @@ func (k *signer) mac(parts ...string) []byte {
 	return h.Sum(nil)[:16]
 }
 
-// signingKey reads the key's file each time, as the folder may be a new one.
+// signingKey looks at the key's file each time, as the folder may be a new one.
 func (s *Store) signingKey() (*signer, error) {
 	path := filepath.Join(s.dir, privateKeyFile)
-	file, err := os.ReadFile(path)
-	if err != nil {
+	info, err := os.Stat(path)
+	if known := s.signer.Load(); err == nil && known != nil && os.SameFile(info, known.file) && info.ModTime().Equal(known.file.ModTime()) {
+		return known, nil
+	}
+	file, readErr := os.ReadFile(path)
+	if err := cmp.Or(readErr, err); err != nil {
 		return nil, hint.With(fmt.Errorf("read the signing key: %w", err),
 			"put the key back; if it is lost, rename the store's folder (it can still be read and audited), "+
 				"and the next write starts a new store")
-	}
-	if known := s.signer.Load(); known != nil && bytes.Equal(known.file, file) {
-		return known, nil
 	}
 	key, err := parseSigner(file)
 	if err != nil {
 		return nil, fmt.Errorf("read the signing key: %s: %w", path, err)
 	}
+	key.file = info
 	s.signer.Store(key)
 	return key, nil
 }
@@ -74,7 +76,7 @@ func parseSigner(file []byte) (*signer, error) {
 		return nil, errors.New("not an Ed25519 private key in PKCS #8 PEM form")
 	}
 	macKey, err := hkdf.Key(sha256.New, private.Seed(), nil, "traceforge event keys", sha256.Size)
-	return &signer{file, private, private.Public().(ed25519.PublicKey), macKey}, err
+	return &signer{private: private, public: private.Public().(ed25519.PublicKey), macKey: macKey}, err
 }
 
 // createKey makes the key of a new store, unless the folder already has one.

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
@@ -43,6 +46,12 @@ func (p *Pending) Wait() (Receipt, error) {
 	return p.receipt, nil
 }
 
+// finish ends the wait. An error takes the place of the write's own result.
+func (p *Pending) finish(err error) {
+	p.err, p.draft, p.payload = cmp.Or(err, p.err), event.Draft{}, nil
+	close(p.done)
+}
+
 // queue holds the writes that wait for the next commit.
 type queue struct {
 	sync.Mutex
@@ -58,24 +67,51 @@ func (s *Store) Append(d event.Draft) (Receipt, error) { return s.Enqueue(d)[0].
 // which each write succeeds or fails alone. The caller bounds how much it has
 // pending, and waits for all of it before the process exits.
 func (s *Store) Enqueue(drafts ...event.Draft) []*Pending {
-	all := make([]*Pending, len(drafts))
-	ready := make([]*Pending, 0, len(drafts))
-	for i, d := range drafts {
-		all[i] = s.prepare(d)
-		if all[i].err != nil {
-			close(all[i].done)
-		} else {
-			ready = append(ready, all[i])
-		}
+	all := make([]*Pending, 0, len(drafts))
+	for part := range slices.Chunk(drafts, preparedAtOnce) {
+		prepared := s.prepareAll(part)
+		s.submit(prepared)
+		all = append(all, prepared...)
 	}
+	return all
+}
 
+// preparedAtOnce splits a large batch, so that one part is committed while the
+// next is prepared.
+const preparedAtOnce = 256
+
+func (s *Store) submit(prepared []*Pending) {
 	s.queue.Lock()
 	defer s.queue.Unlock()
-	s.queue.waiting = append(s.queue.waiting, ready...)
+	for _, p := range prepared {
+		if p.err != nil {
+			p.finish(p.err)
+		} else {
+			s.queue.waiting = append(s.queue.waiting, p)
+		}
+	}
 	if !s.queue.draining {
 		s.queue.draining = true
 		go s.drain()
 	}
+}
+
+// prepareAll prepares drafts, on every core if they are many.
+func (s *Store) prepareAll(drafts []event.Draft) []*Pending {
+	const draftsPerWorker = 32
+	all := make([]*Pending, len(drafts))
+	var next atomic.Int64
+	work := func() {
+		for i := next.Add(1) - 1; i < int64(len(drafts)); i = next.Add(1) - 1 {
+			all[i] = s.prepare(drafts[i])
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, len(drafts)/draftsPerWorker) {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
 	return all
 }
 
@@ -103,14 +139,17 @@ func (s *Store) drain() {
 		if batch == nil {
 			return
 		}
-		err := s.update(func(t *tx) error { return s.write(t, batch) })
-		for _, p := range batch {
-			if err != nil {
-				p.err = err
+		finish := func(err error) {
+			for _, p := range batch {
+				p.finish(err)
 			}
-			p.draft, p.payload = event.Draft{}, nil
-			close(p.done)
+			batch = nil
 		}
+		finish(s.update(func(t *tx) error {
+			// The batch is on disk by then, and need not wait for the file to close.
+			t.meta.Tx().OnCommit(func() { finish(nil) })
+			return s.write(t, batch)
+		}))
 	}
 }
 

@@ -24,7 +24,7 @@ import (
 type writer struct {
 	*tx
 	key    *signer
-	signed verify.Checkpoint
+	signed *signedCheckpoint
 	edge   *edge
 	index  *index.Index
 	heads  map[int64]string // trace number → hash of its last event, checked
@@ -46,7 +46,7 @@ func (s *Store) write(t *tx, batch []*Pending) error {
 	if err != nil {
 		return err
 	}
-	w := &writer{t, key, signed.Checkpoint, edge, index.New(t.derived), map[int64]string{}, s.now().UTC()}
+	w := &writer{t, key, signed, edge, index.New(t.derived), map[int64]string{}, s.now().UTC()}
 	for _, p := range batch {
 		if p.receipt, p.err = w.admit(&p.draft); p.err == nil && !p.receipt.Duplicate {
 			if err := w.append(&p.receipt, p.payload); err != nil {
@@ -58,7 +58,8 @@ func (s *Store) write(t *tx, batch []*Pending) error {
 		return err
 	}
 
-	next := &signedCheckpoint{Checkpoint: verify.Checkpoint{Origin: signed.Origin, Size: edge.size, Root: edge.root()}, key: key.public}
+	next := &signedCheckpoint{key: key.public, heads: w.heads}
+	next.Origin, next.Size, next.Root = signed.Origin, edge.size, edge.root()
 	if next.note, err = next.Sign(key.private); err != nil {
 		return err
 	}
@@ -155,7 +156,10 @@ func (w *writer) head(trace Summary) (string, error) {
 	leaf, sealed := splitEvent(value)
 	last, err := event.Open(sealed)
 	if err == nil && seq == trace.LastSeq && last.Seq == seq && last.TraceID == trace.ID {
-		if _, ok := w.prove(w.signed, leaf, last.Hash); ok {
+		if last.Hash == w.signed.heads[trace.Number] {
+			return last.Hash, nil
+		}
+		if _, ok := w.prove(w.signed.Checkpoint, leaf, last.Hash); ok {
 			return last.Hash, nil
 		}
 	}
