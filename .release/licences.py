@@ -10,7 +10,7 @@ from archive import Member
 from gobuild import Platform
 from workspace import ROOT, Module, ReleaseError, run
 
-LEGAL_FILE = re.compile(r"(.*[-_])?(licen[cs]es?|copying|notice|patents)([-_.].*)?", re.IGNORECASE)
+LEGAL_FILE = re.compile(r"(.*[-_.])?(licen[cs]es?|copying|notice|patents)([-_.].*)?", re.IGNORECASE)
 
 # For each package: its module's name and version, that module's folder, and its own folder.
 PACKAGE_FORMAT = (

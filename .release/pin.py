@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -58,17 +57,14 @@ def check() -> None:
     with outside_workspace() as env:
         for module in map(Module, MODULES):
             run("go", "mod", "tidy", "-diff", cwd=module.folder, env=env)
-            for package in module.programs.values():
-                run(
-                    "go",
-                    "build",
-                    "-trimpath",
-                    "-o",
-                    os.devnull,
-                    package,
-                    cwd=module.folder,
-                    env=env,
-                )
+            run(
+                "go",
+                "build",
+                "-trimpath",
+                "./...",
+                cwd=module.folder,
+                env=env | {"CGO_ENABLED": "0"},
+            )
     print(f"{LIBRARY} is pinned at {version}, and each module builds by itself")
 
 

@@ -57,6 +57,11 @@ class Release(ScratchTest):
                         for work in ["The Go standard library", *self.linked(members[program])]:
                             self.assertTrue(f"\n{work}: " in notices, work)
 
+    def test_embedded_data_keeps_its_licence(self) -> None:
+        notices = contents(release_file("traceforge-mcp", ".tar.gz"))["THIRD-PARTY-NOTICES.txt"]
+        prices = (ROOT / "traceforge-mcp/internal/price/table.LICENSE").read_bytes()
+        self.assertTrue(prices.strip() in notices)
+
     def linked(self, program: bytes) -> list[str]:
         """Return the outside modules that a program says it was built from."""
         (self.folder / "program").write_bytes(program)

@@ -6,6 +6,7 @@ No installer is allowed the network, so none can reach a registry.
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import socket
 import sys
@@ -51,13 +52,13 @@ class InstallTest(ScratchTest):
         }
 
     def hide_go(self) -> None:
-        """Leave on PATH only what the installers need."""
+        """Replace PATH with links to all that is on it but Go, which may share a folder."""
         path = self.folder / "path"
         path.mkdir()
-        for name in ("git", "node", "npm", "npx", "sh", "uv", "uvx"):
-            found = shutil.which(name)
-            assert found, f"{name} is not on PATH"
-            (path / name).symlink_to(found)
+        folders = reversed(os.get_exec_path())
+        programs = {file.name: file for folder in folders for file in Path(folder).glob("*")}
+        for name in programs.keys() - {"go"}:
+            (path / name).symlink_to(programs[name])
         self.env["PATH"] = f"{self.folder / 'bin'}:{path}"
 
     def output(self, *command: str | Path) -> str:
@@ -93,7 +94,7 @@ class InstallTest(ScratchTest):
                 )["verdict"]
                 for bundle in (SAMPLE, TAMPERED)
             ]
-        self.assertEqual(verdicts, ["VALID", "TAMPERED"])
+        self.assertEqual(verdicts, ["VALID", "TAMPERED_OR_INVALID"])
 
     def _record_a_run(self, command: Command) -> None:
         with connect(command, self.folder, self.env) as session:
