@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -60,6 +61,8 @@ var errStillInUse = errors.New("a trace was written to while it was being pruned
 // every [MaxErasures]. One that has been written to since is spared. It
 // returns those that it erased, even with an error.
 func (s *Store) Prune(ctx context.Context, expired []Summary, reason string, progress Progress) (erased []Summary, err error) {
+	// In key order, since a B+tree takes a large batch fastest that way.
+	expired = slices.SortedFunc(slices.Values(expired), func(a, b Summary) int { return cmp.Compare(a.Number, b.Number) })
 	for traces := range slices.Chunk(expired, MaxErasures) {
 		for err = errStillInUse; errors.Is(err, errStillInUse); {
 			inUse := map[int64]bool{}

@@ -111,6 +111,7 @@ func (s *Store) rewrite(ctx context.Context, path string, r *replay, last func(*
 		return err
 	}
 
+	defer pin(path)()
 	unlock, err := s.lock(path, true)
 	if err != nil {
 		return err

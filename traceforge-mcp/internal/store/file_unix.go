@@ -13,3 +13,10 @@ func abandon(f *os.File) {
 	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
 	_ = f.Close()
 }
+
+// pin keeps the blocks of the file at path until release is called. A rename
+// over a large file otherwise waits a second or more while they are freed.
+func pin(path string) (release func()) {
+	f, _ := os.Open(path) // without it, the rename is only slower
+	return func() { _ = f.Close() }
+}
