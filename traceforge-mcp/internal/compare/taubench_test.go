@@ -1,11 +1,7 @@
 package compare_test
 
 import (
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"reflect"
 	"testing"
 
@@ -15,25 +11,12 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 )
 
-// trial is one run of sierra-research/tau-bench (MIT, © 2024 Sierra).
 type trial struct {
-	Task     int     `json:"task_id"`
-	Number   int     `json:"trial"`
-	Reward   float64 `json:"reward"`
-	Messages []struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-		Calls   []struct {
-			Function struct {
-				Name      string `json:"name"`
-				Arguments string `json:"arguments"`
-			} `json:"function"`
-		} `json:"tool_calls"`
-	} `json:"traj"`
-
+	sharedtest.TauRun
 	calls []trialCall
 }
 
@@ -43,21 +26,7 @@ type trialCall struct {
 	what [2]any // the tool, and its decoded arguments
 }
 
-func (tr *trial) id() string { return fmt.Sprintf("task-%d-trial-%d", tr.Task, tr.Number) }
-
-func readTrials(t *testing.T) []*trial {
-	f, err := os.Open("../../../../shared/agent-runs/tau-bench-gpt-4o-airline.json.gz")
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the tau-bench runs are not in ../shared/agent-runs")
-	}
-	require.NoError(t, err)
-	defer f.Close()
-	unzipped, err := gzip.NewReader(f)
-	require.NoError(t, err)
-	var trials []*trial
-	require.NoError(t, json.UnmarshalRead(unzipped, &trials))
-	return trials
-}
+func (tr *trial) id() string { return fmt.Sprintf("task-%d-trial-%d", tr.Task, tr.Trial) }
 
 // steps turns the trial's messages into events, and notes its calls.
 func (tr *trial) steps(t *testing.T) (steps run) {
@@ -81,7 +50,7 @@ func (tr *trial) steps(t *testing.T) (steps run) {
 }
 
 func TestTauBench(t *testing.T) {
-	st, trials := storetest.New(t), readTrials(t)
+	st, trials := storetest.New(t), sharedtest.TauBench[*trial](t)
 	calls, pairs, sameCalls := 0, 0, 0
 	for _, tr := range trials {
 		record(t, st, tr.id(), tr.steps(t))
@@ -91,7 +60,7 @@ func TestTauBench(t *testing.T) {
 
 	for _, a := range trials {
 		for _, b := range trials {
-			if a.Task != b.Task || a.Number > b.Number {
+			if a.Task != b.Task || a.Trial > b.Trial {
 				continue
 			}
 			result, err := compare.IDs(st, a.id(), b.id(), nil)

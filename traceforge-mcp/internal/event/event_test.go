@@ -59,7 +59,7 @@ func TestNoNameCanPassForAnErasure(t *testing.T) {
 func TestContentIsSealedWholeAndSalted(t *testing.T) {
 	var c event.Content
 	populate(reflect.ValueOf(&c).Elem(), new(int64))
-	assert.Len(t, c.Fields(), reflect.TypeOf(c).NumField(), "filters must see every field")
+	assert.Len(t, c.Fields(), reflect.TypeFor[event.Content]().NumField(), "filters must see every field")
 
 	payload, ref, err := c.Seal()
 	require.NoError(t, err)

@@ -99,13 +99,13 @@ func TestAnyOrderAndAnyBatchingGiveTheSameIndex(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
 		spans, tokens := randomSpans(random)
-		want := stats(t, derive(t, spans, len(spans)))
-		require.Equal(t, tokens, want.Tokens)
-		require.EqualValues(t, 3*tokens, want.Cost)
+		inOrder := stats(t, derive(t, spans, len(spans)))
+		require.Equal(t, tokens, inOrder.Tokens)
+		require.EqualValues(t, 3*tokens, inOrder.Cost)
 
 		random.Shuffle(len(spans), func(i, j int) { spans[i], spans[j] = spans[j], spans[i] })
 		shuffled := derive(t, spans, 1)
-		require.Equal(t, want, stats(t, shuffled))
+		require.Equal(t, inOrder, stats(t, shuffled))
 		require.Equal(t, shuffled, derive(t, spans, 1+random.IntN(len(spans))))
 
 		for _, filter := range []index.Filter{{}, {Agent: "agent-0"}, {Status: "success"}, {Tool: spans[0].Tool}} {

@@ -88,7 +88,7 @@ func BenchmarkPipelinedWrites(b *testing.B) {
 func BenchmarkOTLPBatches(b *testing.B) {
 	const batches, size = 40, 512
 	home := b.TempDir()
-	base := startServe(b, home, "--no-auth")
+	base, _ := startServe(b, home, "--no-auth")
 
 	bodies := make([][]byte, batches)
 	for i := range bodies {

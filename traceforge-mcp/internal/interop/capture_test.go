@@ -18,6 +18,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/migrate"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 )
@@ -127,9 +128,7 @@ func TestMigratedTracesVerify(t *testing.T) {
 	})
 	t.Run("real", func(t *testing.T) {
 		dir := t.TempDir()
-		if err := os.CopyFS(dir, os.DirFS("../../../../shared/trace-forge-0.1.3/stores/edge_cases")); err != nil {
-			t.Skip("needs trace-forge-mcp's stores in ../shared:", err)
-		}
+		require.NoError(t, os.CopyFS(dir, os.DirFS(sharedtest.Path(t, "trace-forge-0.1.3/stores/edge_cases"))))
 		verifyImport(t, dir, 2)
 	})
 }

@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
 )
@@ -19,7 +19,7 @@ import (
 func TestOpenTelemetrySDKExportsIntoServe(t *testing.T) {
 	st := storetest.New(t)
 	t.Setenv("TRACEFORGE_TOKEN", "interop-token")
-	base := startServe(t, st.Dir())
+	base, _ := startServe(t, st.Dir())
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", base)
 	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer%20interop-token")
 
@@ -45,10 +45,7 @@ func TestOpenTelemetrySDKExportsIntoServe(t *testing.T) {
 }
 
 func TestImportedTracesVerify(t *testing.T) {
-	const runs = "../../../../shared/agent-runs"
-	if _, err := os.Stat(runs); err != nil {
-		t.Skip("the recorded runs are not beside this checkout:", err)
-	}
+	runs := sharedtest.Path(t, "agent-runs")
 	st := storetest.New(t)
 	for _, file := range []string{"tempo_export_with_batches.json", "rag_earnings_agent.json", "smol_deep_research_agent.json"} {
 		output(t, traceforge, "--home", st.Dir(), "import", filepath.Join(runs, file))
@@ -59,7 +56,7 @@ func TestImportedTracesVerify(t *testing.T) {
 // The other scenarios need the suite's own tools, or a capability that the
 // server does not declare. The suite cannot send a token.
 func TestMCPConformanceOverHTTP(t *testing.T) {
-	base := startServe(t, t.TempDir(), "--no-auth")
+	base, _ := startServe(t, t.TempDir(), "--no-auth")
 	suite := tool(t, "node/node_modules/.bin/conformance")
 	t.Chdir(t.TempDir())
 	for _, scenario := range []string{

@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// startServe runs serve on a free port until the test ends. It returns the base URL.
-func startServe(t testing.TB, home string, flags ...string) string {
+// startServe runs serve on a free port until the test ends. It returns the base
+// URL, and the link that signs a browser in.
+func startServe(t testing.TB, home string, flags ...string) (base, signIn string) {
 	t.Helper()
 	serve := exec.CommandContext(t.Context(), traceforge, append([]string{"--home", home, "serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	serve.Stderr = t.Output()
@@ -21,11 +22,11 @@ func startServe(t testing.TB, home string, flags ...string) string {
 	require.NoError(t, serve.Start())
 	t.Cleanup(func() { _ = serve.Wait() })
 
-	link := regexp.MustCompile(`Viewer +(http://[^/]+)`)
+	link := regexp.MustCompile(`Viewer +((http://[^/]+)\S*)`)
 	var match []string
 	for lines := bufio.NewScanner(stdout); match == nil && lines.Scan(); {
 		match = link.FindStringSubmatch(lines.Text())
 	}
 	require.NotNil(t, match, "serve prints its address")
-	return match[1]
+	return match[2], match[1]
 }

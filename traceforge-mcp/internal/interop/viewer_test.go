@@ -3,14 +3,12 @@
 package interop
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -100,17 +98,7 @@ func inPage[T any](c chromium, expression string) T {
 
 // signedInChromium serves st, and opens the link that serve prints.
 func signedInChromium(t *testing.T, st *store.Store) chromium {
-	serve := exec.CommandContext(t.Context(), traceforge, "--home", st.Dir(), "serve", "--listen", "127.0.0.1:0")
-	serve.Stderr = t.Output()
-	stdout, err := serve.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, serve.Start())
-	t.Cleanup(func() { _ = serve.Wait() })
-	link, signIn := "", regexp.MustCompile(`http://127\.0\.0\.1:\d+/signin\S+`)
-	for lines := bufio.NewScanner(stdout); link == "" && lines.Scan(); {
-		link = signIn.FindString(lines.Text())
-	}
-	require.NotEmpty(t, link)
+	_, link := startServe(t, st.Dir())
 	c := startChromium(t)
 	c.load(chromedp.Navigate(link))
 	return c

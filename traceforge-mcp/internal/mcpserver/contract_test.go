@@ -1,8 +1,6 @@
 package mcpserver
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"strings"
 	"testing"
@@ -10,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 )
 
 // These tests hold the server to what clients of trace-forge-mcp 0.1.3 rely on.
@@ -18,16 +18,6 @@ const (
 	uuidPattern = `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`
 	timePattern = `^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$`
 )
-
-// readShared returns a file of the public data that lies beside the checkout.
-func readShared(t *testing.T, name string) []byte {
-	data, err := os.ReadFile("../../../../shared/" + name)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("%s is not in a folder named shared beside the checkout", name)
-	}
-	require.NoError(t, err)
-	return data
-}
 
 // assertKeys checks that an object starts with the given keys, in their order.
 func assertKeys[S ~string | ~[]byte](t *testing.T, object S, keys string) {
@@ -205,7 +195,9 @@ func TestSessionBehavesAsBefore(t *testing.T) {
 }
 
 func TestTheOldSchemasStillHold(t *testing.T) {
-	old := parse[toolList](t, readShared(t, "trace-forge-0.1.3/tools_list.shape.json")).Tools
+	shape, err := os.ReadFile(sharedtest.Path(t, "trace-forge-0.1.3/tools_list.shape.json"))
+	require.NoError(t, err)
+	old := parse[toolList](t, shape).Tools
 	ours := parse[toolList](t, newConn(t).request("tools/list", `{}`).Result).Tools
 	require.Len(t, old, 8)
 	for i, tool := range old {

@@ -1,8 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"testing"
 
@@ -12,23 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
 )
 
-// tauRun is a run of tau-bench (sierra-research/tau-bench, MIT, © 2024 Sierra).
-type tauRun struct {
-	Reward   float64 `json:"reward"`
-	Messages []struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-		Calls   []struct {
-			Function struct {
-				Name      string `json:"name"`
-				Arguments string `json:"arguments"`
-			} `json:"function"`
-		} `json:"tool_calls"`
-	} `json:"traj"`
-}
+type tauRun sharedtest.TauRun
 
 // writes returns the run's tool calls, and what the agent said as decisions.
 func (run tauRun) writes() (tools []string, writes []fields) {
@@ -50,10 +36,7 @@ func (run tauRun) writes() (tools []string, writes []fields) {
 }
 
 func TestTauBenchGoesInAndComesOutEqual(t *testing.T) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(readShared(t, "agent-runs/tau-bench-gpt-4o-airline.json.gz")))
-	require.NoError(t, err)
-	var runs []tauRun
-	require.NoError(t, json.UnmarshalRead(unzipped, &runs))
+	runs := sharedtest.TauBench[tauRun](t)
 	st, err := recorder.Open(t.TempDir()) // with the filters that users have
 	require.NoError(t, err)
 	c := connect(t, newService(st, ""))

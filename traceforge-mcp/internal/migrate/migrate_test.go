@@ -15,6 +15,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/price"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 )
@@ -187,9 +188,7 @@ func TestRealStores(t *testing.T) {
 		"wal_only":   {Traces: 1},
 	} {
 		dir := t.TempDir()
-		if err := os.CopyFS(dir, os.DirFS("../../../../shared/trace-forge-0.1.3/stores/"+name)); err != nil {
-			t.Skip("needs trace-forge-mcp's stores in ../shared:", err)
-		}
+		require.NoError(t, os.CopyFS(dir, os.DirFS(sharedtest.Path(t, "trace-forge-0.1.3/stores/"+name))))
 		st := storetest.New(t)
 		assert.Equal(t, want, imported(t, st, filepath.Join(dir, "traces.db")), name)
 		present := want.Traces + want.Spans + want.ToolCalls + want.Decisions + want.Ends

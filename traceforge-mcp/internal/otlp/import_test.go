@@ -3,7 +3,6 @@ package otlp
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 )
 
@@ -24,10 +24,7 @@ func TestRealFiles(t *testing.T) {
 		{"smol_deep_research_agent.json", "ba8ab01bf086833c989ce2a7a29eee31", 8, 17952, 7122},
 	} {
 		t.Run(c.file, func(t *testing.T) {
-			path := filepath.Join("../../../../shared/agent-runs", c.file)
-			if _, err := os.Stat(path); err != nil {
-				t.Skip("the recorded runs are not beside this checkout:", err)
-			}
+			path := sharedtest.Path(t, "agent-runs/"+c.file)
 			st := storetest.New(t)
 			imported, err := importPath(t, st, path)
 			require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -90,7 +91,7 @@ func Text(line []byte) (string, error) {
 	if reply.Error != nil || reply.Result.IsError {
 		return "", errors.New(string(line))
 	}
-	if blocks := append(reply.Result.Content, reply.Result.Contents...); len(blocks) > 0 {
+	if blocks := slices.Concat(reply.Result.Content, reply.Result.Contents); len(blocks) > 0 {
 		return blocks[0].Text, nil
 	}
 	return "", nil

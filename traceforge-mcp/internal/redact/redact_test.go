@@ -1,19 +1,18 @@
 package redact
 
 import (
-	"compress/gzip"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/storetest"
 )
 
@@ -145,17 +144,7 @@ func TestOrdinaryTextStays(t *testing.T) {
 }
 
 func TestRealRunsStay(t *testing.T) {
-	f, err := os.Open("../../../../shared/agent-runs/tau-bench-gpt-4o-airline.json.gz")
-	if err != nil {
-		t.Skip("needs the tau-bench runs in ../shared:", err)
-	}
-	defer f.Close()
-	unzipped, err := gzip.NewReader(f)
-	require.NoError(t, err)
-	var runs []jsontext.Value
-	require.NoError(t, json.UnmarshalRead(unzipped, &runs))
-	require.Len(t, runs, 200)
-	for i, run := range runs {
+	for i, run := range sharedtest.TauBench[jsontext.Value](t) {
 		assert.Empty(t, new(redactor).find(string(run), 0), "run %d", i)
 		assert.Empty(t, new(redactor).findInText(string(run)), "run %d as text", i)
 	}

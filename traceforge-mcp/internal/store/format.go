@@ -175,13 +175,11 @@ func (b kv) from(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 func (b kv) Descend(prefix, end []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		c := b.Cursor()
-		k, v := c.Seek(end)
-		if k == nil {
-			k, v = c.Last()
-		} else {
-			k, v = c.Prev()
+		first := c.Prev
+		if after, _ := c.Seek(end); after == nil {
+			first = c.Last
 		}
-		for k != nil && bytes.HasPrefix(k, prefix) && yield(k, v) {
+		for k, v := first(); k != nil && bytes.HasPrefix(k, prefix) && yield(k, v); {
 			k, v = c.Prev()
 		}
 	}

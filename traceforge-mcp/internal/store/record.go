@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/verify"
@@ -111,8 +112,7 @@ const notSigned = "the event is not in the signed log"
 // signed root. An event that a proven one follows needs no proof of its own.
 func (t *tx) checkChain(signed verify.Checkpoint, traceID string, records []*Record) {
 	vouched := "" // the hash that the event after this one commits to
-	for i := len(records) - 1; i >= 0; i-- {
-		r := records[i]
+	for _, r := range slices.Backward(records) {
 		sound := r.openEvent()
 		if sound && r.Hash != vouched {
 			if _, sound = t.prove(signed, r.Leaf, r.Hash); !sound {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"os"
 	"testing"
@@ -100,11 +101,11 @@ func (s *scene) audit(saved *verify.Checkpoint) []store.Fault {
 	return tampered.Faults
 }
 
-func (s *scene) requireAuditNames(traceID string, seq int64) {
+func (s *scene) requireAuditNamesB(seq int64) {
 	s.t.Helper()
 	faults := s.audit(nil)
 	require.NotEmpty(s.t, faults)
-	assert.Equal(s.t, traceID, faults[0].TraceID, faults)
+	assert.Equal(s.t, "b", faults[0].TraceID, faults)
 	assert.Equal(s.t, seq, faults[0].Seq, faults)
 }
 
@@ -152,7 +153,7 @@ func TestThreatEditedEventOrPayload(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			edit(s)
-			s.requireAuditNames("b", 3)
+			s.requireAuditNamesB(3)
 			s.assertReadsCatch("b")
 			assert.Equal(t, trace.Verified, s.integrity("a"))
 		})
@@ -167,14 +168,14 @@ func TestThreatForgedErasure(t *testing.T) {
 		require.NoError(t, err)
 		return append(key(7), sealed...)
 	})
-	s.requireAuditNames("b", 5)
+	s.requireAuditNamesB(5)
 	s.assertReadsCatch("b")
 }
 
 func TestThreatEditedSummary(t *testing.T) {
 	s := newScene(t)
 	s.change("index", append(append([]byte("t"), key(4)...), 's'), replace(`"tool_calls":2`, `"tool_calls":1`))
-	s.requireAuditNames("b", 0)
+	s.requireAuditNamesB(0)
 	assert.Equal(t, trace.Tampered, s.integrity("b"))
 
 	require.NoError(t, s.Rebuild(t.Context(), nil))
@@ -210,7 +211,7 @@ func TestThreatDroppedEvents(t *testing.T) {
 	t.Run("a trace's tail", func(t *testing.T) {
 		s := newScene(t)
 		s.remove(key(4, 4), "events", "payloads")
-		s.requireAuditNames("b", 4)
+		s.requireAuditNamesB(4)
 		s.assertWriteRefused("b")
 	})
 	t.Run("a whole trace, and its leaves", func(t *testing.T) {
@@ -235,11 +236,11 @@ func TestThreatRecomputedWithoutTheKey(t *testing.T) {
 		s := newScene(t)
 		third := s.reseal(key(4, 3), func(e *event.Event) { e.Tool = "issue_credit" })
 		s.reseal(key(4, 4), func(e *event.Event) { e.PrevHash = third })
-		s.requireAuditNames("b", 3)
+		s.requireAuditNamesB(3)
 		s.assertReadsCatch("b")
 		s.assertWriteRefused("b")
 		storetest.Append(t, s.Store, call("a", "x", "{}"))
-		s.requireAuditNames("b", 3)
+		s.requireAuditNamesB(3)
 	})
 
 	// Each of these is what can be done to the checkpoint of a store in which
@@ -248,7 +249,8 @@ func TestThreatRecomputedWithoutTheKey(t *testing.T) {
 		"every hash": func(genuine, _ []byte) []byte { return genuine },
 		"every hash and the root": func(genuine, fitting []byte) []byte {
 			text, _, _ := bytes.Cut(fitting, []byte("\n\n"))
-			return append(text, genuine[bytes.Index(genuine, []byte("\n\n")):]...)
+			_, signature, _ := bytes.Cut(genuine, []byte("\n\n"))
+			return fmt.Appendf(nil, "%s\n\n%s", text, signature)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

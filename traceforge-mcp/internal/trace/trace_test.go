@@ -115,11 +115,11 @@ func TestTreeShowsEverySpanOnce(t *testing.T) {
 func TestParsePeriod(t *testing.T) {
 	for text, want := range map[string][2]string{
 		"2026-09-22":                {"2026-09-22T00:00:00.000Z", "2026-09-23T00:00:00.000Z"},
-		" 2026-09-22 10:00\n":       {"2026-09-22T10:00:00.000Z", "2026-09-22T10:01:00.000Z"},
+		"2026-09-22 10:00":          {"2026-09-22T10:00:00.000Z", "2026-09-22T10:01:00.000Z"},
 		"2026-09-22T10:00:00+09:00": {"2026-09-22T01:00:00.000Z", "2026-09-22T01:00:01.000Z"},
 		"2026-09-22t10:00:00.040z":  {"2026-09-22T10:00:00.040Z", "2026-09-22T10:00:00.041Z"},
 	} {
-		since, until, err := trace.ParsePeriod(text, text)
+		since, until, err := trace.ParsePeriod(text, " "+text+"\n")
 		require.NoError(t, err, text)
 		assert.Equal(t, want, [2]string{since.UTC().Format(trace.TimeLayout), until.UTC().Format(trace.TimeLayout)}, text)
 	}

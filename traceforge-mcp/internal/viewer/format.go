@@ -9,13 +9,11 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
 )
 
 // brief returns the start of a recorded text, on one line.
-func brief(s string) string {
-	const limit = 240
-	return text.Line(strings.Join(strings.Fields(text.Shorten(strings.TrimSpace(s), limit)), " "))
-}
+func brief(s string) string { return view.Brief(s, 240) }
 
 // lines returns a recorded text with its line breaks.
 func lines(s string) string { return text.Block(strings.ReplaceAll(s, "\r\n", "\n")) }
