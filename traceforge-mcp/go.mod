@@ -26,6 +26,7 @@ require (
 )
 
 require (
+	agent-evidence.example/mcp.git/verify v0.0.0-20261225175109-fff9f2ebe24f
 	github.com/chromedp/cdproto v0.160.1 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/google/jsonschema-go v0.4.2 // indirect
