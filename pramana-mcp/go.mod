@@ -3,6 +3,7 @@ module agent-evidence.example/mcp.git/pramana-mcp
 go 1.26.0
 
 require (
+	agent-evidence.example/mcp.git/verify v0.0.0-20261225175109-fff9f2ebe24f
 	github.com/go-json-experiment/json v1.27.2
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/mark3labs/mcp-go v1.6.0
@@ -13,12 +14,6 @@ require (
 )
 
 require (
-	golang.org/x/mod v0.43.0 // indirect
-	golang.org/x/text v0.44.0 // indirect
-)
-
-require (
-	agent-evidence.example/mcp.git/verify v0.0.0-20261225175109-fff9f2ebe24f
 	github.com/google/jsonschema-go v0.4.2 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
@@ -28,6 +23,8 @@ require (
 	github.com/spf13/pflag v1.0.9 // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/mod v0.43.0 // indirect
 	golang.org/x/sys v0.49.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 	golang.org/x/tools v0.52.0 // indirect
 )

@@ -3,6 +3,7 @@ module agent-evidence.example/mcp.git/traceforge-mcp
 go 1.26.0
 
 require (
+	agent-evidence.example/mcp.git/verify v0.0.0-20261225175109-fff9f2ebe24f
 	github.com/adrg/xdg v0.5.3
 	github.com/chromedp/chromedp v0.24.0
 	github.com/go-json-experiment/json v1.27.2
@@ -26,7 +27,6 @@ require (
 )
 
 require (
-	agent-evidence.example/mcp.git/verify v0.0.0-20261225175109-fff9f2ebe24f
 	github.com/chromedp/cdproto v0.160.1 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/google/jsonschema-go v0.4.2 // indirect
