@@ -13,7 +13,7 @@ import (
 
 // MaxErasures is the most traces that one compaction erases. Their erasure
 // events are written while the lock is held, and writers must not time out.
-const MaxErasures = 25_000
+const MaxErasures = 10_000
 
 // Erase removes the content of a trace's events from the file's bytes, and
 // records that as an event of the trace. Events, chains and the log stay.
