@@ -97,7 +97,11 @@ func (s *Store) Stats() (stats index.Stats, err error) {
 func (s *Store) Records(trace Summary, from int64) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		for seq, limit := max(from, 1), int64(firstSlice); seq <= trace.LastSeq; limit = min(2*limit, maxSlice) {
-			records, err := s.slice(trace, seq, min(seq+limit-1, trace.LastSeq))
+			var records []*Record
+			err := s.view(func(t *tx) (err error) {
+				records, err = s.readSlice(t, trace, seq, min(seq+limit-1, trace.LastSeq))
+				return err
+			})
 			if err != nil {
 				yield(nil, err)
 				return
@@ -114,8 +118,7 @@ func (s *Store) Records(trace Summary, from int64) iter.Seq2[*Record, error] {
 // yielded, and reports whether the caller wants more.
 func yieldOpened(records []*Record, yield func(*Record, error) bool) bool {
 	for _, r := range records {
-		r.checkPayload()
-		r.openContent()
+		r.openPayload()
 		if !yield(r, nil) {
 			return false
 		}
@@ -148,20 +151,17 @@ func (s *Store) FindEvent(id string) (trace Summary, seq int64, err error) {
 	return trace, seq, err
 }
 
-// slice reads at least the first of a trace's events from first to last, and
-// proves them. Their payloads are left for the caller to check, unlocked.
-func (s *Store) slice(trace Summary, first, last int64) (records []*Record, err error) {
-	err = s.view(func(t *tx) error {
-		for seq, size := first, 0; seq <= last && size < maxSliceBytes; seq++ {
-			r := t.record(eventKey{trace.Number, seq})
-			records, size = append(records, r), size+r.size()
-		}
-		if stored, _ := t.lastEvent(trace.Number); trace.LastSeq > stored+maxMissing {
-			return fmt.Errorf("%w: it counts %d events in trace %q, which has %d", index.ErrCorrupt, trace.LastSeq, trace.ID, stored)
-		}
-		return s.checkRecords(t, trace, records)
-	})
-	return records, err
+// readSlice reads at least the first of a trace's events from first to last,
+// and proves them. Their payloads are left for the caller to open, unlocked.
+func (s *Store) readSlice(t *tx, trace Summary, first, last int64) (records []*Record, err error) {
+	for seq, size := first, 0; seq <= last && size < maxSliceBytes; seq++ {
+		r := t.record(eventKey{trace.Number, seq})
+		records, size = append(records, r), size+r.size()
+	}
+	if stored, _ := t.lastEvent(trace.Number); trace.LastSeq > stored+maxMissing {
+		return nil, fmt.Errorf("%w: it counts %d events in trace %q, which has %d", index.ErrCorrupt, trace.LastSeq, trace.ID, stored)
+	}
+	return records, s.checkRecords(t, trace, records)
 }
 
 // checkRecords proves consecutive records of a trace, and adds what the index

@@ -65,8 +65,7 @@ func (t *tx) lastErasure(trace int64) int64 {
 // open decodes the event and its content, and checks each against its hash.
 func (r *Record) open() {
 	r.openEvent()
-	r.checkPayload()
-	r.openContent()
+	r.openPayload()
 }
 
 // openEvent decodes the event, and reports whether it matches its own hash
@@ -96,8 +95,9 @@ func (r *Record) checkPayload() {
 	}
 }
 
-func (r *Record) openContent() {
-	if r.payload == nil {
+// openPayload checks the content against the event's hash of it, and decodes it.
+func (r *Record) openPayload() {
+	if r.checkPayload(); r.payload == nil {
 		return
 	}
 	var err error

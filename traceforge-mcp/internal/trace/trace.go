@@ -42,40 +42,40 @@ func Open(st *store.Store, id string) (*Trace, error) {
 	return Of(st, summary)
 }
 
-// Of reads the header of a trace that a search has found.
-func Of(st *store.Store, summary store.Summary) (*Trace, error) {
-	t := &Trace{Summary: summary, store: st, seen: map[store.Fault]bool{}}
-	var prompt event.Content
-	var err error
-	if t.Start, err = t.content(t.StartSeq, (*event.Event).Opens); err != nil {
-		return nil, err
-	}
-	if t.Start.Text == "" {
-		if prompt, err = t.content(t.PromptSeq, func(e *event.Event) bool { return e.Kind == event.Prompt }); err != nil {
-			return nil, err
+// Of reads the header of a trace whose summary is at hand.
+func Of(st *store.Store, summary store.Summary) (t *Trace, err error) {
+	err = Each(st, []store.Summary{summary}, func(read *Trace) { t = read })
+	return t, err
+}
+
+// Each reads the header of each trace that a search has found.
+func Each(st *store.Store, found []store.Summary, visit func(*Trace)) error {
+	for h, err := range st.Headers(found...) {
+		if err != nil {
+			return err
 		}
+		t := &Trace{Summary: h.Summary, store: st, seen: map[store.Fault]bool{}}
+		var prompt event.Content
+		if t.Start = t.content(h.Start, (*event.Event).Opens); t.Start.Text == "" {
+			prompt = t.content(h.Prompt, func(e *event.Event) bool { return e.Kind == event.Prompt })
+		}
+		t.End = t.content(h.End, func(e *event.Event) bool { return e.Outcome == t.Outcome })
+		t.Task = cmp.Or(t.Start.Text, prompt.Text, t.Start.Name)
+		visit(t)
 	}
-	if t.End, err = t.content(t.EndSeq, func(e *event.Event) bool { return e.Outcome == t.Outcome }); err != nil {
-		return nil, err
-	}
-	t.Task = cmp.Or(t.Start.Text, prompt.Text, t.Start.Name)
-	return t, nil
+	return nil
 }
 
 // content returns the content of an event that the summary points to, if any,
 // and checks that the event is what the summary takes it for.
-func (t *Trace) content(seq int64, fits func(*event.Event) bool) (event.Content, error) {
-	if seq == 0 {
-		return event.Content{}, nil
-	}
-	r, err := t.store.Record(t.Summary, seq)
-	if err != nil {
-		return event.Content{}, err
+func (t *Trace) content(r *store.Record, fits func(*event.Event) bool) event.Content {
+	if r == nil {
+		return event.Content{}
 	}
 	if t.note(r.Faults...); len(r.Faults) == 0 && !fits(&r.Event) {
 		t.noteWrongSummary()
 	}
-	return r.Content, nil
+	return r.Content
 }
 
 // Erased reports whether content of the trace has been erased.

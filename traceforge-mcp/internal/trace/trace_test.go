@@ -2,6 +2,8 @@ package trace_test
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -127,4 +129,27 @@ func TestParsePeriod(t *testing.T) {
 	assert.ErrorContains(t, err, "like 2026-09-22")
 	_, _, err = trace.ParsePeriod("2026-09-22", "2026-09-21")
 	assert.ErrorContains(t, err, "is before since")
+}
+
+func TestEachReadsHeadersAcrossSlices(t *testing.T) {
+	st := storetest.New(t)
+	var drafts []event.Draft
+	var want, got []string
+	for i := range 70 {
+		task := strconv.Itoa(i)
+		if i < 3 {
+			task += strings.Repeat(" long", 1<<19)
+		}
+		want = append(want, task)
+		drafts = append(drafts, event.Draft{Event: event.Event{Kind: event.Start, Channel: event.MCP}, Content: event.Content{Text: task}})
+	}
+	var found []store.Summary
+	for _, receipt := range storetest.Append(t, st, drafts...) {
+		found = append(found, receipt.Trace)
+	}
+	require.NoError(t, trace.Each(st, found, func(read *trace.Trace) {
+		assert.Empty(t, read.Faults())
+		got = append(got, read.Task)
+	}))
+	assert.True(t, slices.Equal(want, got), "the tasks, in order")
 }

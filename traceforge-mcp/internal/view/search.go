@@ -76,14 +76,10 @@ func Find(ctx context.Context, st *store.Store, q store.Query) (rows Rows, stopp
 	if err != nil {
 		return nil, "", err
 	}
-	for _, summary := range found.Traces {
-		t, err := trace.Of(st, summary)
-		if err != nil {
-			return nil, "", err
-		}
-		rows = append(rows, Row{summary, text.Shorten(t.Task, rowTaskLimit), len(t.Task), t.Faults()})
-	}
-	return rows, found.StoppedAt, nil
+	err = trace.Each(st, found.Traces, func(t *trace.Trace) {
+		rows = append(rows, Row{t.Summary, text.Shorten(t.Task, rowTaskLimit), len(t.Task), t.Faults()})
+	})
+	return rows, found.StoppedAt, err
 }
 
 // JSON returns the rows as an array.

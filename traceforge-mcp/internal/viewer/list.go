@@ -120,14 +120,7 @@ func (v *viewer) search(ctx context.Context, page *listPage, q store.Query) erro
 		others := slices.DeleteFunc(found.Traces, func(s store.Summary) bool { return s.ID == pasted.ID })
 		found.Traces = slices.Insert(others, 0, pasted)
 	}
-	for _, summary := range found.Traces {
-		t, err := trace.Of(v.store, summary)
-		if err != nil {
-			return err
-		}
-		page.Runs = append(page.Runs, listing(t))
-	}
-	return nil
+	return trace.Each(v.store, found.Traces, func(t *trace.Trace) { page.Runs = append(page.Runs, listing(t)) })
 }
 
 func listing(t *trace.Trace) listed {
