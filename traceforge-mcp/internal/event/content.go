@@ -52,6 +52,14 @@ func (c *Content) Fields() []*string {
 	return fields
 }
 
+// Size returns how many bytes of text c holds.
+func (c *Content) Size() (size int) {
+	for _, field := range c.Fields() {
+		size += len(*field)
+	}
+	return size
+}
+
 // Seal returns c as a canonical payload, and the hash that names it. The
 // payload holds a random salt, so the hash is of no use for guessing content
 // that was erased.

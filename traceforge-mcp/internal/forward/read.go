@@ -47,7 +47,7 @@ func read(st *store.Store, c cursor) (records []*store.Record, err error) {
 		case next < c.Sent:
 			return nil, errReplaced
 		default:
-			records, size = append(records, r), size+contentSize(&r.Content)
+			records, size = append(records, r), size+r.Content.Size()
 		}
 		if next++; len(records) == batchEvents || size >= batchBytes {
 			return records, nil
@@ -81,13 +81,6 @@ func signedSize(st *store.Store) (int64, error) {
 
 func missing(leaf int64) error {
 	return store.Tampered(store.Fault{Problem: fmt.Sprintf("entry %d of the signed log is missing", leaf)})
-}
-
-func contentSize(c *event.Content) (size int) {
-	for _, field := range c.Fields() {
-		size += len(*field)
-	}
-	return size
 }
 
 // spansOf returns a span for each record, but one for the two halves of a call.

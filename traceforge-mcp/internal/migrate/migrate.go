@@ -64,9 +64,7 @@ type importer struct {
 }
 
 func (im *importer) add(d event.Draft) error {
-	for _, field := range d.Content.Fields() {
-		im.size += len(*field)
-	}
+	im.size += d.Content.Size()
 	if im.queued = append(im.queued, d); len(im.queued) < maxQueued && im.size < maxQueuedBytes {
 		return nil
 	}

@@ -103,9 +103,7 @@ func (t *Trace) All() ([]Step, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, field := range step.Content.Fields() {
-			size += len(*field)
-		}
+		size += step.Content.Size()
 		if steps = append(steps, step); len(steps) > MaxSteps || size > MaxContentBytes {
 			return nil, hint.With(
 				fmt.Errorf("trace %q has over %d steps or %d MiB of content, too much to show at once", t.ID, MaxSteps, MaxContentBytes>>20),

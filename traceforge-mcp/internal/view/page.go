@@ -96,10 +96,7 @@ func page[T any](t *trace.Trace, cursor string, shape func(*trace.Step) (T, int)
 			break
 		}
 		s, n := shape(&step)
-		shapes, size = append(shapes, s), size+n
-		for _, field := range step.Content.Fields() {
-			content += len(*field)
-		}
+		shapes, size, content = append(shapes, s), size+n, content+step.Content.Size()
 	}
 
 	header, _ := within(headerBudget, func(c *clipper) headerJSON { return c.header(t) })

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/words"
 )
 
@@ -68,9 +68,7 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) error {
 		Total:  stats.Traces,
 		Menus: []menu{
 			namesMenu("agent", "Agent", query.Get("agent"), stats.Agents),
-			{"status", "Status", query.Get("status"), []string{
-				index.Active, string(event.Success), string(event.Failure), string(event.Partial), string(event.Timeout), string(event.Ended),
-			}},
+			{"status", "Status", query.Get("status"), view.Statuses()},
 			namesMenu("tool", "Tool", query.Get("tool"), stats.Tools),
 		},
 	}

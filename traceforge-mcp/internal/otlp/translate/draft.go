@@ -99,7 +99,7 @@ func (r reader) task(root *event.Draft) string {
 
 func isJSON(s string) bool { return jsontext.Value(s).IsValid() }
 
-// restore reads what [Span] wrote, where OTLP has no place of its own for it.
+// restore reads what [Spans] wrote, where OTLP has no place of its own for it.
 // A review or an erasure becomes a note: those are made here, never received.
 func (r reader) restore(d *event.Draft) {
 	d.Kind = cmp.Or(oneOf(r.get(ownKind), event.Start, event.Span, event.ToolCall, event.ModelCall,
