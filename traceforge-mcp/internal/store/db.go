@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -120,11 +121,10 @@ func withBolt(path string, options bbolt.Options, f func(*bbolt.Tx) error) (err 
 
 	options.Timeout = time.Second // only a program that ignores our lock can make it wait
 	db, err := bbolt.Open(path, 0o600, &options)
-	_, fromOS := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return busy(path)
-	case fromOS:
+	case errors.As(err, new(syscall.Errno)): // such as no permission, or no memory to map the file
 		return fmt.Errorf("open the store: %w", err)
 	case err != nil:
 		return damaged(path, err)
