@@ -13,6 +13,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/mcpserver"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/viewer"
 )
 
@@ -70,7 +71,7 @@ func (a *app) serveHTTP(cmd *cobra.Command, config httpserver.Config) (err error
 // printServing says how to reach the server. It may be writing to a log, so it
 // says where the token is and never what it is.
 func printServing(w io.Writer, server *httpserver.Server, noAuth bool, tokenFile string) {
-	set, variable, file := "export ", "$"+httpserver.TokenVariable, "$(cat '"+strings.ReplaceAll(tokenFile, "'", `'\''`)+"')"
+	set, variable, file := "export ", "$"+httpserver.TokenVariable, "$(cat "+text.ShellWord(tokenFile)+")"
 	if runtime.GOOS == "windows" {
 		set, variable, file = "$env:", "$env:"+httpserver.TokenVariable, "$(Get-Content '"+strings.ReplaceAll(tokenFile, "'", "''")+"')"
 	}

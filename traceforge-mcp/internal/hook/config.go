@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 )
 
 // timeout outlasts the wait for the store, so that a busy store is reported by
@@ -78,7 +79,7 @@ func shellLine(words []string) string {
 		case runtime.GOOS == "windows":
 			quoted[i] = `"` + word + `"`
 		default:
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			quoted[i] = text.ShellWord(word)
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -56,3 +56,6 @@ func escape(s, keep string, write func(rune) string) string {
 	}
 	return b.String()
 }
+
+// ShellWord returns s quoted as one word for a POSIX shell.
+func ShellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

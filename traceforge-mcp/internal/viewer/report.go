@@ -5,10 +5,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strings"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
 )
 
@@ -40,7 +40,7 @@ func (p *reportPage) ExportArguments() string {
 	if store.FileName(p.ID) == p.ID {
 		return p.ID + " -o " + p.BundleFile
 	}
-	return "-o " + p.BundleFile + " -- '" + strings.ReplaceAll(p.ID, "'", `'\''`) + "'"
+	return "-o " + p.BundleFile + " -- " + text.ShellWord(p.ID)
 }
 
 func (v *viewer) readReport(id string) (*reportPage, error) {
