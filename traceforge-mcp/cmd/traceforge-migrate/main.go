@@ -12,15 +12,13 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/migrate"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/view"
 )
@@ -35,17 +33,12 @@ func main() {
 		version = info.Main.Version
 	}
 	if err := command().Execute(); err != nil {
-		say("error", err.Error())
-		if advice := hint.Of(err); advice != "" {
-			say("hint", advice)
-		}
+		printError(err)
 		os.Exit(1)
 	}
 }
 
-func say(label, message string) {
-	fmt.Fprintf(os.Stderr, "traceforge-migrate: %s: %s\n", label, text.Block(message))
-}
+func printError(err error) { terminal.PrintError(os.Stderr, "traceforge-migrate", err) }
 
 func command() *cobra.Command {
 	var home string
@@ -78,18 +71,11 @@ func run(ctx context.Context, out io.Writer, source, home string) error {
 	if err != nil {
 		return err
 	}
-	screen := io.Discard
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		screen = os.Stderr
-	}
-	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(screen), progressbar.OptionThrottle(100*time.Millisecond))
-	report, err := migrate.Import(ctx, st, source, func(done, total int64) {
-		bar.ChangeMax64(total + 1) // never full, as the last rows are still to be stored
-		_ = bar.Set64(done)
-	})
-	_ = bar.Clear()
+	progress, finish := terminal.Progress(os.Stderr, "")
+	report, err := migrate.Import(ctx, st, source, progress)
+	finish()
 	for _, refused := range report.Refused {
-		say("error", refused.Error())
+		printError(refused)
 	}
 	switch {
 	case ctx.Err() != nil && err != nil:

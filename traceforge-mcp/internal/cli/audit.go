@@ -12,6 +12,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -87,7 +88,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string) (auditReport,
 	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	var finish func()
-	options.Progress, finish = showProgress(cmd, "auditing")
+	options.Progress, finish = terminal.Progress(cmd.ErrOrStderr(), "auditing")
 	audited, err := a.store.Audit(ctx, options)
 	finish()
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -16,7 +18,7 @@ func (a *app) backupCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := untilInterrupted(cmd)
 			defer stop()
-			progress, finish := showProgress(cmd, "copying")
+			progress, finish := terminal.Progress(cmd.ErrOrStderr(), "copying")
 			events, err := a.store.Backup(ctx, args[0], progress)
 			finish()
 			if err != nil {

@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 )
 
@@ -50,12 +50,7 @@ func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
 // It gives the code for an error instead.
 const errorExitCode = "error-exit-code"
 
-func printError(w io.Writer, err error) {
-	fmt.Fprintln(w, "traceforge-mcp: error:", text.Block(err.Error()))
-	if advice := hint.Of(err); advice != "" {
-		fmt.Fprintln(w, "traceforge-mcp: hint:", text.Block(advice))
-	}
-}
+func printError(w io.Writer, err error) { terminal.PrintError(w, "traceforge-mcp", err) }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{

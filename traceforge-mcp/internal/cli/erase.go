@@ -11,6 +11,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 )
 
@@ -43,7 +44,7 @@ func (a *app) eraseCommand() *cobra.Command {
 
 			ctx, stop := untilInterrupted(cmd)
 			defer stop()
-			progress, finish := showProgress(cmd, "erasing")
+			progress, finish := terminal.Progress(cmd.ErrOrStderr(), "erasing")
 			err = a.store.Erase(ctx, trace.ID, reason, progress)
 			finish()
 			if err != nil {

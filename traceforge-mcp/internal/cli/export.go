@@ -13,6 +13,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/atomicfile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/viewer"
 )
@@ -81,7 +82,7 @@ func (a *app) writeOutput(cmd *cobra.Command, path string, write func(io.Writer)
 }
 
 func writeStream(w io.Writer, write func(io.Writer) error) error {
-	if isTerminal(w) {
+	if terminal.Is(w) {
 		var all strings.Builder
 		if err := write(&all); err != nil {
 			return err

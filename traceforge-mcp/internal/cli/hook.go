@@ -11,6 +11,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hook"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 )
 
 func (a *app) hookCommand() *cobra.Command {
@@ -31,7 +32,7 @@ func (a *app) hookCommand() *cobra.Command {
 					err = fmt.Errorf("the hook event was not recorded: internal error: %v", cause)
 				}
 			}()
-			if isTerminal(cmd.InOrStdin()) {
+			if terminal.Is(cmd.InOrStdin()) {
 				return hint.With(errors.New("hook reads an event that an agent's harness sends"),
 					"`traceforge-mcp hook config` prints the settings that install it")
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/otlp"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 )
 
@@ -42,7 +43,7 @@ func (a *app) importFile(cmd *cobra.Command, path string) (err error) {
 		}
 		defer f.Close()
 	}
-	update, finish := showProgress(cmd, text.Line(path))
+	update, finish := terminal.Progress(cmd.ErrOrStderr(), text.Line(path))
 	imported, err := otlp.Import(a.store, f, update)
 	finish()
 

@@ -12,6 +12,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 )
 
@@ -47,7 +48,7 @@ func (a *app) pruneCommand() *cobra.Command {
 
 			ctx, stop = untilInterrupted(cmd)
 			defer stop()
-			progress, finish := showProgress(cmd, "pruning")
+			progress, finish := terminal.Progress(cmd.ErrOrStderr(), "pruning")
 			erased, err := a.store.Prune(ctx, expired, "retention: older than "+olderThan, progress)
 			finish()
 			if err == nil || len(erased) > 0 {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/terminal"
 )
 
 func (a *app) rebuildCommand() *cobra.Command {
@@ -16,7 +18,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilInterrupted(cmd)
 			defer stop()
-			progress, finish := showProgress(cmd, "rebuilding")
+			progress, finish := terminal.Progress(cmd.ErrOrStderr(), "rebuilding")
 			err := a.store.Rebuild(ctx, progress)
 			finish()
 			if err != nil {
