@@ -23,6 +23,9 @@ var (
 	maxTime = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
+// ValidTime reports whether an event can have the time t.
+func ValidTime(t time.Time) bool { return !t.Before(minTime) && t.Before(maxTime) }
+
 // ErrInvalid marks a draft that can never be stored, so that a retry is futile.
 var ErrInvalid = errors.New("invalid event")
 
@@ -82,7 +85,7 @@ func (d *Draft) Normalize() error {
 		return invalid("a cost must be from 0 to %.0f USD", MaxCost.USD())
 	case d.Duration < 0 || d.Duration > MaxDuration:
 		return invalid("a duration must be from 0 to 10 years")
-	case !d.Time.IsZero() && (d.Time.Before(minTime) || !d.Time.Before(maxTime)):
+	case !d.Time.IsZero() && !ValidTime(d.Time):
 		return invalid("the time %s is not between 1970 and 2200", d.Time.UTC().Format(time.RFC3339))
 	}
 	return nil

@@ -75,7 +75,7 @@ func (c *cells) number(column string, limit float64) float64 {
 
 // time returns a time that an event can have, or else the zero time.
 func (c *cells) time(column string) time.Time {
-	if t, err := time.Parse(time.RFC3339, c.row[column]); err == nil && t.Unix() >= 0 && t.UTC().Year() < 2200 {
+	if t, err := time.Parse(time.RFC3339, c.row[column]); err == nil && event.ValidTime(t) {
 		delete(c.row, column)
 		return t
 	}
