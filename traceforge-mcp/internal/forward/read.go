@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -11,7 +10,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/trace"
-	"agent-evidence.example/mcp.git/verify"
 )
 
 // A request stays near these sizes, which common backends take by default. One
@@ -62,21 +60,12 @@ func read(st *store.Store, c cursor) (records []*store.Record, err error) {
 	return records, nil
 }
 
-// signedSize returns how many events the store's checkpoint vouches for.
+// signedSize is [store.Store.SignedSize], or 0 while nothing is recorded.
 func signedSize(st *store.Store) (int64, error) {
 	if ids, err := st.IDs("", 1); err != nil || len(ids) == 0 {
 		return 0, err // there may be no store yet
 	}
-	note, err := st.Checkpoint()
-	if err != nil {
-		return 0, err
-	}
-	key, err := st.PublicKey()
-	if err != nil {
-		return 0, err
-	}
-	checkpoint, err := verify.ReadCheckpoint(bytes.NewReader(note), key)
-	return checkpoint.Size, err
+	return st.SignedSize()
 }
 
 func missing(leaf int64) error {

@@ -22,16 +22,32 @@ type signedCheckpoint struct {
 
 // Checkpoint returns the store's signed checkpoint, in the C2SP form.
 func (s *Store) Checkpoint() (note []byte, err error) {
+	c, err := s.currentCheckpoint()
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(c.note), nil
+}
+
+// SignedSize returns how many events the store's checkpoint vouches for.
+func (s *Store) SignedSize() (int64, error) {
+	c, err := s.currentCheckpoint()
+	if err != nil {
+		return 0, err
+	}
+	return c.Size, nil
+}
+
+// currentCheckpoint checks the stored checkpoint, and that it signs the log.
+func (s *Store) currentCheckpoint() (c *signedCheckpoint, err error) {
 	err = s.view(func(t *tx) error {
-		c, err := s.ownCheckpoint(t)
-		if err != nil {
+		if c, err = s.ownCheckpoint(t); err != nil {
 			return err
 		}
-		note = bytes.Clone(c.note)
 		_, err = t.checkedEdge(c.Checkpoint)
 		return err
 	})
-	return note, err
+	return c, err
 }
 
 // ownCheckpoint checks the stored checkpoint with the key in the store's folder.
