@@ -21,12 +21,12 @@ var files embed.FS
 var styleSheet string
 
 // policy admits the inline style sheet, the inline icon, and nothing else.
-func policy() string {
+var policy = sync.OnceValue(func() string {
 	// A browser hashes the sheet with LF line ends, however it was checked out.
 	sum := sha256.Sum256([]byte(strings.ReplaceAll(styleSheet, "\r\n", "\n")))
 	return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; img-src data:; form-action 'self'; base-uri 'none'",
 		base64.StdEncoding.EncodeToString(sum[:]))
-}
+})
 
 // html/template keeps recorded text from becoming markup, but not from
 // reordering what is around it. So the templates also pass all of it through
