@@ -165,14 +165,13 @@ func (t *trace) overview(c *call, at tracePosition) getTraceReply {
 	}
 	reply.Gaps = fit.Take(page, from(gaps, at.Gaps), maxGaps, gapRow)
 	events := from(t.events, at.Events)
+	var cuts []bool // may have one more than the events that were taken
 	reply.Events = fit.Take(page, events, fit.MaxReply, func(event api.Record[api.Event]) jsontext.Value {
-		row, _ := t.shortEvent(event)
+		row, cut := t.shortEvent(event)
+		cuts = append(cuts, cut)
 		return row
 	})
-	if slices.ContainsFunc(events[:len(reply.Events)], func(event api.Record[api.Event]) bool {
-		_, cut := t.shortEvent(event)
-		return cut
-	}) {
+	if slices.Contains(cuts[:len(reply.Events)], true) {
 		c.notef(`Events marked "shortened" were cut where "…" shows. Pass one's event_id to get it in full.`)
 	}
 
