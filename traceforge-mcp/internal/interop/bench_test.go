@@ -4,7 +4,6 @@ package interop
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -94,13 +93,9 @@ func toolCall(b *testing.B, server *pipetest.Server, tool, arguments string) fun
 func newWrite(b *testing.B, server *pipetest.Server) string {
 	text, err := server.Call("trace_start", `{"agent_id":"bench","task_description":"Measure."}`)
 	require.NoError(b, err)
-	var started struct {
-		TraceID string `json:"trace_id"`
-	}
-	require.NoError(b, json.Unmarshal([]byte(text), &started))
 	return fmt.Sprintf(`{"trace_id":%q,"tool_name":"lookup_order","args":{"order_id":"A-1003","fields":["total","items"]},`+
 		`"result_preview":%q,"tokens_used":120,"duration_ms":41.5,"status":"success"}`,
-		started.TraceID, strings.Repeat("The order was delivered nine days late. ", 8))
+		traceIDIn(b, text), strings.Repeat("The order was delivered nine days late. ", 8))
 }
 
 // writeSpans writes one OTLP JSON request with the spans from first up to end.

@@ -17,7 +17,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/pipetest"
 )
 
-func traceIDIn(t *testing.T, reply string) string {
+func traceIDIn(t testing.TB, reply string) string {
 	var started struct {
 		TraceID string `json:"trace_id"`
 	}
