@@ -39,6 +39,15 @@ linters:
           allow:
             - *base
             - &event agent-evidence.example/mcp.git/traceforge-mcp/internal/event
+        provider:
+          files: ["**/traceforge-mcp/internal/{chat,provider}/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - *base
+            - *event
+            - &chat agent-evidence.example/mcp.git/traceforge-mcp/internal/chat
+            - &provider agent-evidence.example/mcp.git/traceforge-mcp/internal/provider
         run:
           files: ["**/traceforge-mcp/internal/run/**", "!$test"]
           list-mode: lax
@@ -46,6 +55,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - &run agent-evidence.example/mcp.git/traceforge-mcp/internal/run
         store:
           files: ["**/traceforge-mcp/internal/store/**", "!$test"]
@@ -54,6 +65,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - *run
             - &store agent-evidence.example/mcp.git/traceforge-mcp/internal/store
         ingest:
@@ -63,6 +76,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - *run
             - *store
             - &ingest agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest
@@ -73,6 +88,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - *run
             - *store
             - &query agent-evidence.example/mcp.git/traceforge-mcp/internal/query
@@ -85,6 +102,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - *run
             - *store
             - *query
@@ -98,6 +117,8 @@ linters:
           allow:
             - *base
             - *event
+            - *chat
+            - *provider
             - *run
             - *query
             - *compare

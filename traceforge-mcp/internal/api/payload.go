@@ -3,8 +3,8 @@ package api
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // payload is a step's content. A call's is Pramana's {input, output}.

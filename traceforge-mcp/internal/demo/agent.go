@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 )
 

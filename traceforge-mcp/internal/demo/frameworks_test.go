@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 )

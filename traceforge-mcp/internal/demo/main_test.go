@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/cli"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // conversation returns the JSON of what a history says, whatever shape it came in.

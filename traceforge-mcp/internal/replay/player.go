@@ -13,10 +13,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // Player answers a program from a record.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // merge returns one report for each step, in chronological order.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 

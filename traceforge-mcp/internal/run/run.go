@@ -10,8 +10,8 @@ package run
 import (
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // Version names the reading. Any change to what the same events read as needs a

@@ -3,7 +3,7 @@ package run
 import (
 	"strings"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // ATIF is the Agent Trajectory Interchange Format. Its steps become the messages

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 

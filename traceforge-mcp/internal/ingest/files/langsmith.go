@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // LangSmith's runs come whole from its API, perhaps with their children inside, or

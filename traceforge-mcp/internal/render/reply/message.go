@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // messageJSON is one turn of a conversation, in the same shape whichever

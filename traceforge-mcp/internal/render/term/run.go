@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // maxFaults is how many faults are listed beside a verdict.

@@ -9,8 +9,8 @@ package dialect
 import (
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // Facts is what one event says. A field is empty where the event is silent. Its

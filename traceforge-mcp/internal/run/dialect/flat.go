@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // under returns the attributes that begin with prefix, less that prefix.

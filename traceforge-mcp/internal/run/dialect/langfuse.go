@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // langfuse is the convention of Langfuse's SDKs.

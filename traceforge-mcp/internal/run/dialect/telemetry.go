@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // readTelemetry reads a span or a log record from what the conventions' tables

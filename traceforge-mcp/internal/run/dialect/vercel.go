@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/chat"
 )
 
 // vercel is the convention of the Vercel AI SDK up to version 6. Later versions
