@@ -9,6 +9,8 @@ import (
 	"iter"
 
 	"github.com/klauspost/compress/zstd"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/unpack"
 )
 
 // Unless it writes plain JSON Lines, the Collector's file exporter writes frames:
@@ -16,7 +18,7 @@ import (
 // may be compressed by itself.
 
 // ZstdMagic is how anything that zstd has compressed begins.
-const ZstdMagic = "\x28\xb5\x2f\xfd"
+const ZstdMagic = unpack.ZstdMagic
 
 const (
 	framePrefix = 4
@@ -29,7 +31,7 @@ func IsFramed(head []byte) bool {
 	if len(head) <= framePrefix || head[0] >= '\t' { // no text starts so
 		return false
 	}
-	return head[framePrefix] == requestTag || bytes.HasPrefix(head[framePrefix:], []byte(ZstdMagic))
+	return head[framePrefix] == requestTag || bytes.HasPrefix(head[framePrefix:], []byte(unpack.ZstdMagic))
 }
 
 // FromFrames yields the records of a file of frames, holding one frame at a time.
@@ -70,7 +72,7 @@ func readFrame(r io.Reader, unpacker *zstd.Decoder) ([]byte, error) {
 			err = io.ErrUnexpectedEOF
 		}
 	}
-	if err == nil && bytes.HasPrefix(request, []byte(ZstdMagic)) {
+	if err == nil && bytes.HasPrefix(request, []byte(unpack.ZstdMagic)) {
 		request, err = unpacker.DecodeAll(request, nil)
 	}
 	switch {

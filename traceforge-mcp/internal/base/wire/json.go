@@ -87,7 +87,7 @@ func newPass(r io.Reader, saved bool) *pass {
 // lower case, without underscores.
 func (p *pass) members(read func(name string) error) error {
 	return eachMember(p.dec, func(name string) error {
-		p.taken = 0
+		p.begin()
 		return read(fold(name))
 	})
 }
@@ -97,7 +97,7 @@ func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, 
 // elements is [eachElement], with a new allowance for each value.
 func (p *pass) elements(read func() error) error {
 	return eachElement(p.dec, func() error {
-		p.taken = 0
+		p.begin()
 		return read()
 	})
 }
@@ -163,11 +163,17 @@ func isScopeSpans(name string) bool {
 	return name == "scopespans" || name == "scopelogs" || name == "instrumentationlibraryspans"
 }
 
+// maxScopes is how many ScopeSpans one resource may have.
+const maxScopes = 250_000
+
 // sources reads a ResourceSpans for the source of each of its ScopeSpans.
 func (p *pass) sources() ([]Source, error) {
 	var resource resource
 	var sources []Source
 	scopeSpans := func() error {
+		if len(sources) == maxScopes {
+			return fmt.Errorf("a resource is over the limit of %d scopes", maxScopes)
+		}
 		sources = append(sources, Source{})
 		return p.members(func(name string) error {
 			switch {

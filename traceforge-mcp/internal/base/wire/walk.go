@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
 
 // eachMember reads an object. It calls read with each name, to consume the
@@ -60,15 +62,23 @@ func describe(kind jsontext.Kind) string {
 type meter struct {
 	r     io.Reader
 	lines int
-	taken int // since the last value began
+	// These are since the last value began. Each part of OTLP is an object or null.
+	taken, parts int
 }
+
+// begin gives the next value its own allowance.
+func (m *meter) begin() { m.taken, m.parts = 0, 0 }
 
 func (m *meter) Read(p []byte) (int, error) {
 	const step = 64 << 10 // so that reading ahead cannot use up the allowance
 	if m.taken > MaxMessage {
 		return 0, fmt.Errorf("a span or value is over the limit of %d MiB", MaxMessage>>20)
 	}
+	if rawjson.Crowded(m.parts, m.taken) {
+		return 0, fmt.Errorf("a span or value is too large: %w", rawjson.ErrCrowded)
+	}
 	n, err := m.r.Read(p[:min(len(p), step)])
+	m.parts += bytes.Count(p[:n], []byte{'{'}) + bytes.Count(p[:n], []byte("null"))
 	m.taken, m.lines = m.taken+n, m.lines+bytes.Count(p[:n], []byte{'\n'})
 	return n, err
 }

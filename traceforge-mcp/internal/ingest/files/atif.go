@@ -22,7 +22,9 @@ func isTrajectory(v value) bool {
 }
 
 func (t *translation) trajectory(v value) {
-	t.agentSteps(v, newTimeline(contentID(v), t.stepTimes(v)), "")
+	if t.admits(int(v.Get("steps.#").Int())) {
+		t.agentSteps(v, newTimeline(contentID(v), t.stepTimes(v)), "")
+	}
 }
 
 func (t *translation) stepTimes(trajectory value) []wire.Uint64 {
@@ -36,6 +38,9 @@ func (t *translation) stepTimes(trajectory value) []wire.Uint64 {
 // agentSteps emits the spans of one agent, and of the sub-agents that it holds.
 func (t *translation) agentSteps(v value, l *timeline, parentID string) {
 	steps, agent := list(v.Get("steps")), v.Get("agent")
+	if !t.admits(len(steps)) {
+		return
+	}
 	for _, step := range steps {
 		if roleOf(step) == "" {
 			t.unreadable("a step's source", step.Get("source"), "system, user or agent")

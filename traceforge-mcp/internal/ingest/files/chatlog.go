@@ -20,14 +20,19 @@ func isMessage(v value) bool {
 		slices.Contains([]string{"function_call", "function_call_output", "reasoning"}, v.Get("type").Str)
 }
 
-// messagesOf returns the messages of a chat log, and the name of their member.
-func messagesOf(log value) (messages []value, member string) {
+// messagesOf returns the list of a chat log's messages, and the name of its member.
+func messagesOf(log value) (messages value, member string) {
 	for _, member := range append([]string{"@this"}, messageLists...) {
-		if messages = list(log.Get(member)); slices.ContainsFunc(messages, isMessage) {
-			return messages, member
+		if messages = log.Get(member); !messages.IsArray() {
+			continue
+		}
+		for m := range messages.Values() {
+			if isMessage(m) {
+				return messages, member
+			}
 		}
 	}
-	return nil, ""
+	return value{}, ""
 }
 
 // requestOf returns the part of a record that holds the messages.
@@ -43,18 +48,30 @@ func isChatLog(v value) bool {
 	return member != "" && !v.Get("role").Exists()
 }
 
-func (t *translation) loneMessage(v value) { t.messages = append(t.messages, v.Raw) }
+func (t *translation) loneMessage(v value) {
+	t.keep(v)
+	if t.admits(len(t.messages) + 1) {
+		t.messages = append(t.messages, v.Raw)
+	}
+}
 
 func (t *translation) endConversation() {
 	if messages := t.messages; messages != nil {
 		t.messages = nil
+		for _, m := range messages {
+			t.kept -= len(m) + keptOverhead
+		}
 		t.chatLog(parse(jsonList(messages)))
 	}
 }
 
 func (t *translation) chatLog(record value) {
 	request := requestOf(record)
-	messages, member := messagesOf(request)
+	logged, member := messagesOf(request)
+	if !t.admits(int(logged.Get("#").Int())) {
+		return
+	}
+	messages := list(logged)
 	if response := get(record, "response.body", "response"); fromModel(response) {
 		messages = append(messages, response)
 	}

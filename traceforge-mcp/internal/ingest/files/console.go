@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 )
 
@@ -21,9 +22,9 @@ var consoleStart = regexp.MustCompile(`\{\s*"name":\s*"(?:[^"\\\n]|\\.)*",\s*"co
 
 // printedValues yields the spans in a program's output, and passes over the rest.
 func printedValues(r io.Reader, yield func(value, error) bool) {
-	rest, err := io.ReadAll(io.LimitReader(r, maxValue+1))
-	if len(rest) > maxValue {
-		err = fmt.Errorf("a console's output may hold %d MiB; split the file", maxValue>>20)
+	rest, err := io.ReadAll(r)
+	if err != nil {
+		err = fmt.Errorf("read the console's output: %w", err)
 	}
 	var damaged error
 	for number := 1; err == nil; number++ {
@@ -35,7 +36,12 @@ func printedValues(r io.Reader, yield func(value, error) bool) {
 		raw, bad := jsontext.NewDecoder(bytes.NewBuffer(rest[at[0]:]), lenient...).ReadValue()
 		if bad != nil {
 			rest, damaged = rest[at[1]:], cmp.Or(damaged, fmt.Errorf("its span %d is cut short, or has other text in it", number))
-		} else if rest = rest[at[0]+len(raw):]; !yield(compact(raw), nil) {
+			continue
+		}
+		rest = rest[at[0]+len(raw):]
+		if crowded := rawjson.CheckParts(raw); crowded != nil {
+			err = fmt.Errorf("its span %d is too large: %w", number, crowded)
+		} else if !yield(compact(raw), nil) {
 			return
 		}
 	}

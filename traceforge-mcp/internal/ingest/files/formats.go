@@ -8,19 +8,15 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 )
-
-// maxValue is the most bytes in one JSON value of a file. Each element of a list
-// that makes up the whole file counts by itself.
-const maxValue = 512 << 20
 
 var (
 	errUnknown = errors.New("it is in no format that import reads")
@@ -53,12 +49,15 @@ var envelopes = []string{"data", "traces", "observations", "runs", "post", "patc
 
 // translation is one file on its way to spans.
 type translation struct {
-	// out has the records that are ready.
-	out []wire.Record
-	err error
+	yield   func(wire.Record, error) bool
+	stopped bool // yield wants no more
+	err     error
 	// badValue names the first value that could not be read. No span is emitted
 	// after it, so that the mended file imports as if for the first time.
 	badValue error
+
+	room room
+	kept int // bytes in messages and runs
 
 	// messages are those that stood alone, which together are one conversation.
 	messages []string
@@ -68,30 +67,34 @@ type translation struct {
 }
 
 func (t *translation) emit(spans ...*wire.Span) {
-	if t.badValue != nil {
-		return
-	}
 	for _, s := range spans {
-		t.out = append(t.out, s)
+		t.send(s)
 	}
 }
 
+func (t *translation) send(r wire.Record) {
+	if t.badValue == nil && !t.stopped {
+		t.stopped = !t.yield(r, nil)
+	}
+}
+
+// refuse stops the translation.
+func (t *translation) refuse(err error) { t.badValue = cmp.Or(t.badValue, err) }
+
 func (t *translation) unreadable(what string, v value, want string) {
-	t.badValue = cmp.Or(t.badValue, fmt.Errorf("%s is %.60q, and must be %s", what, v.String(), want))
+	t.refuse(fmt.Errorf("%s is %.60q, and must be %s", what, v.String(), want))
 }
 
 // translate yields the spans of a file of JSON values, or of a console's output.
 func translate(r *bufio.Reader) iter.Seq2[wire.Record, error] {
+	room := within(func(int) error { return nil })
 	return func(yield func(wire.Record, error) bool) {
-		t := new(translation)
-		flush := func() bool {
-			defer func() { t.out = nil }()
-			return !slices.ContainsFunc(t.out, func(r wire.Record) bool { return !yield(r, nil) })
-		}
+		t := &translation{yield: yield, room: room}
 		var known, unknown int
 		var refusal error
-		for v, err := range valuesOf(r) {
-			switch t.err = err; {
+		for v, err := range valuesOf(r, room) {
+			t.err = err
+			switch {
 			case err != nil || v.Raw == "{}":
 			case v.Raw == "[]":
 				t.endConversation()
@@ -100,17 +103,18 @@ func translate(r *bufio.Reader) iter.Seq2[wire.Record, error] {
 			default:
 				unknown, refusal = unknown+1, cmp.Or(refusal, refuseValue(v))
 			}
-			if !flush() {
-				return
-			} else if t.err != nil || t.badValue != nil {
+			if t.stopped || t.err != nil || t.badValue != nil {
 				break
 			}
 		}
-		if t.endConversation(); known > 0 && unknown > 0 {
+		if known > 0 && unknown > 0 {
 			refusal = fmt.Errorf("%d of its %d records are in no format that import reads", unknown, known+unknown)
 		}
-		t.endRuns()
-		if err := cmp.Or(t.badValue, t.err, refusal); flush() && err != nil {
+		if t.badValue == nil {
+			t.endConversation()
+			t.endRuns()
+		}
+		if err := cmp.Or(t.badValue, t.err, refusal); err != nil && !t.stopped {
 			yield(nil, err)
 		}
 	}
@@ -137,21 +141,21 @@ var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.Allow
 
 // valuesOf yields the JSON values of a file with no space in them, so that how the
 // file was indented makes no difference.
-func valuesOf(r *bufio.Reader) iter.Seq2[value, error] {
+func valuesOf(r *bufio.Reader, room room) iter.Seq2[value, error] {
 	return func(yield func(value, error) bool) {
 		head, _ := r.Peek(longHead)
+		limited := &heldReader{Reader: r, room: room}
 		if consoleStart.Match(head) {
-			printedValues(r, yield)
+			printedValues(limited, yield)
 			return
 		}
 		if start := bytes.TrimSpace(head); len(start) > 0 && (start[0] != '{' && start[0] != '[' || nodeConsole.Match(head)) {
 			yield(value{}, refuseText(head))
 			return
 		}
-		limited := &io.LimitedReader{R: r}
 		dec := jsontext.NewDecoder(limited, lenient...)
 		for number := 1; ; {
-			limited.N = maxValue
+			limited.held = 0
 			var raw jsontext.Value
 			var err error
 			if kind := dec.PeekKind(); kind == '[' && dec.StackDepth() == 0 || kind == ']' {
@@ -159,9 +163,9 @@ func valuesOf(r *bufio.Reader) iter.Seq2[value, error] {
 			} else {
 				raw, err = dec.ReadValue()
 			}
-			switch {
-			case limited.N <= 0:
-				yield(value{}, fmt.Errorf("its record %d is over the limit of %d MiB", number, maxValue>>20))
+			switch excess := cmp.Or(limited.err, rawjson.CheckParts(raw)); {
+			case excess != nil:
+				yield(value{}, fmt.Errorf("its record %d is too large: %w", number, excess))
 				return
 			case err == io.EOF: //nolint:errorlint // a wrapped EOF is a failure
 				return
@@ -222,7 +226,7 @@ func isOTLP(v value) bool {
 func (t *translation) otlp(v value) {
 	for record, err := range wire.FromJSONFile(strings.NewReader(v.Raw), strings.NewReader(v.Raw)) {
 		if t.err = err; err == nil {
-			t.out = append(t.out, record)
+			t.send(record)
 		}
 	}
 }

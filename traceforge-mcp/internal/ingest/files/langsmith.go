@@ -27,6 +27,7 @@ func (t *translation) langSmithRun(v value) {
 		t.run(v, "", "")
 		return
 	}
+	t.keep(v)
 	if t.runs == nil {
 		t.runs = map[string][]value{}
 	}

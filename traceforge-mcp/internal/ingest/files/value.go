@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 )
 
@@ -44,12 +45,18 @@ func snakeCase(name string) string {
 	return b.String()
 }
 
-// list returns the elements of an array, and none for any other value.
-func list(v value) []value {
+// list returns the elements of an array, and none for any other value. It leaves out
+// numbers, which no format lists and [rawjson.CheckParts] does not count.
+func list(v value) (elements []value) {
 	if !v.IsArray() {
 		return nil
 	}
-	return v.Array()
+	for element := range v.Values() {
+		if element.Type != gjson.Number {
+			elements = append(elements, element)
+		}
+	}
+	return elements
 }
 
 // members returns the members of an object, and none for any other value.
@@ -70,7 +77,8 @@ func without(v value, names ...string) value {
 
 // decoded returns the value that a string holds as JSON, or else v itself.
 func decoded(v value) value {
-	if v.Type == gjson.String && strings.ContainsAny(v.Str[:min(1, len(v.Str))], `{["`) && gjson.Valid(v.Str) {
+	holdsJSON := v.Type == gjson.String && strings.ContainsAny(v.Str[:min(1, len(v.Str))], `{["`) && gjson.Valid(v.Str)
+	if holdsJSON && rawjson.CheckParts([]byte(v.Str)) == nil {
 		return decoded(compact(jsontext.Value(v.Str)))
 	}
 	return v
