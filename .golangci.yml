@@ -59,7 +59,7 @@ linters:
             - *provider
             - &run agent-evidence.example/mcp.git/traceforge-mcp/internal/run
         store:
-          files: ["**/traceforge-mcp/internal/store/**", "!$test"]
+          files: ["**/traceforge-mcp/internal/{ledger,catalog}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -68,7 +68,8 @@ linters:
             - *chat
             - *provider
             - *run
-            - &store agent-evidence.example/mcp.git/traceforge-mcp/internal/store
+            - &ledger agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger
+            - &catalog agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog
         ingest:
           files: ["**/traceforge-mcp/internal/ingest/**", "!$test"]
           list-mode: lax
@@ -79,7 +80,8 @@ linters:
             - *chat
             - *provider
             - *run
-            - *store
+            - *ledger
+            - *catalog
             - &ingest agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest
         answers:
           files: ["**/traceforge-mcp/internal/{query,compare,forward,witness}/**", "!$test"]
@@ -91,7 +93,8 @@ linters:
             - *chat
             - *provider
             - *run
-            - *store
+            - *ledger
+            - *catalog
             - &query agent-evidence.example/mcp.git/traceforge-mcp/internal/query
             - &compare agent-evidence.example/mcp.git/traceforge-mcp/internal/compare
             - agent-evidence.example/mcp.git/traceforge-mcp/internal/forward
@@ -105,7 +108,8 @@ linters:
             - *chat
             - *provider
             - *run
-            - *store
+            - *ledger
+            - *catalog
             - *query
             - *compare
             - &replay agent-evidence.example/mcp.git/traceforge-mcp/internal/replay
@@ -120,13 +124,15 @@ linters:
             - *chat
             - *provider
             - *run
+            - *ledger
+            - *catalog
             - *query
             - *compare
             - *replay
             - &render agent-evidence.example/mcp.git/traceforge-mcp/internal/render
         bbolt:
-          files: [$all, "!**/internal/store/**", "!**/internal/testutil/**", "!$test"]
-          deny: [{pkg: go.etcd.io/bbolt, desc: only the store knows how it is kept}]
+          files: [$all, "!**/internal/ledger/**", "!**/internal/testutil/**", "!$test"]
+          deny: [{pkg: go.etcd.io/bbolt, desc: only the ledger knows how it is kept}]
         verify:
           files: ["**/verify/**", "!$test"]
           deny:

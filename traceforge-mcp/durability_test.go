@@ -19,19 +19,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
 // sharedTrace is a store with one trace, which servers write numbered calls to.
 type sharedTrace struct {
-	*store.Store
+	*catalog.Store
 	t *testing.T
 }
 
-func newSharedTrace(t *testing.T, st *store.Store) sharedTrace {
+func newSharedTrace(t *testing.T, st *catalog.Store) sharedTrace {
 	storetest.Append(t, st, event.Draft{Event: event.Event{TraceID: "shared", Kind: event.Start, Channel: event.MCP}})
 	return sharedTrace{st, t}
 }
@@ -140,7 +141,7 @@ func TestFullDiskAtTheFirstWriteLeavesNoStub(t *testing.T) {
 
 func TestDamagedFileIsAnErrorAndNoCrash(t *testing.T) {
 	t.Parallel()
-	s := newSharedTrace(t, store.New(t.TempDir()))
+	s := newSharedTrace(t, catalog.New(t.TempDir()))
 	require.NoError(t, os.Truncate(storetest.Path(s.Store), 2*int64(os.Getpagesize())))
 
 	server := s.server()
@@ -215,24 +216,24 @@ func killAtStep(t *testing.T, home string, n int, args ...string) (killed bool) 
 
 // atEachStep kills a command at each of its steps in turn, each time on a new copy
 // of a store with two conversations, and calls check on what is left.
-func atEachStep(t *testing.T, args func(home string) []string, check func(*store.Store)) {
+func atEachStep(t *testing.T, args func(home string) []string, check func(*catalog.Store)) {
 	t.Helper()
-	original := store.New(t.TempDir())
+	original := catalog.New(t.TempDir())
 	storetest.Append(t, original, append(storetest.Conversation("gone", 20), storetest.Conversation("kept", 20)...)...)
 	for step, killed := 0, true; killed; step++ {
 		home := t.TempDir()
 		require.NoError(t, os.CopyFS(home, os.DirFS(original.Dir())))
 		killed = killAtStep(t, home, step, args(home)...)
 
-		st := store.New(home)
+		st := catalog.New(home)
 		check(st)
-		audited, err := st.Audit(t.Context(), store.AuditOptions{})
+		audited, err := st.Audit(t.Context(), ledger.AuditOptions{})
 		require.NoError(t, err, "step %d", step)
 		require.GreaterOrEqual(t, audited.Events, int64(40))
 	}
 }
 
-func holdsSecret(t *testing.T, st *store.Store) bool {
+func holdsSecret(t *testing.T, st *catalog.Store) bool {
 	t.Helper()
 	return bytes.Contains(storetest.Remains(t, st.Dir()), []byte(storetest.Secret("gone")))
 }
@@ -243,7 +244,7 @@ func TestKillAtEachStepOfAnEraseLeavesAllOrNothing(t *testing.T) {
 	// one pass may miss the step that matters most.
 	halfDone := 0
 	for pass := 0; halfDone == 0 && pass < 20; pass++ {
-		atEachStep(t, func(string) []string { return []string{"erase", "gone", "--reason", "asked", "--yes"} }, func(st *store.Store) {
+		atEachStep(t, func(string) []string { return []string{"erase", "gone", "--reason", "asked", "--yes"} }, func(st *catalog.Store) {
 			held := holdsSecret(t, st)
 			head, err := st.Head("gone") // the first use of the store after the kill
 			require.NoError(t, err)
@@ -265,7 +266,7 @@ func TestEraseReachesWhatAKilledCommandLeft(t *testing.T) {
 		"compact": func(string) []string { return []string{"compact"} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			atEachStep(t, args, func(st *store.Store) {
+			atEachStep(t, args, func(st *catalog.Store) {
 				require.NoError(t, os.RemoveAll(filepath.Join(st.Dir(), "out")), "a finished copy is the user's")
 				require.NoError(t, st.Erase(t.Context(), "gone", "asked", nil))
 				require.False(t, holdsSecret(t, st))

@@ -16,10 +16,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/witnesstest"
@@ -68,7 +68,7 @@ func TestRecordEveryKind(t *testing.T) {
 
 // recordConversation stores payloads that are packed against each other, by the
 // channels and of the kinds that came with format 2.
-func recordConversation(t *testing.T, st *store.Store) {
+func recordConversation(t *testing.T, st *catalog.Store) {
 	drafts := storetest.Conversation("conversation", 4)
 	drafts[0].Channel = event.CLI
 	drafts[1].Kind, drafts[1].Channel = event.Note, event.Transcript
@@ -78,7 +78,7 @@ func recordConversation(t *testing.T, st *store.Store) {
 	storetest.Append(t, st, append(drafts, event.Draft{Event: end})...)
 }
 
-func recordByTools(t *testing.T, st *store.Store) {
+func recordByTools(t *testing.T, st *catalog.Store) {
 	server := pipetest.Start(t, "traceforge-mcp", "--home", st.Dir())
 	var ids struct {
 		Trace string `json:"trace_id"`
@@ -103,7 +103,7 @@ func recordByTools(t *testing.T, st *store.Store) {
 	command(t, st, "", "review", ids.Trace, "--verdict", "rejected", "--reviewer", "the auditor", "--reason", "No email went out.")
 }
 
-func recordByHooks(t *testing.T, st *store.Store, session string) {
+func recordByHooks(t *testing.T, st *catalog.Store, session string) {
 	for _, fields := range []string{
 		`"SessionStart","source":"startup"`,
 		`"UserPromptSubmit","prompt":"List the files."`,
@@ -119,7 +119,7 @@ func recordByHooks(t *testing.T, st *store.Store, session string) {
 }
 
 // recordByOTLP stores one run as it is sent, and one from a file.
-func recordByOTLP(t *testing.T, st *store.Store) {
+func recordByOTLP(t *testing.T, st *catalog.Store) {
 	const spans = `{"resourceSpans":[{"scopeSpans":[{"spans":[
 		{"traceId":"%032[1]x","spanId":"00000000000000c1","parentSpanId":"00000000000000a1","name":"chat",
 		 "startTimeUnixNano":"1780000001000000000","endTimeUnixNano":"1780000002000000000","attributes":[

@@ -18,8 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/verify"
@@ -58,7 +59,7 @@ func TestReleasedStores(t *testing.T) {
 }
 
 func checkReleased(t *testing.T, dir string) {
-	st := store.New(releasedHome(t))
+	st := catalog.New(releasedHome(t))
 	writeFile(t, storetest.Path(st), readFile(t, dir, "traces.db"))
 	audit := []string{"audit", "--pubkey", filepath.Join(dir, "public-key.txt"), "--checkpoint", filepath.Join(dir, "checkpoint.txt")}
 	wantKinds, wantChannels := 10, 6
@@ -81,7 +82,7 @@ func checkReleased(t *testing.T, dir string) {
 
 		then, err := verify.Bundle(bytes.NewReader(readFile(t, dir, id+".bundle.json")), releasedKey().Public().(ed25519.PublicKey))
 		require.NoError(t, err, id)
-		now, err := st.Export(io.Discard, id, store.ExportOptions{})
+		now, err := st.Export(io.Discard, id, ledger.ExportOptions{})
 		require.NoError(t, err, id)
 		assert.Equal(t, then.Run.MerkleRoot, now.Root, id)
 	}
@@ -130,7 +131,7 @@ func decode(t *testing.T, text []byte) (value any) {
 }
 
 // command runs the program on st, and returns its output.
-func command(t *testing.T, st *store.Store, stdin string, args ...string) []byte {
+func command(t *testing.T, st *catalog.Store, stdin string, args ...string) []byte {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), "traceforge-mcp", append([]string{"--home", st.Dir()}, args...)...)

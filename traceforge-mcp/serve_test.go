@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -86,7 +86,7 @@ func TestServeAsItSays(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status())
 	require.NoError(t, cmd.Wait())
 
-	stored := storetest.Records(t, store.New(home), traceID)[0]
+	stored := storetest.Records(t, catalog.New(home), traceID)[0]
 	assert.NotContains(t, fmt.Sprint(stored.Content), secret)
 	assert.Positive(t, stored.Redactions)
 	assert.NotContains(t, banner.String()+log.String(), token)

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -35,7 +35,7 @@ func endArguments(traceID string) string {
 
 // scriptedRun starts a trace in st, and returns its id and the lines that add
 // so many decisions and end it.
-func scriptedRun(t *testing.T, st *store.Store, decisions int) (traceID, lines string) {
+func scriptedRun(t *testing.T, st *catalog.Store, decisions int) (traceID, lines string) {
 	const line = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}` + "\n"
 	traceID = storetest.Append(t, st, event.Draft{Event: event.Event{Kind: event.Start, Channel: event.MCP}})[0].Trace.ID
 	var b strings.Builder
@@ -147,7 +147,7 @@ func TestPathsWorkFromTheRootFolder(t *testing.T) {
 }
 
 func TestShowAndListMarkATamperedTrace(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	storetest.Append(t, st, event.Draft{Event: event.Event{TraceID: "t", Kind: event.Start, Channel: event.MCP}, Content: event.Content{Text: "pay 249"}})
 	storetest.Replace(t, st, "payloads", "pay 249", "pay 012")
 	for command, exit := range map[string]int{"show t": 1, "show t --json": 1, "list": 0, "list --json": 0} {

@@ -15,8 +15,8 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 
 // Handler serves the routes under [Base]. It shows only the runs that
 // [caller.Of] may see.
-func Handler(st *store.Store) http.Handler {
+func Handler(st *catalog.Store) http.Handler {
 	s := server{st}
 	mux := http.NewServeMux()
 	for path, answer := range map[string]func(*http.Request) (any, error){
@@ -55,7 +55,7 @@ func Handler(st *store.Store) http.Handler {
 }
 
 // KeyHandler serves the store's public key, in hex.
-func KeyHandler(st *store.Store) http.Handler {
+func KeyHandler(st *catalog.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		key, err := st.Init()
 		if err != nil { // which is not for anyone who asks to read
@@ -90,15 +90,15 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, new(badRequest)):
 		return http.StatusBadRequest
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, ledger.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, store.ErrBusy):
+	case errors.Is(err, ledger.ErrBusy):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
 }
 
-type server struct{ store *store.Store }
+type server struct{ store *catalog.Store }
 
 // tenant returns the store's id, which is the tenant of its bundles.
 func (s server) tenant() (string, error) {
@@ -142,12 +142,12 @@ func (s server) traces(r *http.Request) (any, error) {
 	if err = cmp.Or(err, beforeErr); err != nil {
 		return nil, err
 	}
-	var filter query.Filter
+	var filter catalog.Filter
 	if r.FormValue("before") != "" {
 		filter.Until = time.Unix(0, before)
 	}
 	rows := []traceRow{}
-	for run, err := range query.Summaries(r.Context(), s.store, filter) {
+	for run, err := range s.store.Summaries(r.Context(), filter) {
 		if err != nil || int64(len(rows)) == min(limit, largestPage) {
 			return rows, err
 		}
@@ -179,8 +179,8 @@ func number(r *http.Request, name string, absent int64) (int64, error) {
 // not do here, as a client takes the reply to be about the id that it gave.
 func (s server) find(r *http.Request) (string, error) {
 	record, err := s.store.Summary(r.PathValue("id"))
-	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.Of(r.Context()).Sees(record.Senders) {
-		return "", fmt.Errorf("trace %.200q %w", r.PathValue("id"), store.ErrNotFound)
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && !caller.Of(r.Context()).Sees(record.Senders) {
+		return "", fmt.Errorf("trace %.200q %w", r.PathValue("id"), ledger.ErrNotFound)
 	}
 	return record.ID, err
 }

@@ -17,22 +17,23 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/api"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/verify"
 )
 
 var noon = time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 
-func get(ctx context.Context, st *store.Store, path string) *httptest.ResponseRecorder {
+func get(ctx context.Context, st *catalog.Store, path string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	api.Handler(st).ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, api.Base+path, nil))
 	return w
 }
 
-func read[T any](t *testing.T, st *store.Store, path string) (reply T) {
+func read[T any](t *testing.T, st *catalog.Store, path string) (reply T) {
 	t.Helper()
 	w := get(t.Context(), st, path)
 	require.Equal(t, http.StatusOK, w.Code, w.Body)
@@ -53,7 +54,7 @@ func draft(id string, second time.Duration, e event.Event, c event.Content) even
 }
 
 // recordRefund records what a gateway sees of an agent that calls one tool.
-func recordRefund(t *testing.T, st *store.Store, id string, start time.Duration) []store.Receipt {
+func recordRefund(t *testing.T, st *catalog.Store, id string, start time.Duration) []ledger.Receipt {
 	const (
 		asked  = `{"role":"user","content":"Refund order 7"}`
 		called = `{"role":"assistant","tool_calls":[{"id":"c1","type":"function","function":{"name":"refund","arguments":"{\"order\":9007199254740993}"}}]}`
@@ -151,7 +152,7 @@ func TestAnotherSendersRunIsNotThere(t *testing.T) {
 }
 
 func TestAnEditedRunIsAnError(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	recordRefund(t, st, "t", 0)
 	storetest.Replace(t, st, "events", "gpt-4o", "gpt-4x")
 	for _, route := range []string{"", "/payloads", "/model-diffs"} {
@@ -211,7 +212,7 @@ func TestTheKeyAndTheTenantAreThoseOfBundles(t *testing.T) {
 
 	recordRefund(t, st, "t", 0)
 	var bundle strings.Builder
-	_, err = st.Export(&bundle, "t", store.ExportOptions{})
+	_, err = st.Export(&bundle, "t", ledger.ExportOptions{})
 	require.NoError(t, err)
 	summary, err := verify.Bundle(strings.NewReader(bundle.String()), key)
 	require.NoError(t, err)

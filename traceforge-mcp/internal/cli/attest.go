@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/witness"
 	"agent-evidence.example/mcp.git/verify"
 	"agent-evidence.example/mcp.git/verify/timestamp"
@@ -117,7 +117,7 @@ func (a *attesting) parties() (parties []witness.Party, _ error) {
 }
 
 // start has the parties, if there are any, asked in the background until stop is called.
-func (a *attesting) start(st *store.Store, log *slog.Logger) (stop func(), err error) {
+func (a *attesting) start(st *catalog.Store, log *slog.Logger) (stop func(), err error) {
 	parties, err := a.parties()
 	switch {
 	case err != nil:

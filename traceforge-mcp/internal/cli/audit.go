@@ -10,8 +10,8 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -24,18 +24,18 @@ const (
 
 // auditReport is what `audit --json` prints.
 type auditReport struct {
-	Verdict        string        `json:"verdict"`
-	Error          string        `json:"error,omitempty"`
-	Faults         []store.Fault `json:"faults"`
-	FaultCount     int64         `json:"fault_count"`
-	Events         int64         `json:"events"`
-	Traces         int64         `json:"traces"`
-	ErasedEvents   int64         `json:"erased_events"`
-	StoreID        string        `json:"store_id,omitempty"`
-	KeyFingerprint string        `json:"key_fingerprint,omitempty"`
+	Verdict        string         `json:"verdict"`
+	Error          string         `json:"error,omitempty"`
+	Faults         []ledger.Fault `json:"faults"`
+	FaultCount     int64          `json:"fault_count"`
+	Events         int64          `json:"events"`
+	Traces         int64          `json:"traces"`
+	ErasedEvents   int64          `json:"erased_events"`
+	StoreID        string         `json:"store_id,omitempty"`
+	KeyFingerprint string         `json:"key_fingerprint,omitempty"`
 	// Attestations has the word of each witness and authority that was required.
-	Attestations []store.Testimony `json:"attestations,omitempty"`
-	Notes        []string          `json:"notes"`
+	Attestations []ledger.Testimony `json:"attestations,omitempty"`
+	Notes        []string           `json:"notes"`
 }
 
 func (a *app) auditCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 	unchecked := func(err error) (auditReport, error) {
 		return auditReport{Verdict: auditUnchecked, Error: err.Error()}, fmt.Errorf("could not check: %w", err)
 	}
-	var options store.AuditOptions
+	var options ledger.AuditOptions
 	var err error
 	if cmd.Flags().Changed("pubkey") {
 		if options.Key, err = readFileOrText("--pubkey", pubkey, verify.ReadPublicKey); err != nil {
@@ -100,7 +100,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 	var finish func()
 	options.Progress, finish = term.Progress(cmd.ErrOrStderr(), "auditing")
 	audited, err := a.store.Audit(ctx, options)
-	var testimonies []store.Testimony
+	var testimonies []ledger.Testimony
 	if err == nil {
 		testimonies, err = a.store.AuditAttestations(ctx, options.Key, attesters)
 	}
@@ -110,7 +110,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 		Verdict: auditSound, Events: audited.Events, Traces: audited.Traces,
 		ErasedEvents: audited.Erased, StoreID: audited.Checkpoint.Origin, KeyFingerprint: audited.Fingerprint,
 	}
-	if tampered, ok := errors.AsType[*store.TamperError](err); ok {
+	if tampered, ok := errors.AsType[*ledger.TamperError](err); ok {
 		report.Verdict, report.Faults, report.Notes = auditTampered, tampered.Faults, []string{hint.Of(err)}
 		report.FaultCount = max(audited.FaultCount, int64(len(tampered.Faults)))
 		return report, err
@@ -143,7 +143,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 
 // requireTestimonies says which attester does not vouch for all of the events, if
 // one does not. With a saved checkpoint, the events that it covers are enough.
-func requireTestimonies(attesters []verify.Attester, testimonies []store.Testimony, events int64, saved *verify.Checkpoint) error {
+func requireTestimonies(attesters []verify.Attester, testimonies []ledger.Testimony, events int64, saved *verify.Checkpoint) error {
 	if saved != nil {
 		events = saved.Size
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/witness"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -51,7 +51,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 func (a *app) attest(cmd *cobra.Command, parties []witness.Party) error {
 	stderr := cmd.ErrOrStderr()
 	round, err := witness.Ask(cmd.Context(), a.store, parties)
-	if _, tampered := errors.AsType[*store.TamperError](err); tampered {
+	if _, tampered := errors.AsType[*ledger.TamperError](err); tampered {
 		printError(stderr, err)
 		return exitCode(1)
 	} else if err != nil {

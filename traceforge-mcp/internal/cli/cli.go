@@ -13,16 +13,17 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // app is what the commands share.
 type app struct {
 	version string
-	home    string       // the --home flag
-	store   *store.Store // set before any command runs
+	home    string         // the --home flag
+	store   *catalog.Store // set before any command runs
 }
 
 // Main runs the program on its arguments and returns its exit code.
@@ -90,7 +91,7 @@ func (a *app) openStore(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	suspendUnlocked(a.store)
-	a.store.OnLongWork(func() (store.Progress, func()) { return term.Progress(cmd.ErrOrStderr(), "Reading the traces") })
+	a.store.OnLongWork(func() (ledger.Progress, func()) { return term.Progress(cmd.ErrOrStderr(), "Reading the traces") })
 	return nil
 }
 

@@ -14,13 +14,12 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 func (a *app) eraseCommand() *cobra.Command {
-	var of query.Filter
+	var of catalog.Filter
 	var reason string
 	var yes bool
 	cmd := &cobra.Command{
@@ -34,17 +33,17 @@ func (a *app) eraseCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 	}
-	addFlag(cmd, &of.Session, "session", "erase every trace of the session with this `ID`", a.completeGroups(query.BySession))
-	addFlag(cmd, &of.User, "user", "erase every trace of the user with this `ID`", a.completeGroups(query.ByUser))
+	addFlag(cmd, &of.Session, "session", "erase every trace of the session with this `ID`", a.completeGroups(catalog.BySession))
+	addFlag(cmd, &of.User, "user", "erase every trace of the user with this `ID`", a.completeGroups(catalog.ByUser))
 	cmd.Flags().StringVar(&reason, "reason", "", "why, as `TEXT` to record with the erasure")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var records []store.Summary
+		var records []catalog.Summary
 		switch of = of.Tidy(); {
 		case cmd.Flags().Changed("session") && of.Session == "", cmd.Flags().Changed("user") && of.User == "":
 			return errors.New("--session and --user must not be empty")
-		case (len(args) == 0) == (of == query.Filter{}):
+		case (len(args) == 0) == (of == catalog.Filter{}):
 			return errors.New("say what to erase: either a trace's id, or --session or --user")
 		case strings.TrimSpace(reason) == "":
 			return errors.New("say why with --reason; it is recorded with the erasure")
@@ -79,26 +78,26 @@ var randomStart = regexp.MustCompile(`^[[:xdigit:]]{8}[[:xdigit:]-]*$`)
 
 // recordNamed returns the one record with an id. Where nobody will be asked, most
 // starts of an id are refused: "run-1" must not erase "run-12".
-func (a *app) recordNamed(ctx context.Context, id string, willAsk bool) ([]store.Summary, error) {
-	found, err := query.Find(ctx, a.store, id)
+func (a *app) recordNamed(ctx context.Context, id string, willAsk bool) ([]catalog.Summary, error) {
+	found, err := a.store.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := a.store.Summary(id); err != nil && !willAsk && !randomStart.MatchString(id) {
 		return nil, hint.With(err, fmt.Sprintf("with --yes, erase takes a whole id, such as %q, or at least eight hex digits of one", found.ID))
 	}
-	return []store.Summary{found.Record()}, nil
+	return []catalog.Summary{found}, nil
 }
 
 // recordsOf returns the records of a session or a user. To find none is an error,
 // or a mistyped id would pass for an erasure.
-func (a *app) recordsOf(ctx context.Context, f query.Filter) (records []store.Summary, err error) {
+func (a *app) recordsOf(ctx context.Context, f catalog.Filter) (records []catalog.Summary, err error) {
 	f.All = true
-	for s, err := range query.Summaries(ctx, a.store, f) {
+	for s, err := range a.store.Summaries(ctx, f) {
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, s.Record())
+		records = append(records, s)
 	}
 	if len(records) == 0 {
 		return nil, hint.With(errors.New("no trace has that session or user, so nothing was erased"),
@@ -107,7 +106,7 @@ func (a *app) recordsOf(ctx context.Context, f query.Filter) (records []store.Su
 	return records, nil
 }
 
-func describeRecords(records []store.Summary) string {
+func describeRecords(records []catalog.Summary) string {
 	var events int64
 	for _, record := range records {
 		events += record.Events()
@@ -117,7 +116,7 @@ func describeRecords(records []store.Summary) string {
 
 // erase erases records together, and then one by one those that were spared
 // because they had been written to meanwhile.
-func (a *app) erase(cmd *cobra.Command, records []store.Summary, reason string) error {
+func (a *app) erase(cmd *cobra.Command, records []catalog.Summary, reason string) error {
 	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	progress, finish := term.Progress(cmd.ErrOrStderr(), "erasing")
@@ -152,7 +151,7 @@ func (a *app) confirmErasure(cmd *cobra.Command, yes bool, question string) erro
 
 // nameExports points out the bundles in the store's folder that still hold
 // what was erased.
-func (a *app) nameExports(w io.Writer, erased ...store.Summary) {
+func (a *app) nameExports(w io.Writer, erased ...catalog.Summary) {
 	for _, record := range erased {
 		ids := []string{record.ID}
 		for _, trace := range record.Traces {

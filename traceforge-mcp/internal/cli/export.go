@@ -14,8 +14,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/forward/spans"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -41,11 +41,11 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			var write func(io.Writer) error
-			var exported store.Exported
+			var exported ledger.Exported
 			switch format = strings.ToLower(format); {
 			case format == "bundle":
 				write = func(w io.Writer) (err error) {
-					exported, err = a.store.Export(w, id, store.ExportOptions{CodeVersion: "traceforge-mcp " + a.version, Saved: saved})
+					exported, err = a.store.Export(w, id, ledger.ExportOptions{CodeVersion: "traceforge-mcp " + a.version, Saved: saved})
 					return err
 				}
 			case saved != nil:
@@ -74,7 +74,7 @@ func (a *app) exportCommand() *cobra.Command {
 }
 
 // noteWhatIsLeftOut says what a bundle lacks that its maker may expect in it.
-func (a *app) noteWhatIsLeftOut(w io.Writer, exported store.Exported) {
+func (a *app) noteWhatIsLeftOut(w io.Writer, exported ledger.Exported) {
 	if exported.ID != exported.Record {
 		fmt.Fprintf(w, "note: this is one trace of the session %s; give that id to export all of it\n", text.Line(exported.Record))
 	}

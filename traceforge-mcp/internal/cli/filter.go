@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 )
 
 // filterFlags are the filters of search_traces, as flags.
 type filterFlags struct {
-	query.Filter
+	catalog.Filter
 	since, until, tz string
 	// zone is the time zone of --tz, once filter has been called.
 	zone *time.Location
@@ -21,13 +21,13 @@ type filterFlags struct {
 
 // addFilterFlags gives cmd the flags that select runs.
 func (a *app) addFilterFlags(cmd *cobra.Command) *filterFlags {
-	f := a.addCommonFilterFlags(cmd, "traces", query.Statuses()...)
-	addFlag(cmd, &f.Session, "session", "only traces of the session with this `ID`", a.completeGroups(query.BySession))
-	addFlag(cmd, &f.User, "user", "only traces of the user with this `ID`", a.completeGroups(query.ByUser))
-	addFlag(cmd, &f.Project, "project", "only traces in the project with this `NAME`", a.completeGroups(query.ByProject))
+	f := a.addCommonFilterFlags(cmd, "traces", catalog.Statuses()...)
+	addFlag(cmd, &f.Session, "session", "only traces of the session with this `ID`", a.completeGroups(catalog.BySession))
+	addFlag(cmd, &f.User, "user", "only traces of the user with this `ID`", a.completeGroups(catalog.ByUser))
+	addFlag(cmd, &f.Project, "project", "only traces in the project with this `NAME`", a.completeGroups(catalog.ByProject))
 	addFlag(cmd, &f.Branch, "branch", "only traces on the git branch with this `NAME`", cobra.NoFileCompletions)
-	addFlag(cmd, &f.Calls, "calls", "only traces with a call that ended with this `STATUS`: "+strings.Join(query.CallEnds(), " or "),
-		completeWords(query.CallEnds()))
+	addFlag(cmd, &f.Calls, "calls", "only traces with a call that ended with this `STATUS`: "+strings.Join(catalog.CallEnds(), " or "),
+		completeWords(catalog.CallEnds()))
 	cmd.Flags().BoolVar(&f.All, "all", false, "take in the traces that are only an agent's own housekeeping")
 	return f
 }
@@ -36,9 +36,9 @@ func (a *app) addFilterFlags(cmd *cobra.Command) *filterFlags {
 // kind: traces or steps.
 func (a *app) addCommonFilterFlags(cmd *cobra.Command, things string, statuses ...string) *filterFlags {
 	f, only := new(filterFlags), "only "+things+" "
-	addFlag(cmd, &f.Agent, "agent", only+"of the agent with this `ID`", a.completeGroups(query.ByAgent))
+	addFlag(cmd, &f.Agent, "agent", only+"of the agent with this `ID`", a.completeGroups(catalog.ByAgent))
 	addFlag(cmd, &f.Status, "status", only+"with this `STATUS`: "+strings.Join(statuses, ", "), completeWords(statuses))
-	addFlag(cmd, &f.Tool, "tool", only+"that call the tool with this `NAME`", a.completeGroups(query.ByTool))
+	addFlag(cmd, &f.Tool, "tool", only+"that call the tool with this `NAME`", a.completeGroups(catalog.ByTool))
 	addFlag(cmd, &f.Text, "query", only+"whose content holds each of these `WORDS`", cobra.NoFileCompletions)
 	addFlag(cmd, &f.since, "since", only+"started at this `TIME` or later, such as 2026-09-22 or '2026-09-22 10:00'", cobra.NoFileCompletions)
 	addFlag(cmd, &f.until, "until", only+"started at this `TIME` or earlier; a date takes in the whole day", cobra.NoFileCompletions)
@@ -47,9 +47,9 @@ func (a *app) addCommonFilterFlags(cmd *cobra.Command, things string, statuses .
 }
 
 // stepFilter returns what the flags ask of a step.
-func (f *filterFlags) stepFilter() (q query.Filter, err error) {
+func (f *filterFlags) stepFilter() (q catalog.Filter, err error) {
 	q = f.Tidy()
-	if f.zone, err = query.ParseZone(f.tz); err != nil {
+	if f.zone, err = catalog.ParseZone(f.tz); err != nil {
 		return q, err
 	}
 	err = q.SetPeriod(f.since, f.until, f.zone)
@@ -57,7 +57,7 @@ func (f *filterFlags) stepFilter() (q query.Filter, err error) {
 }
 
 // filter returns what the flags ask of a run.
-func (f *filterFlags) filter() (query.Filter, error) {
+func (f *filterFlags) filter() (catalog.Filter, error) {
 	q, err := f.stepFilter()
 	if err != nil {
 		return q, err
@@ -76,11 +76,11 @@ func completeWords(words []string) cobra.CompletionFunc {
 }
 
 // completeGroups offers the names by which the store's totals are divided.
-func (a *app) completeGroups(by query.By) cobra.CompletionFunc {
+func (a *app) completeGroups(by catalog.By) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		var offers []cobra.Completion
 		if st, err := recorder.Open(a.home); err == nil {
-			stats, _ := query.Tally(cmd.Context(), st, query.Filter{}, time.UTC, by) // a shell has nowhere to show an error
+			stats, _ := st.Stats(cmd.Context(), catalog.Filter{}, time.UTC, by) // a shell has nowhere to show an error
 			for _, group := range stats.Groups[by] {
 				if group.Name != "" && strings.HasPrefix(group.Name, prefix) && text.Line(group.Name) == group.Name {
 					offers = append(offers, group.Name)

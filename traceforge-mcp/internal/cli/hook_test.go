@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 func TestHookTurnsAPanicIntoAnError(t *testing.T) {
-	a := &app{store: store.New(t.TempDir(), func(*event.Draft) error { panic("a bug") })}
+	a := &app{store: catalog.New(t.TempDir(), func(*event.Draft) error { panic("a bug") })}
 	cmd := a.hookCommand()
 	cmd.SetIn(strings.NewReader(`{"session_id":"s","hook_event_name":"Stop"}`))
 	assert.ErrorContains(t, cmd.RunE(cmd, nil), "not recorded: internal error: a bug")

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
@@ -25,7 +25,7 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	filters := a.addFilterFlags(cmd)
 	addFlag(cmd, &before, "before", "go on after the trace with this `ID`", a.completeTraceIDs(1))
-	cmd.Flags().IntVarP(&limit, "limit", "n", query.DefaultLimit, "list at most `N` traces")
+	cmd.Flags().IntVarP(&limit, "limit", "n", catalog.DefaultLimit, "list at most `N` traces")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the array that search_traces returns")
 
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
@@ -40,7 +40,7 @@ func (a *app) listCommand() *cobra.Command {
 
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
-		found, err := query.Search(ctx, a.store, q, before, limit)
+		found, err := a.store.Search(ctx, q, before, limit)
 		rows := found.Runs
 		switch {
 		case err != nil:

@@ -16,8 +16,8 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -178,12 +178,12 @@ func (a *app) selectRuns(ctx context.Context, f *modelDiffFlags, named []string)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(named) > 0 && (filter != query.Filter{} || f.limit > 0):
+	case len(named) > 0 && (filter != catalog.Filter{} || f.limit > 0):
 		return nil, errors.New("give trace ids or filters, not both")
 	case len(named) > 0:
 		return named, nil
 	}
-	for s, err := range query.Summaries(ctx, a.store, filter) {
+	for s, err := range a.store.Summaries(ctx, filter) {
 		if err != nil {
 			return nil, err
 		}

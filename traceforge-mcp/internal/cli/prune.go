@@ -12,8 +12,8 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -97,7 +97,7 @@ func pruneCutoff(now time.Time, age string, force bool) (time.Time, error) {
 	return cutoff, nil
 }
 
-func printExpired(w io.Writer, expired []store.Summary, cutoff time.Time) {
+func printExpired(w io.Writer, expired []catalog.Summary, cutoff time.Time) {
 	for _, trace := range expired {
 		fmt.Fprintf(w, "%s  %s  %s\n", text.Line(trace.ID), trace.Recorded().Format(time.DateOnly), text.Line(trace.Agent))
 	}

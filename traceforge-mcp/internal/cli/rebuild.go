@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 func (a *app) rebuildCommand() *cobra.Command {
@@ -23,9 +23,9 @@ func (a *app) rebuildCommand() *cobra.Command {
 			defer stop()
 			progress, finish := term.Progress(cmd.ErrOrStderr(), "rebuilding")
 			err := a.store.Rebuild(ctx, progress)
-			var salvaged *store.Salvaged
-			if errors.Is(err, store.ErrHeader) {
-				salvaged = new(store.Salvaged)
+			var salvaged *ledger.Salvaged
+			if errors.Is(err, ledger.ErrHeader) {
+				salvaged = new(ledger.Salvaged)
 				*salvaged, err = a.store.Salvage(ctx, progress)
 			}
 			finish()
@@ -41,7 +41,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 	}
 }
 
-func fateOfLastCommit(s store.Salvaged) string {
+func fateOfLastCommit(s ledger.Salvaged) string {
 	switch {
 	case s.Lost > 0:
 		return fmt.Sprintf("The store has %d event(s). A later commit had signed %d more, which cannot be read: either it was\n"+

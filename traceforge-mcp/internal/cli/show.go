@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
@@ -47,7 +48,7 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		// A filter looks among all the steps, plumbing included.
 		tree := r.Conversation
-		if view.Raw || asJSON || q != (query.Filter{}) {
+		if view.Raw || asJSON || q != (catalog.Filter{}) {
 			tree = r.Tree
 		}
 		steps, err := r.Select(tree(), q)
@@ -75,7 +76,7 @@ func (a *app) limitMemory(ctx context.Context, id string) error {
 	// The user's own limit may be lower.
 	own := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(own, least)) // finding a run may mean reading it
-	found, err := query.Find(ctx, a.store, id)
-	debug.SetMemoryLimit(min(own, max(least, perEvent*found.Sealed)))
+	found, err := a.store.Find(ctx, id)
+	debug.SetMemoryLimit(min(own, max(least, perEvent*found.Sealed())))
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/sheet"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
@@ -28,7 +28,7 @@ func (a *app) statsCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var groups []string
-	for _, division := range query.Divisions() {
+	for _, division := range catalog.Divisions() {
 		groups = append(groups, string(division))
 	}
 	filters := a.addFilterFlags(cmd)
@@ -42,13 +42,13 @@ func (a *app) statsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		shown := query.UsualDivisions()
+		shown := catalog.UsualDivisions()
 		if by = strings.ToLower(strings.TrimSpace(by)); slices.Contains(groups, by) {
-			shown = []query.By{query.By(by)}
+			shown = []catalog.By{catalog.By(by)}
 		} else if by != "" {
 			return fmt.Errorf("--by must be one of %s, not %.30q", strings.Join(groups, ", "), by)
 		}
-		stats, err := query.Tally(cmd.Context(), a.store, q, filters.zone, append(query.UsualDivisions(), shown...)...)
+		stats, err := a.store.Stats(cmd.Context(), q, filters.zone, append(catalog.UsualDivisions(), shown...)...)
 		switch out := cmd.OutOrStdout(); {
 		case err != nil:
 			return err

@@ -2,7 +2,9 @@
 
 package cli
 
-import "agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+import (
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+)
 
 // suspendUnlocked has nothing to do where there is no Ctrl-Z.
-func suspendUnlocked(*store.Store) {}
+func suspendUnlocked(*catalog.Store) {}

@@ -7,12 +7,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // suspendUnlocked makes Ctrl-Z wait for the transaction in hand. A process
 // that stopped with the lock would hold every other one up.
-func suspendUnlocked(st *store.Store) {
+func suspendUnlocked(st *catalog.Store) {
 	suspend, resume := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(suspend, syscall.SIGTSTP)
 	go func() {

@@ -15,10 +15,11 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // ErrIncomparable marks an error about runs that are sound, but were erased or
@@ -29,19 +30,19 @@ var ErrIncomparable = errors.New("cannot compare")
 // The keys in ignore are left out of JSON arguments and results: "id" at any
 // depth, "user.id" wherever those two are nested.
 //
-// Both runs are checked in full. One that fails gives a [*store.TamperError],
+// Both runs are checked in full. One that fails gives a [*ledger.TamperError],
 // and one that was erased gives [ErrIncomparable]: neither is ever taken for
 // a run without changes.
-func Stored(ctx context.Context, st *store.Store, a, b string, ignore []string) (*Result, error) {
+func Stored(ctx context.Context, st *catalog.Store, a, b string, ignore []string) (*Result, error) {
 	var ids [2]string
 	var runs [2]*run.Run
 	for i, id := range []string{a, b} {
 		summary, read, err := query.Whole(ctx, st, id)
-		if _, tampered := errors.AsType[*store.TamperError](err); tampered {
+		if _, tampered := errors.AsType[*ledger.TamperError](err); tampered {
 			return nil, hint.With(err, "nothing was compared; `traceforge-mcp audit` checks the whole store")
 		} else if err != nil {
 			return nil, err
-		} else if summary.Erased {
+		} else if summary.Erased() {
 			return nil, fmt.Errorf("%w: the content of trace %q was erased", ErrIncomparable, summary.ID)
 		}
 		ids[i], runs[i] = summary.ID, read

@@ -11,9 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -50,7 +51,7 @@ func with(d event.Draft, change func(*event.Draft)) event.Draft {
 	return d
 }
 
-func record(t *testing.T, st *store.Store, id string, steps run) {
+func record(t *testing.T, st *catalog.Store, id string, steps run) {
 	t.Helper()
 	drafts := append(run{{Event: event.Event{Kind: event.Start}}}, steps...)
 	for i := range drafts {
@@ -276,13 +277,13 @@ func TestAFindingIsSmallAndStillShowsTheChange(t *testing.T) {
 }
 
 func TestATamperedRunIsNeverUnchanged(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	record(t, st, "a", run{call("refund", "120", "")})
 	record(t, st, "b", run{call("refund", "249", "")})
 	storetest.Replace(t, st, "payloads", `"input":"249"`, `"input":"120"`)
 	for _, ids := range [][2]string{{"a", "b"}, {"b", "a"}, {"b", "b"}} {
 		_, err := compare.Stored(t.Context(), st, ids[0], ids[1], nil)
-		assert.ErrorAs(t, err, new(*store.TamperError), "%s", ids)
+		assert.ErrorAs(t, err, new(*ledger.TamperError), "%s", ids)
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
@@ -55,7 +55,7 @@ func TestRealFrameworks(t *testing.T) {
 			runs, known := map[string][]string{}, map[string]bool{}
 			for _, name := range []string{"A", "A2", "B"} {
 				traceforge("import", filepath.Join(folder, name+".jsonl"))
-				for s, err := range query.Summaries(t.Context(), st, query.Filter{}) {
+				for s, err := range st.Summaries(t.Context(), catalog.Filter{}) {
 					if require.NoError(t, err); !known[s.ID] && s.ModelCalls > 0 {
 						runs[name], known[s.ID] = append([]string{s.ID}, runs[name]...), true
 					}

@@ -11,8 +11,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/forward/spans"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // pollInterval is how often a follower that has caught up looks for more.
@@ -41,9 +42,9 @@ type Sent struct {
 // only past what the backend has acknowledged, so after any failure the next
 // run goes on from there.
 //
-// It stops before an event that fails its checks, with a [*store.TamperError].
+// It stops before an event that fails its checks, with a [*ledger.TamperError].
 // A follower's end by ctx is no error.
-func Run(ctx context.Context, st *store.Store, backend *Backend, options Options) (Sent, error) {
+func Run(ctx context.Context, st *catalog.Store, backend *Backend, options Options) (Sent, error) {
 	file, err := openCursor(st.Dir(), backend)
 	if err != nil {
 		return Sent{}, err
@@ -59,7 +60,7 @@ func Run(ctx context.Context, st *store.Store, backend *Backend, options Options
 		switch {
 		case ctx.Err() != nil && f.Follow:
 			return f.sent, nil
-		case errors.Is(err, store.ErrBusy) && f.Follow:
+		case errors.Is(err, ledger.ErrBusy) && f.Follow:
 			f.Log.Warn("waiting for the store", "cause", err)
 		case err != nil || !f.Follow:
 			return f.sent, err
@@ -73,7 +74,7 @@ func Run(ctx context.Context, st *store.Store, backend *Backend, options Options
 
 type forwarder struct {
 	Options
-	store   *store.Store
+	store   *catalog.Store
 	backend *Backend
 	file    *cursorFile
 	cursor  cursor
@@ -102,7 +103,7 @@ func (f *forwarder) catchUp(ctx context.Context) error {
 const goesOn = "nothing is lost: the next run goes on from here"
 
 // send moves the cursor past records, once the backend has them.
-func (f *forwarder) send(ctx context.Context, records []*store.Record) error {
+func (f *forwarder) send(ctx context.Context, records []*ledger.Record) error {
 	trim := clip
 	if f.NoContent {
 		trim = withhold

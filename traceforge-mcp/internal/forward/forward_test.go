@@ -16,9 +16,10 @@ import (
 	"go.etcd.io/bbolt"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -131,8 +132,8 @@ func TestRestoredOrReplacedStoreIsSentAgain(t *testing.T) {
 }
 
 func TestStopsBeforeWhatWasTamperedWith(t *testing.T) {
-	deleteFromLog := func(fromEnd int) func(*store.Store) {
-		return func(st *store.Store) {
+	deleteFromLog := func(fromEnd int) func(*catalog.Store) {
+		return func(st *catalog.Store) {
 			storetest.Edit(t, st, func(tx *bbolt.Tx) error {
 				c := tx.Bucket([]byte("log")).Cursor()
 				c.Last()
@@ -143,18 +144,18 @@ func TestStopsBeforeWhatWasTamperedWith(t *testing.T) {
 			})
 		}
 	}
-	for name, tamper := range map[string]func(*store.Store){
-		"content":   func(st *store.Store) { storetest.Replace(t, st, "payloads", "refused", "allowed") },
-		"event":     func(st *store.Store) { storetest.Replace(t, st, "events", "NOTE", "SPAN") },
+	for name, tamper := range map[string]func(*catalog.Store){
+		"content":   func(st *catalog.Store) { storetest.Replace(t, st, "payloads", "refused", "allowed") },
+		"event":     func(st *catalog.Store) { storetest.Replace(t, st, "events", "NOTE", "SPAN") },
 		"gap":       deleteFromLog(1),
 		"short log": deleteFromLog(0),
 	} {
-		st, c := store.New(t.TempDir()), newCollector(t)
+		st, c := catalog.New(t.TempDir()), newCollector(t)
 		hashes := record(t, st, "one", "task", "refused", "later", "last")
 		tamper(st)
 		for range 2 {
 			_, err := once(t, st, c.URL)
-			assert.ErrorAs(t, err, new(*store.TamperError), name)
+			assert.ErrorAs(t, err, new(*ledger.TamperError), name)
 		}
 		if got := hashesOf(c.take()); name == "content" || name == "event" {
 			assert.Equal(t, hashes[:1], got, name)

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -85,14 +85,14 @@ func backendAt(t *testing.T, endpoint string, env map[string]string) *Backend {
 
 func quiet() *slog.Logger { return slog.New(slog.DiscardHandler) }
 
-func once(t *testing.T, st *store.Store, endpoint string) (Sent, error) {
+func once(t *testing.T, st *catalog.Store, endpoint string) (Sent, error) {
 	t.Helper()
 	return Run(t.Context(), st, backendAt(t, endpoint, nil), Options{Log: quiet()})
 }
 
 // record appends an event for each text, the first of them a start, and
 // returns their hashes.
-func record(t *testing.T, st *store.Store, traceID string, texts ...string) (hashes []string) {
+func record(t *testing.T, st *catalog.Store, traceID string, texts ...string) (hashes []string) {
 	t.Helper()
 	drafts := make([]event.Draft, len(texts))
 	for i, text := range texts {

@@ -5,9 +5,10 @@ import (
 	"fmt"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/forward/spans"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // A request stays near these sizes, which common backends take by default. One
@@ -25,7 +26,7 @@ var errReplaced = errors.New("the store no longer has the event that was sent la
 //
 // It starts at the event that was sent last. An event's hash covers random ids,
 // so no other log has that hash at that place.
-func read(st *store.Store, c cursor) (records []*store.Record, err error) {
+func read(st *catalog.Store, c cursor) (records []*ledger.Record, err error) {
 	signed, err := signedSize(st)
 	if err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func read(st *store.Store, c cursor) (records []*store.Record, err error) {
 			return records, missing(next)
 		case next < c.Sent && r.Hash == c.Hash:
 		case len(r.Faults) > 0:
-			return records, store.Tampered(r.Faults...)
+			return records, ledger.Tampered(r.Faults...)
 		case next < c.Sent:
 			return nil, errReplaced
 		default:
@@ -58,8 +59,8 @@ func read(st *store.Store, c cursor) (records []*store.Record, err error) {
 	return records, nil
 }
 
-// signedSize is [store.Store.SignedSize], or 0 while nothing is recorded.
-func signedSize(st *store.Store) (int64, error) {
+// signedSize is [catalog.Store.SignedSize], or 0 while nothing is recorded.
+func signedSize(st *catalog.Store) (int64, error) {
 	if ids, err := st.IDs("", 1); err != nil || len(ids) == 0 {
 		return 0, err // there may be no store yet
 	}
@@ -67,7 +68,7 @@ func signedSize(st *store.Store) (int64, error) {
 }
 
 func missing(leaf int64) error {
-	return store.Tampered(store.Fault{Problem: fmt.Sprintf("entry %d of the signed log is missing", leaf)})
+	return ledger.Tampered(ledger.Fault{Problem: fmt.Sprintf("entry %d of the signed log is missing", leaf)})
 }
 
 // withhold leaves out all that an erasure would remove.

@@ -8,11 +8,11 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/mcpserver"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // MCPPath is where MCP is served.
@@ -44,7 +44,7 @@ const (
 
 // routes lists all that the server serves, but for signing in and out. A path that
 // is not here reaches no handler.
-func routes(st *store.Store, version string, log *slog.Logger) []route {
+func routes(st *catalog.Store, version string, log *slog.Logger) []route {
 	receiver := otlp.Handler(st, log)
 	mcp := mcpserver.Handler(st, version)
 	pages := budget.Reading(viewer.Handler(st, version))

@@ -14,9 +14,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/api"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/token"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // The two runs of a team's store. The token named record sent the first, and
@@ -30,7 +30,7 @@ const (
 // crew is a server with a token for each role, which is named after it.
 type crew struct {
 	*Server
-	store  *store.Store
+	store  *catalog.Store
 	tokens map[string]string
 }
 

@@ -18,8 +18,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/token"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // DefaultAddress is OTLP/HTTP's usual port, on loopback.
@@ -50,7 +51,7 @@ type Config struct {
 	// of it; see [HeapLimit] for the rest.
 	Memory int64
 
-	Store   *store.Store
+	Store   *catalog.Store
 	Version string
 	Log     *slog.Logger
 }
@@ -62,7 +63,7 @@ type Server struct {
 	url      string
 	loopback bool
 	gate     *gate
-	store    *store.Store
+	store    *catalog.Store
 }
 
 // Listen checks c and takes its port.
@@ -203,7 +204,7 @@ func (s *Server) refreshWhenIdle(ctx context.Context) {
 		}
 		claim := s.gate.pool.Claim()
 		if claim.HoldForReading() == nil {
-			if err := s.store.RefreshAhead(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrBusy) {
+			if err := s.store.RefreshAhead(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrBusy) {
 				s.gate.log.WarnContext(ctx, "could not read the new events", "cause", err)
 			}
 		}

@@ -24,8 +24,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/offlinetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
@@ -211,7 +211,7 @@ func (s *agentSession) truth(id string, prompts ...string) agenttest.Truth {
 // check compares the stores that the agent has filled with the truth, and then
 // stores that are given what it sent in other orders.
 func (s *agentSession) check(sessions []agenttest.Truth) {
-	compare := func(name string, st *store.Store, whole bool) {
+	compare := func(name string, st *catalog.Store, whole bool) {
 		s.Run(name, func(t *testing.T) {
 			assert.Len(t, agenttest.Listed(t, st), len(sessions))
 			for _, truth := range sessions {
@@ -227,10 +227,10 @@ func (s *agentSession) check(sessions []agenttest.Truth) {
 		s.run(traceforge, "hook", "flush", "--home", s.hooked, "--url", s.server)
 		assert.NoFileExists(s, filepath.Join(s.hooked, "traces.db"))
 	} else {
-		compare("hook", store.New(s.hooked), true)
+		compare("hook", catalog.New(s.hooked), true)
 		requireBothVerifiersAccept(s, s.hooked, sessions[0].Session)
 	}
-	compare("server", store.New(s.served), s.team)
+	compare("server", catalog.New(s.served), s.team)
 
 	events, err := filepath.Glob(filepath.Join(s.home, "hook-*"))
 	require.NoError(s, err)

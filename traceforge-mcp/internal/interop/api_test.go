@@ -16,9 +16,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/api"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/offlinetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
@@ -26,7 +26,7 @@ import (
 
 // recordCompared records two runs on different days, and a comparison of them
 // that confirms a finding in the first and finds noise in the second.
-func recordCompared(t *testing.T, st *store.Store) {
+func recordCompared(t *testing.T, st *catalog.Store) {
 	result := &comparison.Result{Heading: comparison.Heading{
 		ID: "mdr_0123456789abcdef", ChangeID: "upgrade", Change: comparison.Change{Model: "gpt-5"}, Completed: time.Now(),
 	}}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -17,7 +17,7 @@ const diffSteps = 5000
 
 // recordDiffRun records tool calls with results of about 500 bytes. The first
 // of step's numbers decides the call, and the second its result.
-func recordDiffRun(b *testing.B, st *store.Store, id string, step func(i int) (call, result int)) {
+func recordDiffRun(b *testing.B, st *catalog.Store, id string, step func(i int) (call, result int)) {
 	drafts := make([]event.Draft, diffSteps)
 	for i := range drafts {
 		call, result := step(i)
@@ -35,7 +35,7 @@ func recordDiffRun(b *testing.B, st *store.Store, id string, step func(i int) (c
 // BenchmarkDiff compares two runs of 5,000 steps. The target for the whole
 // process is under a second and 100 MB.
 func BenchmarkDiff(b *testing.B) {
-	st, shuffled := store.New(b.TempDir()), rand.New(rand.NewPCG(1, 2)).Perm(diffSteps)
+	st, shuffled := catalog.New(b.TempDir()), rand.New(rand.NewPCG(1, 2)).Perm(diffSteps)
 	recordDiffRun(b, st, "base", func(i int) (int, int) { return i, 0 })
 	for _, other := range []struct {
 		name string

@@ -16,16 +16,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/migrate"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
 // requireAllTracesVerify returns the ids of the store's traces, of which there
 // must be want, each accepted by both verifiers.
-func requireAllTracesVerify(t *testing.T, st *store.Store, want int) []string {
+func requireAllTracesVerify(t *testing.T, st *catalog.Store, want int) []string {
 	t.Helper()
 	ids, err := st.IDs("", want+1)
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/offlinetest"
 )
 
@@ -57,7 +57,7 @@ func sendSpans(t *testing.T, firstTrace, traces, span int) {
 
 // shard is one recorder of a fleet.
 type shard struct {
-	*store.Store
+	*catalog.Store
 	address        string
 	serve, forward *exec.Cmd
 }
@@ -82,7 +82,7 @@ func TestFleetLosesNothingWhenARecorderIsKilled(t *testing.T) {
 		return []string{"--home", r.Dir(), "forward", "--endpoint", "http://" + jaegerOTLP}
 	}
 	for i := 1; i <= 3; i++ {
-		r := &shard{Store: store.New(t.TempDir()), address: fmt.Sprintf("127.0.0.1:500%d", i)}
+		r := &shard{Store: catalog.New(t.TempDir()), address: fmt.Sprintf("127.0.0.1:500%d", i)}
 		token := strings.TrimSpace(output(t, traceforge, "--home", r.Dir(), "token", "add", "collector", "--role", "record"))
 		env = append(env, fmt.Sprintf("RECORDER_%d_URL=http://%s", i, r.address), fmt.Sprintf("RECORDER_%d_TOKEN=%s", i, token))
 		start(r)

@@ -18,10 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/offlinetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
@@ -95,7 +94,7 @@ func TestOfficialSDKsAreRecordedAndReplayed(t *testing.T) {
 			printed, trace := s.record(agent...)
 			assert.Equal(t, "Done: chat whole\nDone: chat streamed\nDone: responses whole\nDone: responses streamed\n"+
 				"Done: messages whole\nDone: messages streamed\n", printed)
-			read, err := query.Find(t.Context(), store.New(s.home), trace)
+			read, err := catalog.New(s.home).Find(t.Context(), trace)
 			require.NoError(t, err)
 			assert.Equal(t, [4]int64{12, 12, 12 * modeltest.Usage.Total(), 0}, [4]int64{read.ModelCalls, read.ToolCalls, read.Tokens, read.Unpriced})
 

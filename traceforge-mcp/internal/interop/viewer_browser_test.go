@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // chromium is a tab of a real browser, in which every action must succeed.
@@ -142,7 +142,7 @@ func inPage[T any](c chromium, expression string) T {
 }
 
 // signedInChromium serves st, and opens the link that serve prints.
-func signedInChromium(t *testing.T, st *store.Store) chromium {
+func signedInChromium(t *testing.T, st *catalog.Store) chromium {
 	_, link := startServe(t, st.Dir())
 	c := startChromium(t)
 	c.load(chromedp.Navigate(link))

@@ -23,14 +23,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/token"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
-func recordRefund(t *testing.T, st *store.Store, id, task, amount string) {
+func recordRefund(t *testing.T, st *catalog.Store, id, task, amount string) {
 	in := func(kind event.Kind) event.Event {
 		return event.Event{TraceID: id, Kind: kind, Channel: event.MCP, Agent: "refunds"}
 	}
@@ -73,7 +73,7 @@ func TestChromiumSearchesOpensAndCompares(t *testing.T) {
 const markup = `"'></title></pre><script>document.title="ran"</script><img src=x onerror="document.title='ran'">` +
 	`<a href="javascript:alert(1)">link</a>` + "\u202egnp.exe"
 
-func recordMarkup(t *testing.T, st *store.Store, id string) {
+func recordMarkup(t *testing.T, st *catalog.Store, id string) {
 	for _, kind := range []event.Kind{
 		event.Start, event.Span, event.Prompt, event.ToolCall, event.ModelCall, event.Decision, event.Note, event.Review, event.End,
 	} {
@@ -199,7 +199,7 @@ func TestChromiumShowsRealRuns(t *testing.T) {
 	for _, agent := range []string{"claude-code", "codex", "gemini-cli"} {
 		output(t, traceforge, "--home", home, "import", filepath.Join(sharedtest.Path(t, "coding-agents"), agent, "transcript"))
 	}
-	c := signedInChromium(t, store.New(home))
+	c := signedInChromium(t, catalog.New(home))
 	list := inPage[string](c, "location.origin")
 	for _, agent := range []string{"claude-code", "codex", "gemini-cli"} {
 		c.load(chromedp.Navigate(list + "/?agent=" + agent))

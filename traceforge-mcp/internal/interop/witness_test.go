@@ -23,8 +23,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/offlinetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
@@ -114,7 +114,7 @@ func exits(t *testing.T, code int, program string, args ...string) string {
 }
 
 func recordNote(t *testing.T, home, id, text string) {
-	storetest.Append(t, store.New(home), event.Draft{
+	storetest.Append(t, catalog.New(home), event.Draft{
 		Event: event.Event{TraceID: id, Kind: event.Note, Channel: event.MCP}, Content: event.Content{Text: text},
 	})
 }
@@ -212,7 +212,7 @@ func TestRealSessionsExportAsOneWitnessedBundle(t *testing.T) {
 				}
 				output(t, traceforge, "checkpoint", "--witness", w.URL)
 				checked := gjson.Parse(output(t, evidenceVerify, append(exportForAll(t, home, id), "--witness-key", w.Key, "--json")...))
-				record, err := store.New(home).Summary(id)
+				record, err := catalog.New(home).Summary(id)
 				require.NoError(t, err)
 				assert.Greater(t, len(record.Traces), 1)
 				assert.Len(t, checked.Get("summary.traces").Array(), len(record.Traces))

@@ -6,11 +6,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
-func connectAs(t *testing.T, st *store.Store, name string, role caller.Role) *conn {
+func connectAs(t *testing.T, st *catalog.Store, name string, role caller.Role) *conn {
 	return connectIn(caller.With(t.Context(), caller.Caller{Name: name, Role: role}), t, newService(st, ""))
 }
 

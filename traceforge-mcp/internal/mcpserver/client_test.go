@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -25,7 +25,7 @@ import (
 // In the arguments that it sends, $T stands for the trace that it last started.
 type conn struct {
 	t     *testing.T
-	store *store.Store
+	store *catalog.Store
 	in    *io.PipeWriter
 	out   *bufio.Reader
 	trace string

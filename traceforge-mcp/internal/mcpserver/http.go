@@ -10,7 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // maxListeners is how many clients may wait for notifications at once. Each keeps
@@ -24,7 +24,7 @@ const envelopeCopies = 256
 // Handler serves MCP over Streamable HTTP, at whatever path it is given, within
 // the request's memory budget. Checking the Host, the Origin and who is calling
 // is left to the caller.
-func Handler(st *store.Store, version string) http.Handler {
+func Handler(st *catalog.Store, version string) http.Handler {
 	s := newService(st, version)
 	transport := server.NewStreamableHTTPServer(s.mcp,
 		server.WithMaxRequestBodyBytes(maxMessage),

@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // maxRows is the most traces that one search returns.
@@ -38,17 +39,17 @@ func (s *service) health(context.Context) (reply.Reply, error) {
 	}
 	witnesses, err := s.store.Standings()
 	status := "healthy"
-	if slices.ContainsFunc(witnesses, func(w store.Standing) bool { return w.Refused }) {
+	if slices.ContainsFunc(witnesses, func(w ledger.Standing) bool { return w.Refused }) {
 		status = "refused by a witness"
 	}
 	return reply.Of(struct {
-		Status    string           `json:"status"`
-		Server    string           `json:"server"`
-		Version   string           `json:"version"`
-		Uptime    int64            `json:"uptime_seconds"`
-		Calls     int64            `json:"tool_calls_served"`
-		Store     string           `json:"store"`
-		Witnesses []store.Standing `json:"witnesses,omitempty"`
+		Status    string            `json:"status"`
+		Server    string            `json:"server"`
+		Version   string            `json:"version"`
+		Uptime    int64             `json:"uptime_seconds"`
+		Calls     int64             `json:"tool_calls_served"`
+		Store     string            `json:"store"`
+		Witnesses []ledger.Standing `json:"witnesses,omitempty"`
 	}{status, serverName, s.version, int64(time.Since(s.started).Seconds()), s.calls.Load(), s.store.Dir(), witnesses}), err
 }
 
@@ -88,12 +89,12 @@ func (s *service) searchTraces() tool {
 		description: "List traces, newest start first, as an array. All the filters given must match. " +
 			"If the search stopped early or the list was cut, a second text block says how to go on.",
 		bind: func() ([]param, answer) {
-			var q query.Filter
+			var q catalog.Filter
 			var since, until, tz, before string
-			limit := int64(query.DefaultLimit)
+			limit := int64(catalog.DefaultLimit)
 			params := []param{
 				word("agent_id", &q.Agent, "Only this agent's traces."),
-				word("status", &q.Status, "Only traces with this status: "+strings.Join(query.Statuses(), ", ")+"."),
+				word("status", &q.Status, "Only traces with this status: "+strings.Join(catalog.Statuses(), ", ")+"."),
 				integer("limit", &limit, 1, maxRows, "The most traces to return; 20 unless given."),
 				prose("query", &q.Text, "Words that must each occur, in any case, in the task, metadata, arguments, results or reasoning."),
 				word("tool_name", &q.Tool, "Only traces that called this tool."),
@@ -104,11 +105,11 @@ func (s *service) searchTraces() tool {
 				word("user_id", &q.User, "Only this user's traces."),
 				word("project", &q.Project, "Only the traces in this project."),
 				word("branch", &q.Branch, "Only the traces on this git branch."),
-				choice("calls", &q.Calls, "Only traces with a call that ended so.", query.CallEnds()...),
+				choice("calls", &q.Calls, "Only traces with a call that ended so.", catalog.CallEnds()...),
 				word("tz", &tz, "The time zone of since and until, such as America/Denver; UTC unless given."),
 			}
 			return params, func(ctx context.Context) (reply.Reply, error) {
-				zone, err := query.ParseZone(tz)
+				zone, err := catalog.ParseZone(tz)
 				if err != nil {
 					return reply.Reply{}, err
 				}
@@ -121,22 +122,22 @@ func (s *service) searchTraces() tool {
 	}
 }
 
-func (s *service) search(ctx context.Context, q query.Filter, before string, limit int) (reply.Reply, error) {
+func (s *service) search(ctx context.Context, q catalog.Filter, before string, limit int) (reply.Reply, error) {
 	if err := q.Check(); err != nil {
 		return reply.Reply{JSON: "[]", Note: err.Error()}, nil // which is what clients of trace-forge-mcp expect
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.searchTime)
 	defer cancel()
-	found, err := query.Search(ctx, s.store, q, before, limit)
+	found, err := s.store.Search(ctx, q, before, limit)
 	return reply.Search(found), err
 }
 
 func (s *service) recentTraces(ctx context.Context) (reply.Reply, error) {
-	return s.search(ctx, query.Filter{}, "", query.DefaultLimit)
+	return s.search(ctx, catalog.Filter{}, "", catalog.DefaultLimit)
 }
 
 func (s *service) traceStats(ctx context.Context) (reply.Reply, error) {
-	stats, err := query.Tally(ctx, s.store, query.Filter{}, time.UTC, query.UsualDivisions()...)
+	stats, err := s.store.Stats(ctx, catalog.Filter{}, time.UTC, catalog.UsualDivisions()...)
 	return reply.StatsOf(stats).Reply(), err
 }
 
@@ -178,7 +179,7 @@ func (s *service) compareTraces() tool {
 			}
 			return params, func(ctx context.Context) (reply.Reply, error) {
 				for _, id := range []string{a, b} {
-					if _, err := query.Find(ctx, s.store, id); err != nil {
+					if _, err := s.store.Find(ctx, id); err != nil {
 						return reply.Reply{}, err
 					}
 				}
@@ -205,14 +206,14 @@ func (s *service) exportTrace() tool {
 }
 
 func (s *service) export(ctx context.Context, id string) (reply.Reply, error) {
-	found, err := query.Find(ctx, s.store, id)
+	found, err := s.store.Find(ctx, id)
 	if err != nil {
 		return reply.Reply{}, err
 	}
-	if !slices.Contains(found.Traces, id) {
+	if !slices.Contains(found.TraceIDs(), id) {
 		id = found.ID // a session is exported whole, unless just one of its traces was named
 	}
-	path, bundle, err := s.store.ExportFile(id, store.ExportOptions{CodeVersion: serverName + " " + s.version})
+	path, bundle, err := s.store.ExportFile(id, ledger.ExportOptions{CodeVersion: serverName + " " + s.version})
 	if err != nil {
 		return reply.Reply{}, err
 	}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/mcpserver/stdio"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // ServeStdio serves MCP on a pair of streams, in the way of [stdio.Serve].
-func ServeStdio(ctx context.Context, st *store.Store, version string, in io.Reader, out io.Writer) error {
+func ServeStdio(ctx context.Context, st *catalog.Store, version string, in io.Reader, out io.Writer) error {
 	return newService(st, version).serve(ctx, in, out)
 }
 

@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -154,7 +155,7 @@ func TestCompareGivesTheRoot(t *testing.T) {
 }
 
 func TestATamperedEventIsNeverServedAsSound(t *testing.T) {
-	c := connect(t, newService(store.New(t.TempDir()), ""))
+	c := connect(t, newService(catalog.New(t.TempDir()), ""))
 	c.start()
 	id := c.ok("trace_tool_call", toolCall(`"args":{"amount":249.0}`)).text("event_id")
 	c.ok("trace_decision", decision(``))
@@ -176,7 +177,7 @@ func TestATamperedEventIsNeverServedAsSound(t *testing.T) {
 }
 
 func TestAnUnreadableStoreIsNotHealthy(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	require.NoError(t, os.WriteFile(storetest.Path(st), []byte("not a store"), 0o600))
 	c := connect(t, newService(st, ""))
 	assert.Contains(t, c.refused("health_check", `{}`), "damaged")
@@ -184,10 +185,10 @@ func TestAnUnreadableStoreIsNotHealthy(t *testing.T) {
 }
 
 func TestAStoreWithoutItsKeyIsNotHealthy(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	connect(t, newService(st, "")).start()
 	require.NoError(t, os.Remove(filepath.Join(st.Dir(), "signing-key.pem")))
-	for _, st := range []*store.Store{st, store.New(st.Dir())} {
+	for _, st := range []*catalog.Store{st, catalog.New(st.Dir())} {
 		assert.Contains(t, connect(t, newService(st, "")).refused("health_check", `{}`), "signing-key.pem")
 	}
 }
@@ -196,8 +197,8 @@ func TestAWitnessThatRefusesIsNotHealthyButOneThatIsDownIs(t *testing.T) {
 	c := newConn(t)
 	c.start()
 	for _, refused := range []bool{false, true} {
-		answer := store.Answer{Kind: verify.Cosignature, Address: "http://witness.invalid", Err: errors.New("no cosignature"), Refused: refused}
-		require.NoError(t, c.store.KeepAnswers([]store.Answer{answer}))
+		answer := ledger.Answer{Kind: verify.Cosignature, Address: "http://witness.invalid", Err: errors.New("no cosignature"), Refused: refused}
+		require.NoError(t, c.store.KeepAnswers([]ledger.Answer{answer}))
 		health := c.ok("health_check", `{}`)
 		assert.Equal(t, refused, health.text("status") != "healthy")
 		assert.Contains(t, health.raw("witnesses"), "no cosignature")

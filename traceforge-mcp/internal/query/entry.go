@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -16,7 +17,7 @@ type Event struct {
 	Erased bool
 	// Faults is empty only if the event and its content are as they were signed.
 	// Otherwise the other fields are whatever the file now holds.
-	Faults []Fault
+	Faults []ledger.Fault
 
 	partner int64 // the Seq of the other half of the event's call, or 0
 }
@@ -77,7 +78,7 @@ func (e *Entry) Sealed() event.Content {
 }
 
 // Faults returns the faults of the step's events.
-func (e *Entry) Faults() (faults []Fault) {
+func (e *Entry) Faults() (faults []ledger.Fault) {
 	for _, from := range e.Events {
 		faults = append(faults, from.Faults...)
 	}

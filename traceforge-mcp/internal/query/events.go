@@ -5,7 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // stretch is the events of one trace from first to last.
@@ -27,9 +28,9 @@ func stretches(keys []eventKey) (all []stretch) {
 	return all
 }
 
-// stretches returns all of the run's events.
-func (s *Summary) stretches() (all []stretch) {
-	for _, h := range s.record.Traces {
+// wholeRun returns all of the run's events.
+func wholeRun(s *catalog.Summary) (all []stretch) {
+	for _, h := range s.Traces {
 		all = append(all, stretch{h.ID, 1, h.LastSeq})
 	}
 	return all
@@ -39,8 +40,8 @@ func (s *Summary) stretches() (all []stretch) {
 func (r *Run) read(stretches []stretch) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		for _, s := range stretches {
-			i := slices.IndexFunc(r.record.Traces, func(h store.Head) bool { return h.ID == s.trace })
-			h := r.record.Traces[i]
+			i := slices.IndexFunc(r.Traces, func(h ledger.Head) bool { return h.ID == s.trace })
+			h := r.Traces[i]
 			if s.last < h.LastSeq {
 				h.LastSeq, h.Hash = s.last, ""
 			}
@@ -60,11 +61,11 @@ func (r *Run) read(stretches []stretch) iter.Seq2[*Event, error] {
 
 // ownTrace returns the index of the trace that has the run's id or, for a session
 // that has none, of its first trace.
-func (s *Summary) ownTrace() int { return max(slices.Index(s.Traces, s.ID), 0) }
+func ownTrace(s *catalog.Summary) int { return max(slices.Index(s.TraceIDs(), s.ID), 0) }
 
 // readEnds reads the events that opened and closed the run's own trace.
 func (r *Run) readEnds() error {
-	h := r.record.Traces[r.ownTrace()]
+	h := r.Traces[ownTrace(&r.Summary)]
 	for _, end := range []struct {
 		seq int64
 		to  *Event

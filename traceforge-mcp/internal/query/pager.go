@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // pagerMemory is how long a [Pager] keeps a reading that nobody asks for.
@@ -23,15 +24,15 @@ type Pager struct {
 }
 
 // ReadPart is like the function [ReadPart].
-func (p *Pager) ReadPart(ctx context.Context, st *store.Store, id string, part int) (*Run, error) {
-	s, err := Find(ctx, st, id)
+func (p *Pager) ReadPart(ctx context.Context, st *catalog.Store, id string, part int) (*Run, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if r := p.recall(s); r != nil {
 		return r, r.readEnds()
 	}
-	r, err := readPart(ctx, st, s, part, s.parts())
+	r, err := readPart(ctx, st, s, part, partsOf(&s))
 	if err == nil && r.events == nil && r.Parts == 1 && len(r.Faults) == 0 {
 		p.remember(*r)
 	}
@@ -39,11 +40,11 @@ func (p *Pager) ReadPart(ctx context.Context, st *store.Store, id string, part i
 }
 
 // recall returns a copy of the last reading, if it is of just the same events.
-func (p *Pager) recall(s Summary) *Run {
+func (p *Pager) recall(s catalog.Summary) *Run {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	same := func(a, b store.Head) bool { return a.Hash == b.Hash && a.Hash != "" }
-	if p.last == nil || !slices.EqualFunc(p.last.record.Traces, s.record.Traces, same) {
+	same := func(a, b ledger.Head) bool { return a.Hash == b.Hash && a.Hash != "" }
+	if p.last == nil || !slices.EqualFunc(p.last.Traces, s.Traces, same) {
 		return nil
 	}
 	p.forget.Reset(pagerMemory)

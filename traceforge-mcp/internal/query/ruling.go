@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Ruling is a reviewer's verdict on a run, or on one of its steps.
@@ -18,22 +18,27 @@ type Ruling struct {
 	Review *run.Step
 }
 
+// Verdicts returns what a reviewer can rule.
+func Verdicts() []event.Status {
+	return []event.Status{event.Approved, event.Rejected, event.Overridden, event.Stopped}
+}
+
 // TraceToReview returns the id of the trace in which to record a review of a run,
 // or of the event of it with the id target if that is not empty. A session has
 // several traces, and a review goes in the same one as its event.
-func TraceToReview(ctx context.Context, st *store.Store, id, target string) (string, error) {
-	s, err := Find(ctx, st, id)
+func TraceToReview(ctx context.Context, st *catalog.Store, id, target string) (string, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
 		return "", err
 	}
 	if target == "" {
-		return s.Traces[s.ownTrace()], nil
+		return s.Traces[ownTrace(&s)].ID, nil
 	}
-	_, key, err := findEvent(ctx, st, target)
-	if err == nil && !slices.Contains(s.Traces, key.trace) {
-		err = eventNotFound(target)
+	_, traceID, _, err := st.RunOfEvent(ctx, target)
+	if err == nil && !slices.Contains(s.TraceIDs(), traceID) {
+		err = catalog.EventNotFound(target)
 	}
-	return key.trace, err
+	return traceID, err
 }
 
 // rule finds the ruling that stands on the run and on each step. That is the

@@ -1,3 +1,6 @@
+// Package query reads one run: its steps, their content and its reviews. The MCP
+// tools, the commands and the viewer all ask through it, and it shows each caller
+// only what they may see.
 package query
 
 import (
@@ -8,9 +11,9 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -35,7 +38,7 @@ const (
 // Run is the reading of a run, or of one part of a long one, with the faults in
 // the events that were read for it. It is not safe for concurrent use.
 type Run struct {
-	Summary
+	catalog.Summary
 	// Start and End are the events that opened and closed the run. Each is zero
 	// if there is none.
 	Start, End Event
@@ -47,7 +50,7 @@ type Run struct {
 	// Part counts from 0, and Parts is 1 unless only a part was read.
 	Part, Parts int
 
-	store   *store.Store
+	store   *catalog.Store
 	events  map[eventKey]*Event // nil if they are too many to keep
 	rulings map[*run.Step]*Ruling
 	faulty  map[eventKey]bool
@@ -57,7 +60,7 @@ type Run struct {
 	modelCalls []Place
 }
 
-func newRun(st *store.Store, s Summary) *Run {
+func newRun(st *catalog.Store, s catalog.Summary) *Run {
 	s.Faults = nil // reading finds them again
 	return &Run{Summary: s, store: st, faulty: map[eventKey]bool{}}
 }
@@ -73,12 +76,12 @@ func (r *Run) Conclusion() string {
 
 // Vouchers returns the word of each witness and timestamp authority that covers
 // all of the run, earliest first. It is the store's own account of them.
-func (r *Run) Vouchers() ([]verify.Attestation, error) { return r.store.Vouchers(r.record) }
+func (r *Run) Vouchers() ([]verify.Attestation, error) { return r.store.Vouchers(r.Traces) }
 
-// Read checks every event of the run that [Find] finds, and reads its steps. Its
+// Read checks every event of the run that [catalog.Store.Find] finds, and reads its steps. Its
 // memory grows with the number of events, but not with their size.
-func Read(ctx context.Context, st *store.Store, id string) (*Run, error) {
-	s, err := Find(ctx, st, id)
+func Read(ctx context.Context, st *catalog.Store, id string) (*Run, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -87,33 +90,33 @@ func Read(ctx context.Context, st *store.Store, id string) (*Run, error) {
 
 // ReadPart is [Read] for one part of a long run, or the nearest part that there
 // is. Each step of the run is in exactly one part.
-func ReadPart(ctx context.Context, st *store.Store, id string, part int) (*Run, error) {
-	s, err := Find(ctx, st, id)
+func ReadPart(ctx context.Context, st *catalog.Store, id string, part int) (*Run, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return readPart(ctx, st, s, part, s.parts())
+	return readPart(ctx, st, s, part, partsOf(&s))
 }
 
-// parts returns how many parts the run is read in. A run that came by several
+// partsOf returns how many parts the run is read in. A run that came by several
 // ways is never divided, as one way's report of a call may lie any distance from
 // another's.
-func (s *Summary) parts() int {
+func partsOf(s *catalog.Summary) int {
 	ways := slices.DeleteFunc(slices.Clone(s.Channels), func(c event.Channel) bool { return c == event.CLI })
-	if s.Sealed <= longTrace || len(s.Traces) > 1 || len(ways) > 1 {
+	if s.Sealed() <= longTrace || len(s.Traces) > 1 || len(ways) > 1 {
 		return 1
 	}
-	return int((s.Sealed + partEvents - 1) / partEvents)
+	return int((s.Sealed() + partEvents - 1) / partEvents)
 }
 
-func readPart(ctx context.Context, st *store.Store, s Summary, part, parts int) (*Run, error) {
+func readPart(ctx context.Context, st *catalog.Store, s catalog.Summary, part, parts int) (*Run, error) {
 	r, part := newRun(st, s), min(max(part, 0), parts-1)
 	r.Part, r.Parts = part, parts
-	events := r.read(s.stretches())
+	events := r.read(wholeRun(&s))
 	first, last := int64(part)*partEvents+1, int64(part+1)*partEvents
 	if parts > 1 {
-		events = r.readAround(stretch{s.Traces[0], max(first-marginEvents, 1), min(last+marginEvents, s.Sealed)})
-	} else if err := s.checkLength(); err != nil {
+		events = r.readAround(stretch{s.Traces[0].ID, max(first-marginEvents, 1), min(last+marginEvents, s.Sealed())})
+	} else if err := checkLength(&s); err != nil {
 		return nil, err
 	}
 	reading, err := r.take(ctx, events)
@@ -157,7 +160,7 @@ func (r *Run) readAround(s stretch) iter.Seq2[*Event, error] {
 			if !yield(e, err) || err != nil {
 				return
 			}
-			if e.partner > 0 && e.partner <= r.Sealed && (e.partner < s.first || e.partner > s.last) {
+			if e.partner > 0 && e.partner <= r.Sealed() && (e.partner < s.first || e.partner > s.last) {
 				outside = append(outside, eventKey{s.trace, e.partner})
 			}
 		}
@@ -165,8 +168,8 @@ func (r *Run) readAround(s stretch) iter.Seq2[*Event, error] {
 	}
 }
 
-func (s *Summary) checkLength() error {
-	if s.Sealed <= maxEvents {
+func checkLength(s *catalog.Summary) error {
+	if s.Sealed() <= maxEvents {
 		return nil
 	}
 	return hint.With(fmt.Errorf("trace %q has over %d events, too many to read at once", s.ID, maxEvents),
@@ -224,19 +227,19 @@ func (r *Run) note(e *Event) {
 }
 
 // Whole returns the reading of a run with all its content in memory. A run that
-// fails a check gives a [*store.TamperError].
-func Whole(ctx context.Context, st *store.Store, id string) (Summary, *run.Run, error) {
-	s, err := Find(ctx, st, id)
+// fails a check gives a [*ledger.TamperError].
+func Whole(ctx context.Context, st *catalog.Store, id string) (catalog.Summary, *run.Run, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
-		return Summary{}, nil, err
+		return catalog.Summary{}, nil, err
 	}
-	if err := s.checkLength(); err != nil {
-		return Summary{}, nil, err
+	if err := checkLength(&s); err != nil {
+		return catalog.Summary{}, nil, err
 	}
 	r, reader := newRun(st, s), run.NewReader(run.Whole)
-	for e, err := range r.read(s.stretches()) {
+	for e, err := range r.read(wholeRun(&s)) {
 		if err != nil {
-			return Summary{}, nil, err
+			return catalog.Summary{}, nil, err
 		}
 		e.addTo(reader)
 	}
@@ -245,20 +248,21 @@ func Whole(ctx context.Context, st *store.Store, id string) (Summary, *run.Run, 
 
 // ReadEvent returns the step that the event with the given id belongs to, and
 // the run that it is in. If inRun is not empty, it must name that run.
-func ReadEvent(ctx context.Context, st *store.Store, inRun, id string) (*Run, *Entry, error) {
-	s, key, err := findEvent(ctx, st, id)
+func ReadEvent(ctx context.Context, st *catalog.Store, inRun, id string) (*Run, *Entry, error) {
+	s, traceID, seq, err := st.RunOfEvent(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
+	key := eventKey{traceID, seq}
 	if inRun != "" {
-		if named, err := Find(ctx, st, inRun); err != nil || named.ID != s.ID {
+		if named, err := st.Find(ctx, inRun); err != nil || named.ID != s.ID {
 			return nil, nil, hint.With(fmt.Errorf("event %q is not in trace %q, but in %q", id, inRun, s.ID),
 				"leave trace_id out: an event's id is enough")
 		}
 	}
 	// The step is in the part that holds its first event, which may be an earlier one.
-	for part := min(int((key.seq-1)/partEvents), s.parts()-1); part >= 0; part-- {
-		r, err := readPart(ctx, st, s, part, s.parts())
+	for part := min(int((key.seq-1)/partEvents), partsOf(&s)-1); part >= 0; part-- {
+		r, err := readPart(ctx, st, s, part, partsOf(&s))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -270,5 +274,5 @@ func ReadEvent(ctx context.Context, st *store.Store, inRun, id string) (*Run, *E
 			}
 		}
 	}
-	return nil, nil, eventNotFound(id)
+	return nil, nil, catalog.EventNotFound(id)
 }

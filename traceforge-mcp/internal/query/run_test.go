@@ -10,15 +10,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
 const trace = "0123456789abcdef0123456789abcdef"
 
 // record stores drafts in one trace, a second apart, and by hook unless they say.
-func record(t *testing.T, st *store.Store, drafts ...event.Draft) []store.Receipt {
+func record(t *testing.T, st *catalog.Store, drafts ...event.Draft) []ledger.Receipt {
 	t.Helper()
 	for i := range drafts {
 		d := &drafts[i]
@@ -32,7 +33,7 @@ func record(t *testing.T, st *store.Store, drafts ...event.Draft) []store.Receip
 	return storetest.Append(t, st, drafts...)
 }
 
-func read(t *testing.T, st *store.Store) *Run {
+func read(t *testing.T, st *catalog.Store) *Run {
 	t.Helper()
 	r, err := Read(t.Context(), st, trace)
 	require.NoError(t, err)
@@ -119,7 +120,7 @@ func TestALongRunReadsTheSameWholeAndInParts(t *testing.T) {
 func TestAPagerChecksTheContentOfEachPageAndSeesNewEvents(t *testing.T) {
 	large := request("large")
 	large.Content.Extra = strings.Repeat("x", keptBytes/2)
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	record(t, st, request("a"), large, large)
 	var pager Pager
 	page := func() (*Run, *Entry) {
@@ -136,11 +137,11 @@ func TestAPagerChecksTheContentOfEachPageAndSeesNewEvents(t *testing.T) {
 	assert.Equal(t, "out a", step.Output)
 	storetest.Replace(t, st, "payloads", "out a", "out b")
 	edited, _ := page()
-	assert.Equal(t, Tampered, edited.Integrity())
+	assert.Equal(t, catalog.Tampered, edited.Integrity())
 }
 
 func TestAnEditedResultTaintsItsCall(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	record(t, st, request("a"), result("a"), request("b"))
 	storetest.Replace(t, st, "payloads", "out a", "out b")
 
@@ -148,9 +149,9 @@ func TestAnEditedResultTaintsItsCall(t *testing.T) {
 	steps := entries(t, r, r.Steps)
 	assert.NotEmpty(t, steps[0].Faults())
 	assert.Empty(t, steps[1].Faults())
-	assert.Equal(t, Tampered, r.Integrity())
+	assert.Equal(t, catalog.Tampered, r.Integrity())
 	_, _, err := Whole(t.Context(), st, trace)
-	assert.ErrorAs(t, err, new(*store.TamperError))
+	assert.ErrorAs(t, err, new(*ledger.TamperError))
 }
 
 func TestTreeShowsEverySpanOnce(t *testing.T) {
@@ -175,7 +176,7 @@ func TestSelectKeepsMatchingStepsInTheirSpans(t *testing.T) {
 	st := storetest.New(t)
 	record(t, st, span("root", "", 1, ""), call, span("later", "", 9, event.Error))
 	r := read(t, st)
-	for f, want := range map[Filter][]string{
+	for f, want := range map[catalog.Filter][]string{
 		{Text: "返金 REASON"}:      {"root", " call"},
 		{Tool: "call"}:           {"root", " call"},
 		{Status: "error"}:        {"later"},

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
@@ -30,7 +31,7 @@ func TestRealStepsReadTheSameOneByOne(t *testing.T) {
 		}
 	}
 
-	for s, err := range Summaries(t.Context(), st, Filter{}) {
+	for s, err := range st.Summaries(t.Context(), catalog.Filter{}) {
 		require.NoError(t, err)
 		r, err := Read(t.Context(), st, s.ID)
 		require.NoError(t, err)

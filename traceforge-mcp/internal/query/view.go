@@ -3,9 +3,10 @@ package query
 import (
 	"slices"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store/words"
 )
 
 // Tree returns every step, plumbing included, as [Nest] orders them.
@@ -80,9 +81,9 @@ func depthsOf(tree []Place, shown func(*run.Step) bool) map[*run.Step]int {
 
 // Select returns the places of [Run.Tree] that pass f's Agent, Status, Tool, Text and
 // period, as if each step were a run, with the spans that they lie in.
-func (r *Run) Select(tree []Place, f Filter) ([]Place, error) {
+func (r *Run) Select(tree []Place, f catalog.Filter) ([]Place, error) {
 	wanted, err := words.Parse(f.Text)
-	if err != nil || f == (Filter{}) {
+	if err != nil || f == (catalog.Filter{}) {
 		return tree, err
 	}
 	passing := slices.DeleteFunc(slices.Clone(tree), func(s Place) bool {

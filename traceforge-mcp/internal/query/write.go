@@ -4,15 +4,16 @@ import (
 	"context"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // CheckWriter returns an error unless the caller may add to the trace with the
 // given id. One who may not read every run may add only to a trace that they
 // began. To them, any other is not found.
-func CheckWriter(ctx context.Context, st *store.Store, id string) error {
+func CheckWriter(ctx context.Context, st *catalog.Store, id string) error {
 	who := caller.Of(ctx)
 	if who.May(caller.ReadAll) {
 		return nil
@@ -23,7 +24,7 @@ func CheckWriter(ctx context.Context, st *store.Store, id string) error {
 	}
 	first, err := st.Record(h, 1)
 	if err == nil && !who.Sees([]string{first.Sender}) {
-		return traceNotFound(id)
+		return catalog.TraceNotFound(id)
 	}
 	return err
 }
@@ -34,17 +35,17 @@ type Receipt struct {
 	// Duplicate says that the event had been stored before.
 	Duplicate bool
 	// Run holds the figures of the trace, if the event ends it.
-	Run Summary
+	Run catalog.Summary
 }
 
 // ReceiptOf describes a write to the one who made it. It reads at most the one
 // trace, so that a write never waits for the lists to be brought up to date.
-func ReceiptOf(st *store.Store, written store.Receipt) (Receipt, error) {
+func ReceiptOf(st *catalog.Store, written ledger.Receipt) (Receipt, error) {
 	r := Receipt{Event: written.Event, Duplicate: written.Duplicate}
 	if r.Event.Kind != event.End {
 		return r, nil
 	}
-	reading, _, err := st.Read(store.Summary{Traces: []store.Head{written.Trace}}, run.Brief)
+	reading, _, err := st.Read(catalog.Summary{Traces: []ledger.Head{written.Trace}}, run.Brief)
 	if err == nil {
 		r.Run.Figures = reading.Figures
 	}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/adrg/xdg"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // HomeUsage describes the --home flag.
@@ -21,12 +21,12 @@ const HomeUsage = "the store's `folder` (default $TRACEFORGE_HOME, else tracefor
 
 // Open returns the store in home or, if that is empty, in $TRACEFORGE_HOME or
 // the user's data folder. It touches no file.
-func Open(home string) (*store.Store, error) {
+func Open(home string) (*catalog.Store, error) {
 	dir, err := ExpandPath(cmp.Or(home, os.Getenv("TRACEFORGE_HOME"), filepath.Join(xdg.DataHome, "traceforge")))
 	if err != nil {
 		return nil, fmt.Errorf("find the store's folder: %w", err)
 	}
-	return store.New(dir, redact.Filter(dir), price.Filter(dir)), nil
+	return catalog.New(dir, redact.Filter(dir), price.Filter(dir)), nil
 }
 
 // ExpandPath makes path absolute. It expands a leading ~ as well, since an MCP

@@ -11,11 +11,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // ErrErased marks a run whose content is gone.
@@ -23,7 +24,7 @@ var ErrErased = errors.New("its content was erased")
 
 // Recording is a run, with all that it takes to answer its requests again.
 type Recording struct {
-	query.Summary
+	catalog.Summary
 	// Steps is the run as read, and Calls holds its model calls.
 	Steps []run.Step
 	Calls []*Call
@@ -52,11 +53,11 @@ type toolCall struct {
 }
 
 // Load reads and checks the run that [query.Find] finds.
-func Load(ctx context.Context, st *store.Store, id string) (*Recording, error) {
+func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error) {
 	summary, read, err := query.Whole(ctx, st, id)
 	if err != nil {
 		return nil, err
-	} else if summary.Erased {
+	} else if summary.Erased() {
 		return nil, fmt.Errorf("trace %q: %w", summary.ID, ErrErased)
 	}
 	r := &Recording{Summary: summary, Steps: read.Steps}
@@ -81,9 +82,9 @@ func Load(ctx context.Context, st *store.Store, id string) (*Recording, error) {
 }
 
 // readWire adds the bytes that a gateway and its proxies saw.
-func (r *Recording) readWire(st *store.Store, byEvent map[string]*Call) error {
+func (r *Recording) readWire(st *catalog.Store, byEvent map[string]*Call) error {
 	open := map[string]*toolCall{}
-	for _, id := range r.Traces {
+	for _, id := range r.TraceIDs() {
 		head, err := st.Head(id)
 		if err != nil {
 			return err
@@ -94,7 +95,7 @@ func (r *Recording) readWire(st *store.Store, byEvent map[string]*Call) error {
 			}
 			switch x, isExchange := gateway.ReadExchange(&e.Event, &e.Content); {
 			case len(e.Faults) > 0:
-				return store.Tampered(e.Faults...)
+				return ledger.Tampered(e.Faults...)
 			case isExchange && byEvent[e.ID] != nil:
 				byEvent[e.ID].Wire = &x
 			case e.Kind == event.End && e.Channel == event.Gateway:

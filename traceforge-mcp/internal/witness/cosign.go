@@ -15,7 +15,8 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -31,7 +32,7 @@ var errOvertaken = errors.New("another process keeps showing it later checkpoint
 
 // cosign asks a witness to cosign a checkpoint. The proof starts from old, the
 // size that it is thought to have seen last, until it names another.
-func (p Party) cosign(ctx context.Context, st *store.Store, subject store.Attested, old int64) ([]store.Attested, error) {
+func (p Party) cosign(ctx context.Context, st *catalog.Store, subject ledger.Attested, old int64) ([]ledger.Attested, error) {
 	size := subject.Checkpoint.Size
 	old = min(old, size)
 	for range maxTries {
@@ -71,7 +72,7 @@ func (p Party) cosign(ctx context.Context, st *store.Store, subject store.Attest
 }
 
 // aheadOfUs explains a witness that has seen more events than it was just shown.
-func aheadOfUs(st *store.Store, seen int64) error {
+func aheadOfUs(st *catalog.Store, seen int64) error {
 	size, err := st.SignedSize()
 	switch {
 	case err != nil:
@@ -104,7 +105,7 @@ func splitSignature(line string) (name string, data []byte) {
 
 // cosignatures reads a witness's reply. It passes over the lines that are not
 // Ed25519 cosignatures with a time, since no verifier here could check them.
-func cosignatures(reply string, subject store.Attested) (words []store.Attested, _ error) {
+func cosignatures(reply string, subject ledger.Attested) (words []ledger.Attested, _ error) {
 	for line := range strings.Lines(reply) {
 		name, data := splitSignature(line)
 		if len(data) != 4+8+ed25519.SignatureSize || len(words) == maxCosignatures { // the key's id, the time, the signature

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -16,7 +16,7 @@ const lastRound = 3 * time.Second
 
 // Follow asks the parties now and then at every interval, in the background. The
 // function that it returns asks them once more, briefly, and ends that.
-func Follow(st *store.Store, parties []Party, interval time.Duration, log *slog.Logger) (stop func()) {
+func Follow(st *catalog.Store, parties []Party, interval time.Duration, log *slog.Logger) (stop func()) {
 	f := follower{st, parties, log, map[[2]string]bool{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -40,7 +40,7 @@ func Follow(st *store.Store, parties []Party, interval time.Duration, log *slog.
 }
 
 type follower struct {
-	store   *store.Store
+	store   *catalog.Store
 	parties []Party
 	log     *slog.Logger
 	failing map[[2]string]bool // by kind and address

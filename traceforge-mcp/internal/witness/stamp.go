@@ -14,12 +14,12 @@ import (
 	rfc3161 "github.com/digitorus/timestamp"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/verify/timestamp"
 )
 
 // stamp asks an authority for a token over a checkpoint's hash.
-func (p Party) stamp(ctx context.Context, subject store.Attested) ([]store.Attested, error) {
+func (p Party) stamp(ctx context.Context, subject ledger.Attested) ([]ledger.Attested, error) {
 	digest := timestamp.Digest([]byte(subject.Note))
 	nonce, err := rand.Int(rand.Reader, big.NewInt(1<<62))
 	if err != nil {
@@ -50,5 +50,5 @@ func (p Party) stamp(ctx context.Context, subject store.Attested) ([]store.Attes
 		certificates.Write(certificate.Raw)
 	}
 	subject.Party, subject.Token = hex.EncodeToString(certificates.Sum(nil)), token.RawToken
-	return []store.Attested{subject}, nil
+	return []ledger.Attested{subject}, nil
 }

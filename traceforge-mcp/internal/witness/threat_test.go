@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/witnesstest"
 	"agent-evidence.example/mcp.git/verify"
@@ -20,7 +21,7 @@ import (
 
 // fork returns a store whose four events w has cosigned, and a copy of it, key
 // included, from when it had two.
-func fork(t *testing.T, w *witnesstest.Party) (honest, restored *store.Store) {
+func fork(t *testing.T, w *witnesstest.Party) (honest, restored *catalog.Store) {
 	honest = storetest.New(t)
 	record(t, honest, "early", "one", "two")
 	cosign(t, honest, w)
@@ -30,13 +31,13 @@ func fork(t *testing.T, w *witnesstest.Party) (honest, restored *store.Store) {
 	return honest, restored
 }
 
-func audit(t *testing.T, st *store.Store, attesters ...verify.Attester) ([]store.Testimony, error) {
+func audit(t *testing.T, st *catalog.Store, attesters ...verify.Attester) ([]ledger.Testimony, error) {
 	t.Helper()
 	return st.AuditAttestations(t.Context(), nil, attesters)
 }
 
 // kept returns the store's cosignatures, timestamps and standings, as stored.
-func kept(t *testing.T, st *store.Store) map[string][]byte {
+func kept(t *testing.T, st *catalog.Store) map[string][]byte {
 	entries := map[string][]byte{}
 	storetest.Edit(t, st, func(tx *bbolt.Tx) error {
 		return tx.Bucket([]byte("attestations")).ForEach(func(key, value []byte) error {
@@ -47,7 +48,7 @@ func kept(t *testing.T, st *store.Store) map[string][]byte {
 	return entries
 }
 
-func put(t *testing.T, st *store.Store, key string, value []byte) {
+func put(t *testing.T, st *catalog.Store, key string, value []byte) {
 	storetest.Edit(t, st, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("attestations")).Put([]byte(key), value) })
 }
 
@@ -64,7 +65,7 @@ func TestThreatRestoredAndWrittenOn(t *testing.T) {
 		_, err := check(t, forged, "refund", w.Attester)
 		assert.ErrorIs(t, err, verify.ErrNotAttested)
 		_, err = audit(t, forged, w.Attester)
-		assert.ErrorAs(t, err, new(*store.TamperError))
+		assert.ErrorAs(t, err, new(*ledger.TamperError))
 	}
 	_, err := check(t, honest, "refund", w.Attester)
 	require.NoError(t, err)
@@ -81,7 +82,7 @@ func TestThreatTwoHistoriesForTwoReaders(t *testing.T) {
 
 	// The keeper grafts the honest history's cosignature on to the other's bundle.
 	var bundle bytes.Buffer
-	_, err := forged.Export(&bundle, "refund", store.ExportOptions{})
+	_, err := forged.Export(&bundle, "refund", ledger.ExportOptions{})
 	require.NoError(t, err)
 	line := ask(t, honest, verify.Cosignature, w.URL).Attested[0].Line
 	grafted := bytes.Replace(bundle.Bytes(), []byte(`\n","event"`), []byte(`\n`+line[:len(line)-1]+`\n","event"`), 1)
@@ -94,10 +95,10 @@ func TestThreatTwoHistoriesForTwoReaders(t *testing.T) {
 	for key, value := range kept(t, honest) {
 		put(t, forged, key, value)
 	}
-	_, err = forged.Export(io.Discard, "refund", store.ExportOptions{})
+	_, err = forged.Export(io.Discard, "refund", ledger.ExportOptions{})
 	assert.ErrorContains(t, err, `does not extend the checkpoint of 4 events that "w.example" signed`)
 	_, err = audit(t, forged)
-	assert.ErrorAs(t, err, new(*store.TamperError))
+	assert.ErrorAs(t, err, new(*ledger.TamperError))
 }
 
 func TestThreatBackdatedEvents(t *testing.T) {
@@ -126,7 +127,7 @@ func TestThreatWitnessOrAuthorityOfTheKeepersOwn(t *testing.T) {
 		assert.ErrorIs(t, err, verify.ErrNotAttested)
 		testimonies, err := audit(t, st, trusted.Attester)
 		require.NoError(t, err)
-		assert.Equal(t, []store.Testimony{{}}, testimonies)
+		assert.Equal(t, []ledger.Testimony{{}}, testimonies)
 	}
 }
 
@@ -140,9 +141,9 @@ func TestThreatCosignatureFiledUnderAnotherCheckpoint(t *testing.T) {
 	for _, note := range []string{answer.Attested[0].Note, string(note)} {
 		st := copyOf(t, forged)
 		answer.Attested[0].Checkpoint, answer.Attested[0].Note = checkpoint, note
-		require.NoError(t, st.KeepAnswers([]store.Answer{answer}))
+		require.NoError(t, st.KeepAnswers([]ledger.Answer{answer}))
 		_, err = audit(t, st, w.Attester)
-		assert.ErrorAs(t, err, new(*store.TamperError))
+		assert.ErrorAs(t, err, new(*ledger.TamperError))
 	}
 }
 
@@ -151,7 +152,7 @@ func TestThreatEditedCosignature(t *testing.T) {
 	honest, _ := fork(t, w)
 	testimonies, err := audit(t, honest, w.Attester)
 	require.NoError(t, err)
-	assert.Equal(t, []store.Testimony{{Attestation: verify.Attestation{Kind: verify.Cosignature, ExistedBy: minutesOn(1), Says: "w.example"}, Events: 4}}, testimonies)
+	assert.Equal(t, []ledger.Testimony{{Attestation: verify.Attestation{Kind: verify.Cosignature, ExistedBy: minutesOn(1), Says: "w.example"}, Events: 4}}, testimonies)
 
 	entries := kept(t, honest)
 	require.Len(t, entries, 3)
@@ -161,7 +162,7 @@ func TestThreatEditedCosignature(t *testing.T) {
 		value[len(value)-4] ^= 1
 		put(t, st, key, value)
 		_, err := audit(t, st)
-		assert.ErrorAs(t, err, new(*store.TamperError))
+		assert.ErrorAs(t, err, new(*ledger.TamperError))
 		_, err = check(t, st, "early", w.Attester)
 		assert.NoError(t, err, "the other cosignature serves, and the edited one makes no bundle invalid")
 	}

@@ -19,7 +19,8 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -64,27 +65,27 @@ type Round struct {
 	// Note is the signed checkpoint, followed by the cosignatures that it got.
 	Note []byte
 	// Answers has one entry for each party, in their order.
-	Answers []store.Answer
+	Answers []ledger.Answer
 }
 
 // Ask shows the store's checkpoint to all the parties at once, and keeps what they
 // say. No lock is held while it waits. An error is the store's: each party's own
 // is in its answer.
-func Ask(ctx context.Context, st *store.Store, parties []Party) (round Round, err error) {
+func Ask(ctx context.Context, st *catalog.Store, parties []Party) (round Round, err error) {
 	for range maxTries {
 		if round, err = askOnce(ctx, st, parties); err != nil {
 			return Round{}, err
 		}
-		if !slices.ContainsFunc(round.Answers, func(a store.Answer) bool { return errors.Is(a.Err, errOvertaken) }) {
+		if !slices.ContainsFunc(round.Answers, func(a ledger.Answer) bool { return errors.Is(a.Err, errOvertaken) }) {
 			break
 		}
 	}
 	// A party that was not given its time has not failed.
-	kept := slices.DeleteFunc(slices.Clone(round.Answers), func(a store.Answer) bool { return errors.Is(a.Err, context.Canceled) })
+	kept := slices.DeleteFunc(slices.Clone(round.Answers), func(a ledger.Answer) bool { return errors.Is(a.Err, context.Canceled) })
 	return round, st.KeepAnswers(kept)
 }
 
-func askOnce(ctx context.Context, st *store.Store, parties []Party) (Round, error) {
+func askOnce(ctx context.Context, st *catalog.Store, parties []Party) (Round, error) {
 	checkpoint, note, err := st.SignedCheckpoint()
 	if err != nil {
 		return Round{}, err
@@ -93,12 +94,12 @@ func askOnce(ctx context.Context, st *store.Store, parties []Party) (Round, erro
 	if err != nil {
 		return Round{}, err
 	}
-	subject := store.Attested{Checkpoint: checkpoint, Note: string(note)}
-	round := Round{Note: note, Answers: make([]store.Answer, len(parties))}
+	subject := ledger.Attested{Checkpoint: checkpoint, Note: string(note)}
+	round := Round{Note: note, Answers: make([]ledger.Answer, len(parties))}
 	var asking sync.WaitGroup
 	for i, p := range parties {
 		asking.Go(func() {
-			a := store.Answer{Kind: p.kind, Address: p.Address()}
+			a := ledger.Answer{Kind: p.kind, Address: p.Address()}
 			if p.kind == verify.Cosignature {
 				a.Attested, a.Err = p.cosign(ctx, st, subject, p.standing(standings).Events)
 			} else {
@@ -124,16 +125,16 @@ func askOnce(ctx context.Context, st *store.Store, parties []Party) (Round, erro
 }
 
 // standing returns the party's standing, which is zero if it was never asked.
-func (p Party) standing(all []store.Standing) store.Standing {
-	if i := slices.IndexFunc(all, func(s store.Standing) bool { return s.Kind == p.kind && s.Address == p.Address() }); i >= 0 {
+func (p Party) standing(all []ledger.Standing) ledger.Standing {
+	if i := slices.IndexFunc(all, func(s ledger.Standing) bool { return s.Kind == p.kind && s.Address == p.Address() }); i >= 0 {
 		return all[i]
 	}
-	return store.Standing{}
+	return ledger.Standing{}
 }
 
 // checked returns the words that a trusted key accepts, or all of them if the
 // party has no such keys.
-func (p Party) checked(words []store.Attested) (accepted []store.Attested, _ error) {
+func (p Party) checked(words []ledger.Attested) (accepted []ledger.Attested, _ error) {
 	if len(p.trusted) == 0 {
 		return words, nil
 	}

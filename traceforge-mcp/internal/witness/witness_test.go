@@ -17,15 +17,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/witnesstest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/witness"
 	"agent-evidence.example/mcp.git/verify"
 )
 
-func record(t *testing.T, st *store.Store, id string, texts ...string) {
+func record(t *testing.T, st *catalog.Store, id string, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		storetest.Append(t, st, event.Draft{Event: event.Event{TraceID: id, Kind: event.Note, Channel: event.MCP}, Content: event.Content{Text: text}})
@@ -39,42 +40,42 @@ func party(t *testing.T, kind, address string, trusted ...verify.Attester) witne
 	return p
 }
 
-func ask(t *testing.T, st *store.Store, kind, address string, trusted ...verify.Attester) store.Answer {
+func ask(t *testing.T, st *catalog.Store, kind, address string, trusted ...verify.Attester) ledger.Answer {
 	t.Helper()
 	round, err := witness.Ask(t.Context(), st, []witness.Party{party(t, kind, address, trusted...)})
 	require.NoError(t, err)
 	return round.Answers[0]
 }
 
-func cosign(t *testing.T, st *store.Store, w *witnesstest.Party) {
+func cosign(t *testing.T, st *catalog.Store, w *witnesstest.Party) {
 	t.Helper()
 	require.NoError(t, ask(t, st, verify.Cosignature, w.URL, w.Attester).Err)
 }
 
-func stamp(t *testing.T, st *store.Store, a *witnesstest.Party) {
+func stamp(t *testing.T, st *catalog.Store, a *witnesstest.Party) {
 	t.Helper()
 	require.NoError(t, ask(t, st, verify.Timestamp, a.URL, a.Attester).Err)
 }
 
 // check exports a trace, and checks its bundle as an auditor would.
-func check(t *testing.T, st *store.Store, id string, attesters ...verify.Attester) (*verify.Summary, error) {
+func check(t *testing.T, st *catalog.Store, id string, attesters ...verify.Attester) (*verify.Summary, error) {
 	t.Helper()
 	var bundle bytes.Buffer
-	_, err := st.Export(&bundle, id, store.ExportOptions{})
+	_, err := st.Export(&bundle, id, ledger.ExportOptions{})
 	require.NoError(t, err)
 	key, err := st.PublicKey()
 	require.NoError(t, err)
 	return verify.BundleWith(&bundle, key, verify.Required{Attesters: attesters})
 }
 
-func copyOf(t *testing.T, st *store.Store) *store.Store {
+func copyOf(t *testing.T, st *catalog.Store) *catalog.Store {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(st.Dir())))
-	return store.New(dir)
+	return catalog.New(dir)
 }
 
-func standing(t *testing.T, st *store.Store) store.Standing {
+func standing(t *testing.T, st *catalog.Store) ledger.Standing {
 	t.Helper()
 	standings, err := st.Standings()
 	require.NoError(t, err)
@@ -127,7 +128,7 @@ func TestABundleProvesEachPartysEarliestWordOnAllOfIt(t *testing.T) {
 
 		run, err := st.Summary(id)
 		require.NoError(t, err)
-		vouchers, err := st.Vouchers(run)
+		vouchers, err := st.Vouchers(run.Traces)
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want, vouchers, id)
 	}
@@ -214,7 +215,7 @@ func TestAPoorAnswerIsNeitherKeptNorCalledARefusal(t *testing.T) {
 		assert.Contains(t, standing(t, st).String(), tt.want)
 		assert.NotContains(t, standing(t, st).String(), "hunter2")
 
-		exported, err := st.Export(io.Discard, "a", store.ExportOptions{})
+		exported, err := st.Export(io.Discard, "a", ledger.ExportOptions{})
 		require.NoError(t, err)
 		assert.Empty(t, exported.Attestations, tt.want)
 	}

@@ -5,16 +5,17 @@ import (
 	"iter"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Export writes a run as one OTLP request in JSON, which import and any OTLP
 // backend take. It is a copy, not evidence: nothing in it is signed.
 //
-// A run that fails a check gives a [*store.TamperError]. What w has received by
+// A run that fails a check gives a [*ledger.TamperError]. What w has received by
 // then is not valid JSON.
-func Export(w io.Writer, st *store.Store, id string) error {
+func Export(w io.Writer, st *catalog.Store, id string) error {
 	run, err := st.Summary(id)
 	if err != nil {
 		return err
@@ -39,15 +40,15 @@ func Export(w io.Writer, st *store.Store, id string) error {
 }
 
 // batches yields the sound records of traces, a few at a time.
-func batches(st *store.Store, traces []store.Head) iter.Seq2[[]*store.Record, error] {
+func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.Record, error] {
 	const maxEvents, maxBytes = 1024, 4 << 20
-	return func(yield func([]*store.Record, error) bool) {
-		var records []*store.Record
+	return func(yield func([]*ledger.Record, error) bool) {
+		var records []*ledger.Record
 		size := 0
 		for _, trace := range traces {
 			for r, err := range st.Records(trace, 1) {
 				if err == nil && len(r.Faults) > 0 {
-					err = store.Tampered(r.Faults...)
+					err = ledger.Tampered(r.Faults...)
 				}
 				if err != nil {
 					yield(nil, err)

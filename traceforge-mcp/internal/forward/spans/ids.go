@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Every id follows from what is stored, so a span that is sent twice is the
@@ -26,7 +26,7 @@ func spanID(id string) string { return fit(id, wire.SpanIDSize) }
 
 // rootID returns the id of a trace's root span. It is empty for a trace that was
 // received as spans, while its root has yet to come.
-func rootID(st *store.Store, traceID string) (string, error) {
+func rootID(st *catalog.Store, traceID string) (string, error) {
 	derived := spanID("root of " + traceID)
 	if !isID(traceID, wire.TraceIDSize) {
 		return derived, nil

@@ -12,8 +12,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 const (
@@ -37,8 +38,8 @@ const (
 // whose result has yet to come goes by itself, as the result may never come.
 //
 // Each span's content first passes through trim, which says what it has left out.
-func Of(st *store.Store, records []*store.Record, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
-	b := batch{st, map[place]*store.Record{}, map[string]string{}}
+func Of(st *catalog.Store, records []*ledger.Record, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
+	b := batch{st, map[place]*ledger.Record{}, map[string]string{}}
 	for _, r := range records {
 		b.known[place{r.TraceID, r.Seq}] = r
 	}

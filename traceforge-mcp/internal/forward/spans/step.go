@@ -3,21 +3,22 @@ package spans
 import (
 	"cmp"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // joint is what one span stands for: an event, or the two halves of a call.
 type joint struct {
-	store.Record
+	ledger.Record
 	// request and result are the halves, if there are two.
-	request, result *store.Record
+	request, result *ledger.Record
 }
 
 // join returns what two sound records make, if they are the halves of one
 // call. It has the place of the earlier, the request's time and arguments, and the
 // result's status and output.
-func join(earlier, later *store.Record) (joint, bool) {
+func join(earlier, later *ledger.Record) (joint, bool) {
 	if earlier.CallID != later.CallID || earlier.Phase == later.Phase || earlier.Partner != later.Seq || later.Partner != earlier.Seq ||
 		len(earlier.Faults)+len(later.Faults) > 0 {
 		return joint{}, false
@@ -48,12 +49,12 @@ type place struct {
 
 // batch looks things up among some records, and else in their store.
 type batch struct {
-	store *store.Store
-	known map[place]*store.Record
+	store *catalog.Store
+	known map[place]*ledger.Record
 	roots map[string]string // by trace
 }
 
-func (b batch) record(at place) (*store.Record, error) {
+func (b batch) record(at place) (*ledger.Record, error) {
 	if r, found := b.known[at]; found {
 		return r, nil
 	}
@@ -65,7 +66,7 @@ func (b batch) record(at place) (*store.Record, error) {
 }
 
 // step returns what to send for r. Nothing is due for the earlier half of a call.
-func (b batch) step(r *store.Record) (_ joint, due bool, err error) {
+func (b batch) step(r *ledger.Record) (_ joint, due bool, err error) {
 	alone := joint{Record: *r}
 	if r.Partner == 0 {
 		return alone, true, nil

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -35,7 +35,7 @@ func TestARootFindingKeepsItsSidesApart(t *testing.T) {
 }
 
 // compared stores a result of model-diff on the runs a and b, and returns its id.
-func compared(t *testing.T, st *store.Store, a, b, words string) string {
+func compared(t *testing.T, st *catalog.Store, a, b, words string) string {
 	r := &comparison.Result{
 		Heading: comparison.Heading{ID: "0123456789abcdef", ChangeID: "try " + words, Change: comparison.Change{Model: words}, Completed: noon},
 		Verdict: comparison.Changed, Requests: 21, SpentUSD: 0.02, CostUSD: &comparison.Shift{Recorded: 0.5, New: 0.25, Calls: 3},

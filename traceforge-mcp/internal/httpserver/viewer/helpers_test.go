@@ -16,10 +16,10 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp/translate"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -27,10 +27,10 @@ import (
 type page struct {
 	*httptest.ResponseRecorder
 	t  *testing.T
-	st *store.Store
+	st *catalog.Store
 }
 
-func send(t *testing.T, st *store.Store, r *http.Request, status int) page {
+func send(t *testing.T, st *catalog.Store, r *http.Request, status int) page {
 	t.Helper()
 	p := page{httptest.NewRecorder(), t, st}
 	viewer.Handler(st, "test").ServeHTTP(p, r)
@@ -38,7 +38,7 @@ func send(t *testing.T, st *store.Store, r *http.Request, status int) page {
 	return p
 }
 
-func get(t *testing.T, st *store.Store, target string, status int) page {
+func get(t *testing.T, st *catalog.Store, target string, status int) page {
 	t.Helper()
 	target, _, _ = strings.Cut(target, "#")
 	return send(t, st, httptest.NewRequest(http.MethodGet, target, nil), status)
@@ -49,7 +49,7 @@ func as(role caller.Role, r *http.Request) *http.Request {
 	return r.WithContext(caller.With(r.Context(), caller.Caller{Name: string(role), Role: role}))
 }
 
-func ok(t *testing.T, st *store.Store, target string) page {
+func ok(t *testing.T, st *catalog.Store, target string) page {
 	t.Helper()
 	return get(t, st, target, http.StatusOK)
 }
@@ -121,7 +121,7 @@ func traceID(name string) string { return name + strings.Repeat("_", 32-len(name
 
 func spanID(name string) string { return fmt.Sprintf("%016x", crc32.ChecksumIEEE([]byte(name))) }
 
-func storeOf(t *testing.T, drafts ...event.Draft) *store.Store {
+func storeOf(t *testing.T, drafts ...event.Draft) *catalog.Store {
 	st := storetest.New(t)
 	storetest.Append(t, st, drafts...)
 	return st

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/sheet"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store/words"
 )
 
 const (
@@ -26,24 +26,24 @@ const (
 )
 
 // filterOf reads the parameters that [web.FilterNames] lists.
-func filterOf(params url.Values) (query.Filter, error) {
-	f := query.Filter{
+func filterOf(params url.Values) (catalog.Filter, error) {
+	f := catalog.Filter{
 		Text: params.Get("q"), Agent: params.Get("agent"), Status: params.Get("status"), Calls: params.Get("calls"), Tool: params.Get("tool"),
 		Session: params.Get("session"), User: params.Get("user"), Project: params.Get("project"), Branch: params.Get("branch"),
 	}.Tidy()
 	_, err := words.Parse(f.Text)
 	if err = cmp.Or(err, f.Check(), f.SetPeriod(params.Get("since"), params.Get("until"), time.UTC)); err != nil {
-		return query.Filter{}, badRequest{err}
+		return catalog.Filter{}, badRequest{err}
 	}
 	return f, nil
 }
 
 // searchOf returns the filter that r asks for, and the form for it. If the filter
 // is not right, the form says so and the status has been sent.
-func (v *viewer) searchOf(w http.ResponseWriter, r *http.Request, keep string) (s web.Search, f query.Filter, err error) {
+func (v *viewer) searchOf(w http.ResponseWriter, r *http.Request, keep string) (s web.Search, f catalog.Filter, err error) {
 	params := r.URL.Query()
 	s.Self = web.Link(r.URL.Path).Keep(params, append(web.FilterNames(), keep)...)
-	if s.All, err = query.Tally(r.Context(), v.store, query.Filter{}, time.UTC, query.ByAgent, query.ByTool, query.ByDay); err != nil {
+	if s.All, err = v.store.Stats(r.Context(), catalog.Filter{}, time.UTC, catalog.ByAgent, catalog.ByTool, catalog.ByDay); err != nil {
 		return s, f, err
 	}
 	if f, err = filterOf(params); err != nil {
@@ -56,7 +56,7 @@ func (v *viewer) searchOf(w http.ResponseWriter, r *http.Request, keep string) (
 func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) {
 	params, page := r.URL.Query(), &web.List{}
 	if id := params.Get("a"); id != "" {
-		chosen, err := query.Find(r.Context(), v.store, id)
+		chosen, err := v.store.Find(r.Context(), id)
 		if err != nil {
 			return nil, err
 		}
@@ -66,14 +66,14 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	if page.Search = search; err != nil || page.Problem != "" {
 		return page, err
 	}
-	page.Charts = web.NewCharts(page.All.Groups[query.ByDay], f.Until)
+	page.Charts = web.NewCharts(page.All.Groups[catalog.ByDay], f.Until)
 
 	if err := v.search(r.Context(), page, f, params.Get("before"), params.Get("at")); err != nil {
 		return nil, err
 	}
 	id := strings.TrimSpace(f.Text)
-	if pasted, err := query.Find(r.Context(), v.store, id); err == nil && !page.Later && (len(id) >= minPrefix || strings.EqualFold(id, pasted.ID)) {
-		others := slices.DeleteFunc(page.Runs, func(s query.Summary) bool { return s.ID == pasted.ID })
+	if pasted, err := v.store.Find(r.Context(), id); err == nil && !page.Later && (len(id) >= minPrefix || strings.EqualFold(id, pasted.ID)) {
+		others := slices.DeleteFunc(page.Runs, func(s catalog.Summary) bool { return s.ID == pasted.ID })
 		page.Runs = slices.Insert(others, 0, pasted)
 	}
 	return page, nil
@@ -81,9 +81,9 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 
 // search fills a page with the runs that follow the one with the id before, which
 // was seen to start at the given time.
-func (v *viewer) search(ctx context.Context, page *web.List, f query.Filter, before, at string) error {
+func (v *viewer) search(ctx context.Context, page *web.List, f catalog.Filter, before, at string) error {
 	startOf := func(id string) (time.Time, error) {
-		s, err := query.Find(ctx, v.store, id)
+		s, err := v.store.Find(ctx, id)
 		return s.Started, err
 	}
 	// A late root span moves a run down the list. Going on from where it now is would
@@ -97,12 +97,12 @@ func (v *viewer) search(ctx context.Context, page *web.List, f query.Filter, bef
 
 	limited, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	found, err := query.Search(limited, v.store, f, before, listSize+1) // one more tells whether there is a next page
+	found, err := v.store.Search(limited, f, before, listSize+1) // one more tells whether there is a next page
 	if err != nil {
 		return err
 	}
 	page.Runs, page.Stopped = found.Runs, found.StoppedAt != ""
-	var last query.Summary
+	var last catalog.Summary
 	switch {
 	case page.Stopped:
 		last.ID = found.StoppedAt
@@ -118,23 +118,23 @@ func (v *viewer) search(ctx context.Context, page *web.List, f query.Filter, bef
 
 func (v *viewer) session(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 	page := &web.Session{ID: r.URL.Query().Get("id")}
-	f := query.Filter{Session: page.ID}
-	found, err := query.Search(r.Context(), v.store, f, "", sessionSize)
+	f := catalog.Filter{Session: page.ID}
+	found, err := v.store.Search(r.Context(), f, "", sessionSize)
 	if err != nil {
 		return nil, err
 	} else if page.ID == "" || len(found.Runs) == 0 {
-		return nil, fmt.Errorf("session %q %w", page.ID, store.ErrNotFound)
+		return nil, fmt.Errorf("session %q %w", page.ID, ledger.ErrNotFound)
 	}
-	stats, err := query.Tally(r.Context(), v.store, f, time.UTC)
+	stats, err := v.store.Stats(r.Context(), f, time.UTC)
 	page.Runs, page.Totals = found.Runs, stats.Totals
 	slices.Reverse(page.Runs)
 	return page, err
 }
 
-func divisionOf(params url.Values) (query.By, error) {
-	by := cmp.Or(query.By(strings.ToLower(params.Get("by"))), query.ByAgent)
-	if !slices.Contains(query.Divisions(), by) {
-		return "", badRequestf("by must be one of %v, not %.40q", query.Divisions(), by)
+func divisionOf(params url.Values) (catalog.By, error) {
+	by := cmp.Or(catalog.By(strings.ToLower(params.Get("by"))), catalog.ByAgent)
+	if !slices.Contains(catalog.Divisions(), by) {
+		return "", badRequestf("by must be one of %v, not %.40q", catalog.Divisions(), by)
 	}
 	return by, nil
 }
@@ -148,7 +148,7 @@ func (v *viewer) cost(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	search, f, err := v.searchOf(w, r, "by")
 	page := &web.Cost{Search: search, By: by}
 	if err == nil && page.Problem == "" {
-		page.Stats, err = query.Tally(r.Context(), v.store, f, time.UTC, by)
+		page.Stats, err = v.store.Stats(r.Context(), f, time.UTC, by)
 	}
 	page.Turn(number)
 	return page, err
@@ -160,7 +160,7 @@ func (v *viewer) costSheet(w http.ResponseWriter, r *http.Request) (web.Page, er
 	if err = cmp.Or(err, badFilter); err != nil {
 		return nil, err
 	}
-	stats, err := query.Tally(r.Context(), v.store, f, time.UTC, by)
+	stats, err := v.store.Stats(r.Context(), f, time.UTC, by)
 	if err = cmp.Or(err, stats.Err()); err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -92,7 +92,7 @@ func TestTheFormKeepsEveryFilterInForce(t *testing.T) {
 
 // spending returns runs on three days: one priced, one part priced, and one whose
 // only call reported no usage.
-func spending(t *testing.T) *store.Store {
+func spending(t *testing.T) *catalog.Store {
 	var drafts []event.Draft
 	for i, daysAgo := range []int{0, 1, 1, 2, 30} {
 		usage := []string{"gen_ai.usage.input_tokens", "10", "gen_ai.usage.cost", "1.25"}

@@ -10,18 +10,19 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // WriteReport writes a run, or a result of model-diff, as one printable HTML file
 // that stands alone. A run's report has the root and the key's fingerprint of the
-// bundle that [store.Store.Export] would write now. The report itself is not signed.
+// bundle that [catalog.Store.Export] would write now. The report itself is not signed.
 //
-// What fails a check gives a [*store.TamperError], and nothing is written.
-func WriteReport(ctx context.Context, w io.Writer, st *store.Store, id, version string) error {
+// What fails a check gives a [*ledger.TamperError], and nothing is written.
+func WriteReport(ctx context.Context, w io.Writer, st *catalog.Store, id, version string) error {
 	v := &viewer{st, version}
 	page, _, err := v.readReport(ctx, id)
 	if err != nil {
@@ -35,7 +36,7 @@ func (v *viewer) writeReport(w io.Writer, page web.Page) error {
 }
 
 func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID string, _ error) {
-	s, err := query.Find(ctx, v.store, id)
+	s, err := v.store.Find(ctx, id)
 	if err != nil {
 		return nil, "", err
 	}
@@ -54,9 +55,9 @@ func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID
 	if err != nil {
 		return nil, "", err
 	}
-	file := store.FileName(s.ID) + ".json"
+	file := ledger.FileName(s.ID) + ".json"
 	page.Bundle = &web.Bundle{Root: exported.Root, Fingerprint: exported.Fingerprint, Events: exported.Events, File: file, Arguments: s.ID + " -o " + file}
-	if store.FileName(s.ID) != s.ID {
+	if ledger.FileName(s.ID) != s.ID {
 		page.Bundle.Arguments = "-o " + file + " -- " + text.ShellWord(s.ID)
 	}
 	return page, s.ID, cmp.Or(r.Err(), v.witness(page))
@@ -64,26 +65,26 @@ func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID
 
 // readWithBundle reads a run and describes the bundle of the very same events. If a
 // write comes between the two, it tries again.
-func (v *viewer) readWithBundle(ctx context.Context, id string) (*query.Run, store.Exported, error) {
+func (v *viewer) readWithBundle(ctx context.Context, id string) (*query.Run, ledger.Exported, error) {
 	for range 20 {
-		before, err := query.Find(ctx, v.store, id)
+		before, err := v.store.Find(ctx, id)
 		if err != nil {
-			return nil, store.Exported{}, err
+			return nil, ledger.Exported{}, err
 		}
 		exported, err := v.export(io.Discard, id)
 		if err != nil {
-			return nil, store.Exported{}, err
+			return nil, ledger.Exported{}, err
 		}
 		r, err := query.Read(ctx, v.store, id)
-		if err != nil || r.Sealed == before.Sealed {
+		if err != nil || r.Sealed() == before.Sealed() {
 			return r, exported, err
 		}
 	}
-	return nil, store.Exported{}, errors.New("the trace is growing too fast for a report; try again when the run has paused")
+	return nil, ledger.Exported{}, errors.New("the trace is growing too fast for a report; try again when the run has paused")
 }
 
-func (v *viewer) export(w io.Writer, id string) (store.Exported, error) {
-	return v.store.Export(w, id, store.ExportOptions{CodeVersion: "traceforge-mcp " + v.version})
+func (v *viewer) export(w io.Writer, id string) (ledger.Exported, error) {
+	return v.store.Export(w, id, ledger.ExportOptions{CodeVersion: "traceforge-mcp " + v.version})
 }
 
 func (v *viewer) report(w http.ResponseWriter, r *http.Request) (web.Page, error) {
@@ -91,7 +92,7 @@ func (v *viewer) report(w http.ResponseWriter, r *http.Request) (web.Page, error
 	if err != nil {
 		return nil, err
 	}
-	attach(w, store.FileName(id)+".html", "text/html; charset=utf-8")
+	attach(w, ledger.FileName(id)+".html", "text/html; charset=utf-8")
 	abortOn(v.writeReport(w, page))
 	return nil, nil
 }
@@ -100,17 +101,17 @@ func (v *viewer) report(w http.ResponseWriter, r *http.Request) (web.Page, error
 // possible. A spool file would do too, but would put content where erasure does not look.
 func (v *viewer) bundle(w http.ResponseWriter, r *http.Request) (web.Page, error) {
 	id := r.URL.Query().Get("id")
-	s, err := query.Find(r.Context(), v.store, id)
+	s, err := v.store.Find(r.Context(), id)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(s.Traces, id) { // one trace of a session exports alone
+	if !slices.Contains(s.TraceIDs(), id) { // one trace of a session exports alone
 		id = s.ID
 	}
 	if _, err := v.export(io.Discard, id); err != nil {
 		return nil, err
 	}
-	attach(w, store.FileName(id)+".json", "application/json")
+	attach(w, ledger.FileName(id)+".json", "application/json")
 	_, err = v.export(w, id)
 	abortOn(err)
 	return nil, nil

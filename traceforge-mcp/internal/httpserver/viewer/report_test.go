@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/verify"
 )
 
-func report(t *testing.T, st *store.Store, id string) page {
+func report(t *testing.T, st *catalog.Store, id string) page {
 	t.Helper()
 	p := page{httptest.NewRecorder(), t, st}
 	require.NoError(t, viewer.WriteReport(t.Context(), p, st, id, "1.2.3"))
@@ -62,5 +63,5 @@ func TestReportQuotesAnIDForTheShell(t *testing.T) {
 }
 
 func TestReportOfAMissingTrace(t *testing.T) {
-	assert.ErrorIs(t, viewer.WriteReport(t.Context(), new(strings.Builder), storetest.New(t), "t", "test"), store.ErrNotFound)
+	assert.ErrorIs(t, viewer.WriteReport(t.Context(), new(strings.Builder), storetest.New(t), "t", "test"), ledger.ErrNotFound)
 }

@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -34,7 +35,7 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 	case step != "" && !stepName.MatchString(step):
 		return nil, badRequestf("step must be the number of an event, not %.40q", step)
 	}
-	s, err := query.Find(ctx, v.store, params.Get("id"))
+	s, err := v.store.Find(ctx, params.Get("id"))
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 
 	page.MayReview, page.FormKey = caller.Of(ctx).May(caller.Review) && len(page.Faults) == 0, rand.Text()
 	if s.Session != "" {
-		found, err := query.Search(ctx, v.store, query.Filter{Session: s.Session}, "", 2)
+		found, err := v.store.Search(ctx, catalog.Filter{Session: s.Session}, "", 2)
 		if page.InSession = len(found.Runs) > 1; err != nil {
 			return nil, err
 		}
@@ -61,9 +62,9 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 
 // inParts reports whether one part of a long run is enough for a page. A review may
 // lie any distance from its step, and the problems are those of the whole run.
-func inParts(s query.Summary, view web.View) bool { return view != web.Problems && s.Reviews == 0 }
+func inParts(s catalog.Summary, view web.View) bool { return view != web.Problems && s.Reviews == 0 }
 
-func (v *viewer) pageNumbered(ctx context.Context, s query.Summary, view web.View, number int) (page *web.Run, err error) {
+func (v *viewer) pageNumbered(ctx context.Context, s catalog.Summary, view web.View, number int) (page *web.Run, err error) {
 	var r *query.Run
 	if inParts(s, view) {
 		r, err = query.ReadPart(ctx, v.store, s.ID, number-1)
@@ -81,14 +82,14 @@ func (v *viewer) pageNumbered(ctx context.Context, s query.Summary, view web.Vie
 
 // pageWith returns the page that has a step, which is given by its name or by the id
 // of one of its events.
-func (v *viewer) pageWith(ctx context.Context, s query.Summary, view web.View, step, eventID string) (*web.Run, error) {
+func (v *viewer) pageWith(ctx context.Context, s catalog.Summary, view web.View, step, eventID string) (*web.Run, error) {
 	focus := func(r *query.Run, err error) (*web.Run, error) {
 		if err != nil {
 			return nil, err
 		}
 		page, err := web.NewRun(r, view)
 		if err == nil && !page.Focus(step, eventID) {
-			err = fmt.Errorf("step %q of trace %q %w", cmp.Or(step, eventID), s.ID, store.ErrNotFound)
+			err = fmt.Errorf("step %q of trace %q %w", cmp.Or(step, eventID), s.ID, ledger.ErrNotFound)
 		}
 		return page, err
 	}
@@ -103,10 +104,10 @@ func (v *viewer) pageWith(ctx context.Context, s query.Summary, view web.View, s
 
 // firstEvent returns the id of the event that names a step in a run of one trace, if
 // there is such an event.
-func (v *viewer) firstEvent(s query.Summary, step string) string {
+func (v *viewer) firstEvent(s catalog.Summary, step string) string {
 	number, _, _ := strings.Cut(step, "-")
-	if seq, err := strconv.ParseInt(number, 10, 64); err == nil && seq <= s.Sealed {
-		if first, err := v.store.Record(s.Record().Traces[0], seq); err == nil {
+	if seq, err := strconv.ParseInt(number, 10, 64); err == nil && seq <= s.Sealed() {
+		if first, err := v.store.Record(s.Traces[0], seq); err == nil {
 			return first.ID
 		}
 	}
@@ -156,7 +157,7 @@ func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error
 		d.Key = verify.PayloadRef(fmt.Appendf(nil, "%q", []string{key, string(d.Status), d.Target, d.Content.Person, d.Content.Text}))
 	}
 
-	s, err := query.Find(ctx, v.store, r.PostForm.Get("id"))
+	s, err := v.store.Find(ctx, r.PostForm.Get("id"))
 	if err = cmp.Or(err, s.Err()); err != nil {
 		return nil, err
 	}

@@ -16,9 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/witnesstest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/witness"
@@ -181,7 +182,7 @@ func TestAFailureIsAClickAwayInARunOfAnyLength(t *testing.T) {
 }
 
 func TestTamperingOffThePageStillShows(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	storetest.Append(t, st, calls("t", "Task", 450)...)
 	assert.Contains(t, ok(t, st, "/trace?id=t").text(), "Verified. All 451 events")
 	storetest.Replace(t, st, "payloads", "result-420.", "result-999.")
@@ -200,7 +201,7 @@ func TestTamperingOffThePageStillShows(t *testing.T) {
 		assert.Empty(t, refused.Header().Get("Content-Disposition"))
 	}
 	var report bytes.Buffer
-	assert.ErrorAs(t, viewer.WriteReport(t.Context(), &report, st, "t", "test"), new(*store.TamperError))
+	assert.ErrorAs(t, viewer.WriteReport(t.Context(), &report, st, "t", "test"), new(*ledger.TamperError))
 	assert.Zero(t, report.Len())
 }
 

@@ -14,15 +14,16 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Handler serves the viewer's pages from "/", with the runs that the request's
 // [caller.Caller] may see. Whoever mounts it must check who is calling, that a form
 // comes from one of these pages, and that one who posts to /review may review.
-func Handler(st *store.Store, version string) http.Handler {
+func Handler(st *catalog.Store, version string) http.Handler {
 	v, mux := &viewer{st, version}, http.NewServeMux()
 	for pattern, handle := range map[string]handler{
 		"GET /{$}":      v.list,
@@ -43,7 +44,7 @@ func Handler(st *store.Store, version string) http.Handler {
 }
 
 type viewer struct {
-	store   *store.Store
+	store   *catalog.Store
 	version string
 }
 
@@ -94,15 +95,15 @@ func badRequestf(format string, args ...any) error { return badRequest{fmt.Error
 
 func explain(err error) (status int, title string) {
 	switch {
-	case errors.As(err, new(*store.TamperError)):
+	case errors.As(err, new(*ledger.TamperError)):
 		return http.StatusConflict, "The integrity check failed"
 	case errors.Is(err, compare.ErrIncomparable):
 		return http.StatusUnprocessableEntity, "These runs cannot be compared"
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, ledger.ErrNotFound):
 		return http.StatusNotFound, "Not found"
-	case errors.Is(err, store.ErrBusy):
+	case errors.Is(err, ledger.ErrBusy):
 		return http.StatusServiceUnavailable, "The store is busy"
-	case errors.As(err, new(badRequest)), errors.Is(err, store.ErrAmbiguous):
+	case errors.As(err, new(badRequest)), errors.Is(err, ledger.ErrAmbiguous):
 		return http.StatusBadRequest, "That request is not right"
 	}
 	return http.StatusInternalServerError, "That could not be done"

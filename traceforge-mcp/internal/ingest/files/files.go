@@ -18,10 +18,11 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Result says what one file or folder held.
@@ -44,7 +45,7 @@ type Result struct {
 //
 // What came before a fault in a file stays stored, and so do the other files.
 // Importing any of it again changes nothing.
-func Import(ctx context.Context, st *store.Store, path string, progress store.Progress) Result {
+func Import(ctx context.Context, st *catalog.Store, path string, progress ledger.Progress) Result {
 	im := &importer{ctx: ctx, store: st, transcripts: transcript.NewImporter(st), progress: progress}
 	im.transcripts.Progress = func(n int64) { im.advance(im.within + n) }
 	switch info, err := os.Stat(path); {
@@ -70,10 +71,10 @@ func Import(ctx context.Context, st *store.Store, path string, progress store.Pr
 type importer struct {
 	Result
 	ctx         context.Context
-	store       *store.Store
+	store       *catalog.Store
 	transcripts *transcript.Importer
 
-	progress store.Progress
+	progress ledger.Progress
 	// done is the size of the files that are finished, and within is how far the
 	// next has been read.
 	done, within, total int64

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,14 +18,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/files"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
-func importPath(t *testing.T, st *store.Store, path string) files.Result {
+func importPath(t *testing.T, st *catalog.Store, path string) files.Result {
 	return files.Import(t.Context(), st, path, func(_, _ int64) {})
 }
 
@@ -37,9 +38,9 @@ func write(t *testing.T, dir, name, content string) string {
 }
 
 // runsIn returns the store's runs, oldest first.
-func runsIn(t *testing.T, st *store.Store) (runs []*run.Run) {
+func runsIn(t *testing.T, st *catalog.Store) (runs []*run.Run) {
 	t.Helper()
-	for record, err := range st.Summaries(t.Context(), store.Query{}) {
+	for record, err := range st.Summaries(t.Context(), catalog.Filter{}) {
 		require.NoError(t, err)
 		r, faults, err := st.Read(record, run.Whole)
 		require.NoError(t, err)
@@ -80,7 +81,7 @@ func TestRealFilesEqualTheirTruth(t *testing.T) {
 			runs := runsIn(t, st)
 			require.Len(t, runs, truth.Traces)
 			assert.Contains(t, runs[0].Task, truth.Task)
-			stats, err := st.Stats()
+			stats, err := st.Stats(t.Context(), catalog.Filter{}, time.UTC)
 			require.NoError(t, err)
 			for want, got := range map[*int64]int64{
 				truth.ModelCalls: stats.ModelCalls, truth.ToolCalls: stats.ToolCalls,

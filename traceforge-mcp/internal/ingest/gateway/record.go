@@ -11,14 +11,14 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Recorder records a command's model calls as one trace.
 type Recorder struct {
-	Store     *store.Store
+	Store     *catalog.Store
 	Providers Providers
 	Agent     string
 	// Warn is told of whatever could not be recorded.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -37,7 +37,7 @@ type rig struct {
 	warnings chan error
 }
 
-func newRig(t testing.TB, provider http.HandlerFunc, filters ...store.Filter) *rig {
+func newRig(t testing.TB, provider http.HandlerFunc, filters ...ledger.Filter) *rig {
 	r := &rig{t: t, provider: httptest.NewServer(provider), warnings: make(chan error, 10)}
 	t.Cleanup(r.provider.Close)
 	providers, err := FindProviders(func(name string) string {
@@ -80,7 +80,7 @@ func (r *rig) stop() Recording {
 }
 
 // recorded stops the gateway, and returns the one call that it recorded.
-func (r *rig) recorded() (*store.Record, Exchange) {
+func (r *rig) recorded() (*ledger.Record, Exchange) {
 	r.stop()
 	records := storetest.Records(r.t, r.recorder.Store, "trace")
 	require.Len(r.t, records, 1)

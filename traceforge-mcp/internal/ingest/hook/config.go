@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // timeout outlasts the wait for the store, so that a busy store is reported by
 // the hook, and not hidden by the agent killing it. It is in seconds.
-const timeout = int(3 * store.LockTimeout / time.Second)
+const timeout = int(3 * ledger.LockTimeout / time.Second)
 
 // codexEndTimeout is the most that Codex allows for SessionEnd. It warns about
 // more at every start.

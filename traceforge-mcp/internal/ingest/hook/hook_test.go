@@ -16,8 +16,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/hook"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -32,7 +32,7 @@ func call(id string) string {
 }
 
 // record returns the reading of the session "s", and its events as sealed.
-func record(t *testing.T, events ...string) (*run.Run, []*store.Record) {
+func record(t *testing.T, events ...string) (*run.Run, []*ledger.Record) {
 	t.Helper()
 	st := storetest.New(t)
 	agenttest.Hook(t, st, events...)

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Report counts what an import has added to the store.
@@ -31,7 +32,7 @@ const (
 // Import copies the database at path into st, with its ids and times. It never
 // writes to that database or beside it, and adds nothing that it has added
 // before. With an error, the report counts what was stored until then.
-func Import(ctx context.Context, st *store.Store, path string, progress store.Progress) (Report, error) {
+func Import(ctx context.Context, st *catalog.Store, path string, progress ledger.Progress) (Report, error) {
 	src, err := openSource(ctx, path)
 	if err != nil {
 		return Report{}, fmt.Errorf("read %s: %w", path, err)
@@ -57,7 +58,7 @@ func Import(ctx context.Context, st *store.Store, path string, progress store.Pr
 }
 
 type importer struct {
-	store  *store.Store
+	store  *catalog.Store
 	queued []event.Draft
 	size   int
 	report Report

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -52,7 +52,7 @@ func files(t *testing.T, dir string) map[string]string {
 func noProgress(_, _ int64) {}
 
 // imported runs an import that must succeed, and must leave the source alone.
-func imported(t *testing.T, st *store.Store, path string) Report {
+func imported(t *testing.T, st *catalog.Store, path string) Report {
 	t.Helper()
 	before := files(t, filepath.Dir(path))
 	report, err := Import(t.Context(), st, path, noProgress)
@@ -145,7 +145,7 @@ func TestTraceThatEndedInBothStores(t *testing.T) {
 
 func TestRefusedRowDoesNotStopTheRest(t *testing.T) {
 	path, _ := oldServer(t)
-	refuse := func(cause error) *store.Store {
+	refuse := func(cause error) *catalog.Store {
 		return storetest.New(t, func(d *event.Draft) error {
 			if d.Tool == "get_order" {
 				return cause

@@ -13,10 +13,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/forward/spans"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -25,7 +26,7 @@ const (
 	runHex = "11111111222243338444555555555555"
 )
 
-func recordRun(t *testing.T, st *store.Store) {
+func recordRun(t *testing.T, st *catalog.Store) {
 	t.Helper()
 	drafts := []event.Draft{
 		{Event: event.Event{Kind: event.Start, Agent: "refunds"}, Content: event.Content{Text: "refund order 7"}},
@@ -44,7 +45,7 @@ func recordRun(t *testing.T, st *store.Store) {
 	storetest.Append(t, st, drafts...)
 }
 
-func export(t *testing.T, st *store.Store, id string) []byte {
+func export(t *testing.T, st *catalog.Store, id string) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	require.NoError(t, spans.Export(&out, st, id))
@@ -53,7 +54,7 @@ func export(t *testing.T, st *store.Store, id string) []byte {
 	return out.Bytes()
 }
 
-func exportedSpans(t *testing.T, st *store.Store, id string) (all []*wire.Span) {
+func exportedSpans(t *testing.T, st *catalog.Store, id string) (all []*wire.Span) {
 	t.Helper()
 	for s, err := range wire.FromJSON(export(t, st, id)) {
 		require.NoError(t, err)
@@ -63,7 +64,7 @@ func exportedSpans(t *testing.T, st *store.Store, id string) (all []*wire.Span) 
 }
 
 // roundTrip returns a new store that has imported the export of a trace.
-func roundTrip(t *testing.T, st *store.Store, id string) *store.Store {
+func roundTrip(t *testing.T, st *catalog.Store, id string) *catalog.Store {
 	t.Helper()
 	copied := storetest.New(t)
 	imported, err := importPath(t, copied, saved(t, export(t, st, id)))
@@ -98,7 +99,7 @@ func TestExportIsATreeThatLeadsToTheEvidence(t *testing.T) {
 }
 
 // story returns what was asked, done and decided in a run.
-func story(t *testing.T, st *store.Store, summary store.Summary) []string {
+func story(t *testing.T, st *catalog.Store, summary catalog.Summary) []string {
 	t.Helper()
 	read, _, err := st.Read(summary, run.Whole)
 	require.NoError(t, err)
@@ -113,12 +114,12 @@ func TestImportReadsAnExportBack(t *testing.T) {
 	st := storetest.New(t)
 	recordRun(t, st)
 	once := roundTrip(t, st, runID)
-	for _, copied := range []*store.Store{once, roundTrip(t, once, runHex)} {
+	for _, copied := range []*catalog.Store{once, roundTrip(t, once, runHex)} {
 		want, got := summaryOf(t, st, runID), summaryOf(t, copied, runHex)
 		want.Spans = int64(len(storetest.Records(t, copied, runHex))) // every event is now a span
 		assert.Equal(t, want.Counts, got.Counts)
 		assert.Equal(t, want.Outcome, got.Outcome)
-		assert.Equal(t, want.Duration(time.Now()), got.Duration(time.Now()))
+		assert.Equal(t, want.Duration(), got.Duration())
 		assert.Equal(t, story(t, st, want), story(t, copied, got))
 
 		originals := storetest.Records(t, st, runID)
@@ -179,13 +180,13 @@ func TestErasedContentIsNotExported(t *testing.T) {
 
 func TestTamperedTraceIsNotExported(t *testing.T) {
 	for bucket, edit := range map[string][2]string{"payloads": {"too slow", "all fine"}, "events": {"get_order", "got_order"}} {
-		st := store.New(t.TempDir())
+		st := catalog.New(t.TempDir())
 		recordRun(t, st)
 		storetest.Replace(t, st, bucket, edit[0], edit[1])
 		var out bytes.Buffer
-		assert.ErrorAs(t, spans.Export(&out, st, runID), new(*store.TamperError))
+		assert.ErrorAs(t, spans.Export(&out, st, runID), new(*ledger.TamperError))
 		assert.NotContains(t, out.String(), edit[1])
 		assert.False(t, jsontext.Value(out.Bytes()).IsValid())
 	}
-	assert.ErrorIs(t, spans.Export(nil, storetest.New(t), "absent"), store.ErrNotFound)
+	assert.ErrorIs(t, spans.Export(nil, storetest.New(t), "absent"), ledger.ErrNotFound)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 const someTrace = "0af7651916cd43dd8448eb211c80319c"
@@ -50,7 +50,7 @@ func gzipped(t testing.TB, data []byte) []byte {
 	return packed.Bytes()
 }
 
-func importPath(t testing.TB, st *store.Store, path string) (Imported, error) {
+func importPath(t testing.TB, st *catalog.Store, path string) (Imported, error) {
 	t.Helper()
 	f, err := os.Open(path)
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ func saved(t testing.TB, content []byte) string {
 	return path
 }
 
-func summaryOf(t testing.TB, st *store.Store, id string) store.Summary {
+func summaryOf(t testing.TB, st *catalog.Store, id string) catalog.Summary {
 	t.Helper()
 	summary, err := st.Summary(id)
 	require.NoError(t, err)

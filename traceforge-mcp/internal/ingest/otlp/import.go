@@ -16,8 +16,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // maxPiped is how much of a pipe may be held while one resource's spans pass.
@@ -50,7 +51,7 @@ func (i Imported) String() string {
 //
 // On an error the records before it are stored, and counted in the result.
 // Importing them again changes nothing.
-func Import(st *store.Store, r io.Reader, progress store.Progress) (Imported, error) {
+func Import(st *catalog.Store, r io.Reader, progress ledger.Progress) (Imported, error) {
 	records, position, err := read(r)
 	if err != nil {
 		return Imported{}, err
@@ -64,7 +65,7 @@ func Import(st *store.Store, r io.Reader, progress store.Progress) (Imported, er
 
 // ImportRecords is [Import] for records that are decoded already, or were made
 // from another format. It calls committed after each batch.
-func ImportRecords(st *store.Store, records iter.Seq2[wire.Record, error], committed func()) (_ Imported, err error) {
+func ImportRecords(st *catalog.Store, records iter.Seq2[wire.Record, error], committed func()) (_ Imported, err error) {
 	in := intake{translator: translator{channel: event.Import}, store: st}
 	for r, readErr := range records {
 		if err = cmp.Or(readErr, in.err); err != nil {

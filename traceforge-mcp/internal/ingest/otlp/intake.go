@@ -7,8 +7,9 @@ import (
 	"errors"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Tally says what became of spans and log records.
@@ -43,7 +44,7 @@ const batchesAhead = 4
 // is translated and sealed, on every core, while those before it are committed.
 type intake struct {
 	translator
-	store *store.Store
+	store *catalog.Store
 	tally Tally
 	// firstTrace is the id of the first draft's trace.
 	firstTrace string
@@ -59,7 +60,7 @@ type intake struct {
 }
 
 type queuedWrite struct {
-	*store.Pending
+	*ledger.Pending
 	spanID string
 	bytes  int
 }

@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -39,7 +39,7 @@ func logsAsProtobuf(t testing.TB, request []byte) []byte {
 	return encoded
 }
 
-func postLogs(st *store.Store, encoding wire.Encoding, body []byte) *httptest.ResponseRecorder {
+func postLogs(st *catalog.Store, encoding wire.Encoding, body []byte) *httptest.ResponseRecorder {
 	r := httptest.NewRequest(http.MethodPost, "/v1/logs", bytes.NewReader(body))
 	r.Header.Set("Content-Type", string(encoding))
 	return serve(st, r)

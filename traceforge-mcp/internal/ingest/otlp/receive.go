@@ -16,8 +16,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Where OTLP over HTTP sends traces, and where Langfuse's SDK does.
@@ -54,7 +54,7 @@ func refusalOf(err error) *refusal {
 }
 
 type receiver struct {
-	store *store.Store
+	store *catalog.Store
 	log   *slog.Logger
 }
 
@@ -64,7 +64,7 @@ type receiver struct {
 //
 // It answers with success only when every record that can be stored is on disk,
 // and logs what it turns away. Metrics are acknowledged and dropped.
-func Handler(st *store.Store, log *slog.Logger) http.Handler { return &receiver{st, log} }
+func Handler(st *catalog.Store, log *slog.Logger) http.Handler { return &receiver{st, log} }
 
 // Refuse answers a request for [Handler] with an error in OTLP's own form.
 func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {

@@ -16,19 +16,20 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
-func post(st *store.Store, encoding wire.Encoding, compression string, body []byte) *httptest.ResponseRecorder {
+func post(st *catalog.Store, encoding wire.Encoding, compression string, body []byte) *httptest.ResponseRecorder {
 	r := httptest.NewRequest(http.MethodPost, Path, bytes.NewReader(body))
 	r.Header.Set("Content-Type", string(encoding))
 	r.Header.Set("Content-Encoding", compression)
 	return serve(st, r)
 }
 
-func serve(st *store.Store, r *http.Request) *httptest.ResponseRecorder {
+func serve(st *catalog.Store, r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	Handler(st, slog.New(slog.DiscardHandler)).ServeHTTP(w, r)
 	return w
@@ -146,7 +147,7 @@ func TestStoreTroubleMakesTheSenderRetry(t *testing.T) {
 	busy := true
 	st := storetest.New(t, func(d *event.Draft) error {
 		if busy && !d.Root {
-			return fmt.Errorf("write: %w", store.ErrBusy)
+			return fmt.Errorf("write: %w", ledger.ErrBusy)
 		}
 		return nil
 	})
@@ -159,7 +160,7 @@ func TestStoreTroubleMakesTheSenderRetry(t *testing.T) {
 	assert.Equal(t, http.StatusOK, post(st, wire.JSON, "", request).Code)
 	assert.EqualValues(t, 2, summaryOf(t, st, someTrace).Spans)
 
-	unwritable := store.New(saved(t, nil))
+	unwritable := catalog.New(saved(t, nil))
 	assert.Equal(t, http.StatusServiceUnavailable, post(unwritable, wire.JSON, "", request).Code)
 }
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/child"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // How long the server gets at each step of a shutdown.
@@ -30,7 +30,7 @@ const (
 
 // Proxy is one run of a server.
 type Proxy struct {
-	Store   *store.Store
+	Store   *catalog.Store
 	Command []string // the server and its arguments
 	// Agent is the id to record under. If empty, it is the client's own name.
 	Agent string

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -23,7 +23,7 @@ func answer(id, result string) string {
 }
 
 // converse plays lines through a session: the server's if they start with <.
-func converse(t *testing.T, lines ...string) *store.Store {
+func converse(t *testing.T, lines ...string) *catalog.Store {
 	t.Helper()
 	st := storetest.New(t)
 	s := newSession(&Proxy{Store: st, Command: []string{"/bin/server", "-v"}, Warn: func(err error) { t.Error(err) }})
@@ -40,7 +40,7 @@ func converse(t *testing.T, lines ...string) *store.Store {
 }
 
 // onlyTrace returns the one trace in st, and its steps.
-func onlyTrace(t *testing.T, st *store.Store) (run *query.Run, steps []*query.Entry) {
+func onlyTrace(t *testing.T, st *catalog.Store) (run *query.Run, steps []*query.Entry) {
 	t.Helper()
 	ids, err := st.IDs("", 2)
 	require.NoError(t, err)
@@ -55,7 +55,7 @@ func onlyTrace(t *testing.T, st *store.Store) (run *query.Run, steps []*query.En
 }
 
 // outline gives each call's status and each note's name.
-func outline(t *testing.T, st *store.Store) string {
+func outline(t *testing.T, st *catalog.Store) string {
 	t.Helper()
 	_, steps := onlyTrace(t, st)
 	var words []string

@@ -17,13 +17,13 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/settings"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Filter returns the filter that redacts drafts for the store in dir: all of
 // their content, and the names of agent, tool, model, provider and tier. JSON
 // text stays valid, and every byte outside a secret stays as it was.
-func Filter(dir string) store.Filter {
+func Filter(dir string) ledger.Filter {
 	load := settings.Watch(filepath.Join(dir, "secrets.json"), userFile.redactor)
 	builtIn := new(memo)
 	return func(d *event.Draft) error {

@@ -11,10 +11,10 @@ import (
 	"encoding/hex"
 	"errors"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Sink takes raw drafts.
@@ -56,7 +56,7 @@ func Key(d *event.Draft) string {
 }
 
 // Store is the sink that is a store.
-type Store struct{ *store.Store }
+type Store struct{ *catalog.Store }
 
 // Put implements [Sink].
 func (s Store) Put(drafts []event.Draft) func() (Tally, error) {

@@ -11,9 +11,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // One request has so many drafts in memory at most.
@@ -25,7 +25,7 @@ const (
 // Handler records what an [Outbox] sends, with the request's caller as sender.
 // It opens no file that an event names. The server around it checks the token
 // and bounds the size of the body.
-func Handler(st *store.Store) http.Handler {
+func Handler(st *catalog.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var total sink.Tally
 		in := jsontext.NewDecoder(r.Body, rawjson.Lenient)

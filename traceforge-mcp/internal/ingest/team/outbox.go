@@ -19,7 +19,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // The endings of the files in an outbox, each of which is a request's body.
@@ -33,7 +33,7 @@ const (
 type Outbox struct {
 	server *url.URL
 	dir    string
-	redact store.Filter
+	redact ledger.Filter
 }
 
 // NewOutbox returns the outbox, inside the folder home, for the server at a base

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/hook"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -26,7 +26,7 @@ import (
 // team is a server, and an outbox that sends to it.
 type team struct {
 	*Outbox
-	store *store.Store
+	store *catalog.Store
 	// trouble, if set, answers in the server's place. It may call the server.
 	trouble func(w http.ResponseWriter, body []byte, serve func(http.ResponseWriter))
 }
@@ -134,7 +134,7 @@ func TestRefusedEventHoldsUpNoOther(t *testing.T) {
 	assert.Equal(t, []string{"one", "huge", "three"}, agenttest.Prompts(agenttest.Read(t, m.store, "s")))
 }
 
-func post(st *store.Store, body string) *httptest.ResponseRecorder {
+func post(st *catalog.Store, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	Handler(st).ServeHTTP(w, httptest.NewRequest(http.MethodPost, Path, strings.NewReader(body)))
 	return w

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -160,7 +160,7 @@ func TestCodexForkCountsOnlyItsOwn(t *testing.T) {
 }
 
 // importLogs records log records, each given as the names and values of its attributes.
-func importLogs(t *testing.T, st *store.Store, records ...[]string) {
+func importLogs(t *testing.T, st *catalog.Store, records ...[]string) {
 	t.Helper()
 	var all []string
 	for i, record := range records {
@@ -187,7 +187,7 @@ func TestCodexSubagentJoinsItsSessionByEitherChannel(t *testing.T) {
 	})...)
 	importLogs(t, byFile, child...)
 	importFile(t, byFile, saved(t, lines(codexLine("session_meta", `"id":"child","session_id":"s"`), codexSays("user", "Review it"), codexRecord("r", 30))))
-	for _, st := range []*store.Store{byLogs, byFile} {
+	for _, st := range []*catalog.Store{byLogs, byFile} {
 		assert.Equal(t, []string{"s"}, agenttest.Listed(t, st))
 		r := agenttest.Read(t, st, "s")
 		assert.Equal(t, []any{int64(30), []string{"Check it"}}, []any{r.Tokens, agenttest.Prompts(r)})

@@ -20,9 +20,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // ErrUnknown is returned for a file that is no transcript of a known agent.
@@ -56,7 +56,7 @@ type Importer struct {
 }
 
 // NewImporter returns an importer into st.
-func NewImporter(st *store.Store) *Importer {
+func NewImporter(st *catalog.Store) *Importer {
 	return NewImporterTo(sink.Store{Store: st}, st.Dir(), "")
 }
 

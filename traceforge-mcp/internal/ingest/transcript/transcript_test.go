@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -41,7 +41,7 @@ func saved(t *testing.T, text string) string {
 	return write(t, filepath.Join(t.TempDir(), "s.jsonl"), text)
 }
 
-func importFile(t *testing.T, st *store.Store, path string) sink.Tally {
+func importFile(t *testing.T, st *catalog.Store, path string) sink.Tally {
 	t.Helper()
 	importer := transcript.NewImporter(st)
 	require.NoError(t, importer.Session(t.Context(), path))
@@ -82,7 +82,7 @@ func TestFileCutAtAnyByteEndsUpTheSame(t *testing.T) {
 }
 
 func TestBookmarkIsCheckedBeforeItIsUsed(t *testing.T) {
-	st, path := store.New(t.TempDir()), saved(t, turns(3))
+	st, path := catalog.New(t.TempDir()), saved(t, turns(3))
 	importFile(t, st, path)
 	write(t, path, strings.ReplaceAll(turns(3), "Done.", "Over."))
 	assert.Equal(t, sink.Tally{Added: 3, Known: 3}, importFile(t, st, path), "the file was rewritten")

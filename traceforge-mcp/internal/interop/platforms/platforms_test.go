@@ -20,7 +20,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 )
@@ -101,7 +102,7 @@ func (p platform) try(t *testing.T) {
 		require.True(t, t.Run(job.name, job.do))
 	}
 	assert.Contains(t, p.recorder(t, "audit"), "SOUND")
-	_, err := store.New(home).Audit(t.Context(), store.AuditOptions{})
+	_, err := catalog.New(home).Audit(t.Context(), ledger.AuditOptions{})
 	assert.NoError(t, err, "this system reads what the other wrote")
 }
 
@@ -119,7 +120,7 @@ func (p platform) record(t *testing.T, n int) string {
 }
 
 func toolCalls(t *testing.T, id string) int64 {
-	record, err := store.New(home).Summary(id)
+	record, err := catalog.New(home).Summary(id)
 	require.NoError(t, err)
 	return record.ToolCalls
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
 
@@ -86,7 +87,7 @@ func fullEvent(r *query.Run, s *query.Entry) fullEventJSON {
 	full := fullEventJSON{
 		eventJSON: c.event(s, sealed), Agent: cmp.Or(s.Agent, r.Agent), RecordedAt: timestamp(first.Recorded), Hash: first.Hash,
 	}
-	full.Integrity = cmp.Or(full.Integrity, query.Verified)
+	full.Integrity = cmp.Or(full.Integrity, catalog.Verified)
 	if s.SpanID != "" {
 		full.ParentID = s.ParentID
 	}

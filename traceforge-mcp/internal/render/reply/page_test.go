@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -43,7 +43,7 @@ func seqs(steps []stepRead) (all []int64) {
 	return all
 }
 
-func pageAt(t testing.TB, st *store.Store, cursor string, read func(*query.Run, StepCursor) (Reply, error)) (Reply, error) {
+func pageAt(t testing.TB, st *catalog.Store, cursor string, read func(*query.Run, StepCursor) (Reply, error)) (Reply, error) {
 	at, err := ParseStepCursor(cursor)
 	require.NoError(t, err)
 	r, err := query.ReadPart(t.Context(), st, "t", at.Part)
@@ -51,7 +51,7 @@ func pageAt(t testing.TB, st *store.Store, cursor string, read func(*query.Run, 
 	return read(r, at)
 }
 
-func pages(t *testing.T, st *store.Store, read func(*query.Run, StepCursor) (Reply, error)) (all []pageRead) {
+func pages(t *testing.T, st *catalog.Store, read func(*query.Run, StepCursor) (Reply, error)) (all []pageRead) {
 	r := open(t, st, "t")
 	for cursor := ""; len(all) == 0 || cursor != ""; cursor = all[len(all)-1].NextCursor {
 		at, err := ParseStepCursor(cursor)
@@ -123,7 +123,7 @@ func longRun(id string, calls int, args string) *script {
 }
 
 func TestAPageJudgesItsHeaderAndTheEventsReadForIt(t *testing.T) {
-	st, r := store.New(t.TempDir()), &script{id: "t"}
+	st, r := catalog.New(t.TempDir()), &script{id: "t"}
 	r.add(event.MCP, event.Start, ev{Agent: "honest"}, content{Metadata: `{"ticket":"LN-1"}`})
 	r.drafts = append(r.drafts, longRun("t", 2100, `{"n":%d}`).drafts...)
 	r.store(t, st)
@@ -133,19 +133,19 @@ func TestAPageJudgesItsHeaderAndTheEventsReadForIt(t *testing.T) {
 	}
 
 	storetest.Replace(t, st, "payloads", `:209`, `:888`) // 209 and 2090 to 2099
-	assert.Equal(t, query.Verified, page(2).Integrity)
-	assert.Equal(t, query.Tampered, page(4).Integrity)
+	assert.Equal(t, catalog.Verified, page(2).Integrity)
+	assert.Equal(t, catalog.Tampered, page(4).Integrity)
 	assert.Equal(t, 1, decoded[pageRead](t, Reply{JSON: compact(Trace(open(t, st, "t"), nil))}, nil).MoreFaults)
 
 	storetest.Replace(t, st, "payloads", "LN-1", "LN-2")
-	assert.Equal(t, query.Tampered, page(2).Integrity, "the header quotes the first event")
+	assert.Equal(t, catalog.Tampered, page(2).Integrity, "the header quotes the first event")
 }
 
 func TestAnEditedSummaryIsNeverAPagesHeader(t *testing.T) {
-	st := store.New(t.TempDir())
+	st := catalog.New(t.TempDir())
 	everyKind().store(t, st)
 	storetest.Replace(t, st, "records", "helper", "forger")
-	_, err := query.ReadPart(t.Context(), store.New(st.Dir()), "t", 0)
+	_, err := query.ReadPart(t.Context(), catalog.New(st.Dir()), "t", 0)
 	assert.ErrorContains(t, err, "not the one that was signed")
 }
 
@@ -210,9 +210,9 @@ func TestASearchKeepsItsRowsOrSaysHowToGoOn(t *testing.T) {
 }
 
 func TestStatsKeepTheFirstGroupsThatFit(t *testing.T) {
-	tools := make([]query.Group, 1000)
+	tools := make([]catalog.Group, 1000)
 	tools[0].Name = "first"
-	stats := decoded[Stats](t, StatsOf(query.Stats{Groups: map[query.By][]query.Group{query.ByTool: tools}}).Reply(), nil)
+	stats := decoded[Stats](t, StatsOf(catalog.Stats{Groups: map[catalog.By][]catalog.Group{catalog.ByTool: tools}}).Reply(), nil)
 	assert.Equal(t, "first", stats.Tools[0].Name)
 	assert.Equal(t, map[string]int{"by_tool": 1000}, stats.Truncated)
 }
@@ -245,7 +245,7 @@ func TestAComparisonComesInPagesThatAddUp(t *testing.T) {
 
 func BenchmarkPage(b *testing.B) {
 	for _, calls := range []int{999, 50_000} {
-		st := store.New(b.TempDir())
+		st := catalog.New(b.TempDir())
 		longRun("t", calls, `{"n":%d}`).store(b, st)
 		b.Run(fmt.Sprint(calls), func(b *testing.B) {
 			for b.Loop() {

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // MaxReply is the most bytes that a tool's reply takes on the wire. Clients
@@ -93,5 +93,5 @@ func timestamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return t.UTC().Format(query.TimeLayout)
+	return t.UTC().Format(catalog.TimeLayout)
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -35,12 +35,12 @@ func (r *script) add(channel event.Channel, kind event.Kind, e ev, c content) {
 	r.drafts = append(r.drafts, event.Draft{Event: e, Content: c})
 }
 
-func (r *script) store(t testing.TB, st *store.Store) *query.Run {
+func (r *script) store(t testing.TB, st *catalog.Store) *query.Run {
 	storetest.Append(t, st, r.drafts...)
 	return open(t, st, r.id)
 }
 
-func open(t testing.TB, st *store.Store, id string) *query.Run {
+func open(t testing.TB, st *catalog.Store, id string) *query.Run {
 	opened, err := query.Read(t.Context(), st, id)
 	require.NoError(t, err)
 	return opened
@@ -93,14 +93,14 @@ func decoded[T any](t *testing.T, reply Reply, err error) (v T) {
 	return v
 }
 
-func readEvent(t *testing.T, st *store.Store, id, cursor string) (Reply, error) {
+func readEvent(t *testing.T, st *catalog.Store, id, cursor string) (Reply, error) {
 	r, step, err := query.ReadEvent(t.Context(), st, "", id)
 	require.NoError(t, err)
 	return Event(r, step, cursor)
 }
 
-func search(t *testing.T, st *store.Store, agent, before string) Reply {
-	found, err := query.Search(t.Context(), st, query.Filter{Agent: agent}, before, 100)
+func search(t *testing.T, st *catalog.Store, agent, before string) Reply {
+	found, err := st.Search(t.Context(), catalog.Filter{Agent: agent}, before, 100)
 	require.NoError(t, err)
 	return Search(found)
 }
@@ -122,7 +122,7 @@ func TestErasedContentIsSaidToBeErased(t *testing.T) {
 	require.NoError(t, st.Erase(t.Context(), "t", "asked for", nil))
 
 	page := pages(t, st, Page)[0]
-	assert.Equal(t, query.Verified, page.Integrity)
+	assert.Equal(t, catalog.Verified, page.Integrity)
 	assert.True(t, page.Erased)
 	for _, e := range page.Events {
 		assert.True(t, e.Erased)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // shortTask is the most bytes of a task that a row shows when room is short.
@@ -38,12 +38,12 @@ type rowJSON struct {
 }
 
 // Rows returns the JSON of a list of runs.
-func Rows(runs []query.Summary) any { return rows(runs, query.MaxListedTask) }
+func Rows(runs []catalog.Summary) any { return rows(runs, catalog.MaxListedTask) }
 
-func rows(runs []query.Summary, taskLimit int) []rowJSON {
+func rows(runs []catalog.Summary, taskLimit int) []rowJSON {
 	shapes := make([]rowJSON, len(runs))
 	for i, r := range runs {
-		c := &clipper{limit: query.MaxListedTask}
+		c := &clipper{limit: catalog.MaxListedTask}
 		shapes[i] = rowJSON{
 			TraceID: r.ID, Agent: r.Agent, Task: r.Task, Status: r.Status(), Outcome: orNull(string(r.Outcome)),
 			StartedAt: timestamp(r.Started), EndedAt: orNull(timestamp(r.Ended)), DurationMS: r.Duration().Milliseconds(),
@@ -51,14 +51,14 @@ func rows(runs []query.Summary, taskLimit int) []rowJSON {
 			Session: c.text("session_id", r.Session), User: c.text("user_id", r.User),
 			Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch),
 			Errors: r.Errors, Denied: r.Denied, Cost: r.Cost.USD(), Unpriced: r.Unpriced,
-			Housekeeping: r.Housekeeping, Erased: r.Erased, Faults: faultsJSON(r.Faults),
+			Housekeeping: r.Housekeeping, Erased: r.Erased(), Faults: faultsJSON(r.Faults),
 		}
 		if r.TaskBytes > min(taskLimit, len(r.Task)) {
 			shapes[i].Task = text.Clip(r.Task, taskLimit-len("…")) + "…"
 			c.noteCut("task_description", r.TaskBytes)
 		}
 		if shapes[i].Truncated = c.cut; len(r.Faults) > 0 {
-			shapes[i].Integrity = query.Tampered
+			shapes[i].Integrity = catalog.Tampered
 		}
 	}
 	return shapes
@@ -67,8 +67,8 @@ func rows(runs []query.Summary, taskLimit int) []rowJSON {
 // Search returns what a search found as a bare array, with a note if the search
 // stopped early or the page was cut. To keep every row it first gives up
 // indentation, then the ends of long tasks.
-func Search(found query.Found) Reply {
-	shapes := rows(found.Runs, query.MaxListedTask)
+func Search(found catalog.Found) Reply {
+	shapes := rows(found.Runs, catalog.MaxListedTask)
 	reply, shown := Of(shapes), len(shapes)
 	if !fits(reply.JSON) {
 		reply.JSON = compact(shapes)

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // Stats is the JSON of a store's totals.
@@ -61,9 +61,9 @@ type Group struct {
 }
 
 // StatsOf returns totals in their shape.
-func StatsOf(s query.Stats) Stats {
+func StatsOf(s catalog.Stats) Stats {
 	closed := float64(max(s.Closed, 1))
-	groups := func(by query.By) []Group { return groupsOf(s.Groups[by]) }
+	groups := func(by catalog.By) []Group { return groupsOf(s.Groups[by]) }
 	return Stats{
 		Traces: s.Traces, Active: s.Traces - s.Closed, Completed: s.Closed, Successful: s.Succeeded, Failed: s.Failed,
 		SuccessRate: rate(float64(s.Succeeded) / closed), AvgMS: int64(math.Round(float64(s.DurationMS) / closed)),
@@ -72,15 +72,15 @@ func StatsOf(s query.Stats) Stats {
 		tokensJSON:  tokensJSON{s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens},
 		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied, ErrorRate: rate(s.ErrorRate()), Cost: s.Cost.USD(), Unpriced: s.Unpriced,
 		Tampered: s.Faulty,
-		Agents:   groups(query.ByAgent), Tools: groups(query.ByTool), Models: groups(query.ByModel),
-		Sessions: groups(query.BySession), Projects: groups(query.ByProject), Users: groups(query.ByUser), Days: groups(query.ByDay),
+		Agents:   groups(catalog.ByAgent), Tools: groups(catalog.ByTool), Models: groups(catalog.ByModel),
+		Sessions: groups(catalog.BySession), Projects: groups(catalog.ByProject), Users: groups(catalog.ByUser), Days: groups(catalog.ByDay),
 	}
 }
 
 func rate(share float64) float64 { return math.Round(share*1000) / 1000 }
 
 // groupsOf returns nil for a division that was not asked for.
-func groupsOf(groups []query.Group) []Group {
+func groupsOf(groups []catalog.Group) []Group {
 	if groups == nil {
 		return nil
 	}

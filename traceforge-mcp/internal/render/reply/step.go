@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
@@ -229,7 +230,7 @@ func (c *clipper) marks(s *query.Entry) marksJSON {
 		m.Sources = c.list("source_events", ids)
 	}
 	if len(m.Faults) > 0 {
-		m.Integrity = query.Tampered
+		m.Integrity = catalog.Tampered
 	}
 	m.Truncated, c.cut = c.cut, nil
 	return m

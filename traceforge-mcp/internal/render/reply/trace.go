@@ -7,6 +7,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
 
@@ -99,7 +100,7 @@ const maxFaults = 10
 // idLength is the length of an event's id, unless someone has changed it.
 const idLength = 36
 
-func faultsJSON(faults []query.Fault) []faultJSON {
+func faultsJSON(faults []ledger.Fault) []faultJSON {
 	var shown []faultJSON
 	for _, f := range faults[:min(len(faults), maxFaults)] {
 		shown = append(shown, faultJSON{f.Seq, text.Shorten(f.EventID, idLength), f.Problem})
@@ -172,14 +173,14 @@ func (c *clipper) header(r *query.Run) headerJSON {
 		ModelCalls: r.ModelCalls, Reviews: r.Reviews, Errors: r.Errors, Denied: r.Denied, Unpriced: r.Unpriced,
 		Session: orNull(c.text("session_id", r.Session)), User: orNull(c.text("user_id", r.User)),
 		Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch), Dir: c.text("working_directory", r.Start.Content.Dir),
-		Channels: c.list("channels", asStrings(r.Channels)), Senders: c.list("senders", r.Senders),
-		Ruling: c.ruling(r.Ruling), Erased: r.Erased,
+		Channels: c.list("channels", asStrings(r.Channels)), Senders: c.list("senders", r.NamedSenders()),
+		Ruling: c.ruling(r.Ruling), Erased: r.Erased(),
 	}}
 	if r.Answer != r.Conclusion() {
 		h.Answer = c.text("final_answer", r.Answer)
 	}
-	if len(r.Traces) != 1 || r.Traces[0] != r.ID {
-		h.Traces = c.list("trace_ids", r.Traces)
+	if len(r.Traces) != 1 || r.Traces[0].ID != r.ID {
+		h.Traces = c.list("trace_ids", r.TraceIDs())
 	}
 	h.Truncated, c.cut = c.cut, nil
 	return h

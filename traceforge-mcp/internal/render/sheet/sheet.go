@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // Write writes a row of headings, and then a row for each group of a division.
 // Tokens that were not reported, and a cost that is not known, are left empty.
-func Write(out io.Writer, by query.By, groups []query.Group) error {
+func Write(out io.Writer, by catalog.By, groups []catalog.Group) error {
 	w := csv.NewWriter(out)
 	write := func(cells ...string) {
 		if by.OfCalls() {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 func TestNoNameStartsAFormula(t *testing.T) {
@@ -20,11 +20,11 @@ func TestNoNameStartsAFormula(t *testing.T) {
 }
 
 func TestAnUnknownCostIsEmptyNotZero(t *testing.T) {
-	groups := []query.Group{{Name: "a, b"}, {Name: "home-made"}}
+	groups := []catalog.Group{{Name: "a, b"}, {Name: "home-made"}}
 	groups[0].ModelCalls, groups[0].Cost = 2, 3000
 	groups[1].ModelCalls, groups[1].Unpriced = 1, 1
 	var out strings.Builder
-	require.NoError(t, Write(&out, query.ByModel, groups))
+	require.NoError(t, Write(&out, catalog.ByModel, groups))
 	assert.Equal(t, `model,model_calls,tool_calls,errors,denied,tokens,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,unpriced_calls,cost_usd
 "a, b",2,0,0,0,0,0,0,0,0,0,0.000003
 home-made,1,0,0,0,,,,,,1,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
@@ -107,7 +108,7 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 	if r.Start.Content.Dir != r.Project {
 		row(w, "Directory", outline.Name(r.Start.Content.Dir))
 	}
-	row(w, "Sent by", outline.Name(strings.Join(r.Senders, ", ")))
+	row(w, "Sent by", outline.Name(strings.Join(r.NamedSenders(), ", ")))
 	row(w, "Started", r.Started.In(zone).Format("2006-01-02T15:04:05.000Z07:00"))
 	row(w, "Status", outline.Name(r.Status())+", after "+text.Duration(r.Duration().Truncate(time.Millisecond)))
 	if r.Outcome != event.Ended { // or it is only a harness's word for why it closed
@@ -117,11 +118,11 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 		count(r.Decisions, "decision"), count(r.Reviews, "review"), count(r.Notes, "note"), count(r.Spans, "span"),
 		count(r.Errors, "error"), count(r.Denied, "denied call")))
 	row(w, "Review", outline.Ruling(r.Ruling))
-	if r.Erased {
+	if r.Erased() {
 		row(w, "Erased", "the content before its last erasure is gone")
 	}
 	if len(r.Faults) == 0 {
-		row(w, "Integrity", query.Verified)
+		row(w, "Integrity", catalog.Verified)
 		return
 	}
 	row(w, "Integrity", "TAMPERED, with "+text.Count(len(r.Faults), "fault"))

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 )
 
@@ -20,36 +20,36 @@ import (
 type column struct {
 	title    string
 	optional bool
-	value    func(*query.Summary) string
+	value    func(*catalog.Summary) string
 }
 
 func columns(zone *time.Location) []column {
 	const nameWidth, taskWidth = 40, 60
 	return []column{
-		{"TRACE", false, func(s *query.Summary) string { return text.Isolate(text.Line(s.ID)) }},
-		{"STARTED", false, func(s *query.Summary) string { return s.Started.In(zone).Format(time.DateTime) }},
-		{"STATUS", false, func(s *query.Summary) string {
+		{"TRACE", false, func(s *catalog.Summary) string { return text.Isolate(text.Line(s.ID)) }},
+		{"STARTED", false, func(s *catalog.Summary) string { return s.Started.In(zone).Format(time.DateTime) }},
+		{"STATUS", false, func(s *catalog.Summary) string {
 			if len(s.Faults) > 0 {
 				return "TAMPERED"
 			}
 			return outline.Quote(s.Status(), nameWidth)
 		}},
-		{"EVENTS", false, func(s *query.Summary) string { return figure(s.Events()) }},
-		{"ERRORS", false, func(s *query.Summary) string { return figure(s.Errors) }},
-		{"DENIED", true, func(s *query.Summary) string { return strings.TrimPrefix(figure(s.Denied), "0") }},
-		{"COST", false, func(s *query.Summary) string { return cost(s.Spend) }},
-		{"AGENT", false, func(s *query.Summary) string { return outline.Quote(s.Agent, nameWidth) }},
-		{"USER", true, func(s *query.Summary) string { return outline.Quote(s.User, nameWidth) }},
-		{"SESSION", true, func(s *query.Summary) string {
+		{"EVENTS", false, func(s *catalog.Summary) string { return figure(s.Events()) }},
+		{"ERRORS", false, func(s *catalog.Summary) string { return figure(s.Errors) }},
+		{"DENIED", true, func(s *catalog.Summary) string { return strings.TrimPrefix(figure(s.Denied), "0") }},
+		{"COST", false, func(s *catalog.Summary) string { return cost(s.Spend) }},
+		{"AGENT", false, func(s *catalog.Summary) string { return outline.Quote(s.Agent, nameWidth) }},
+		{"USER", true, func(s *catalog.Summary) string { return outline.Quote(s.User, nameWidth) }},
+		{"SESSION", true, func(s *catalog.Summary) string {
 			if s.Session == s.ID {
 				return ""
 			}
 			return outline.Quote(s.Session, nameWidth)
 		}},
-		{"PROJECT", true, func(s *query.Summary) string { return outline.Quote(s.Project, nameWidth) }},
-		{"BRANCH", true, func(s *query.Summary) string { return outline.Quote(s.Branch, nameWidth) }},
-		{"TASK", false, func(s *query.Summary) string {
-			if s.Erased && s.Task == "" {
+		{"PROJECT", true, func(s *catalog.Summary) string { return outline.Quote(s.Project, nameWidth) }},
+		{"BRANCH", true, func(s *catalog.Summary) string { return outline.Quote(s.Branch, nameWidth) }},
+		{"TASK", false, func(s *catalog.Summary) string {
+			if s.Erased() && s.Task == "" {
 				return "(content erased)"
 			}
 			return outline.Quote(s.Task, taskWidth)
@@ -58,10 +58,10 @@ func columns(zone *time.Location) []column {
 }
 
 // WriteList writes a row for each run, with its start in zone.
-func WriteList(out io.Writer, runs []query.Summary, zone *time.Location) error {
+func WriteList(out io.Writer, runs []catalog.Summary, zone *time.Location) error {
 	rows := make([][]string, 1+len(runs))
 	for _, c := range columns(zone) {
-		if c.optional && !slices.ContainsFunc(runs, func(s query.Summary) bool { return c.value(&s) != "" }) {
+		if c.optional && !slices.ContainsFunc(runs, func(s catalog.Summary) bool { return c.value(&s) != "" }) {
 			continue
 		}
 		rows[0] = append(rows[0], c.title)
@@ -73,7 +73,7 @@ func WriteList(out io.Writer, runs []query.Summary, zone *time.Location) error {
 }
 
 // WriteStats writes totals, and a table for each of the given divisions.
-func WriteStats(out io.Writer, s query.Stats, divisions []query.By) error {
+func WriteStats(out io.Writer, s catalog.Stats, divisions []catalog.By) error {
 	rows := [][]string{{"Traces", fmt.Sprintf("%d (%d active, %d succeeded, %d failed, %d other)",
 		s.Traces, s.Traces-s.Closed, s.Succeeded, s.Failed, s.Closed-s.Succeeded-s.Failed)}}
 	if s.Closed > 0 {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
 
 // The size of a chart, in days and in the units of its drawing.
@@ -20,7 +20,7 @@ const (
 type Charts struct {
 	Figures []chart
 	// Days holds those that have a run, latest first.
-	Days     []query.Group
+	Days     []catalog.Group
 	From, To string
 }
 
@@ -40,9 +40,9 @@ type dayBar struct {
 
 // NewCharts draws the days up to the last with a run before until, or before now
 // if until is zero. It returns nil if there is none.
-func NewCharts(days []query.Group, until time.Time) *Charts {
+func NewCharts(days []catalog.Group, until time.Time) *Charts {
 	limit := cmp.Or(until, time.Now()).Add(-1).UTC().Format(time.DateOnly)
-	days = slices.DeleteFunc(slices.Clone(days), func(g query.Group) bool { return g.Traces == 0 || g.Name > limit })
+	days = slices.DeleteFunc(slices.Clone(days), func(g catalog.Group) bool { return g.Traces == 0 || g.Name > limit })
 	if len(days) == 0 {
 		return nil
 	}
@@ -50,12 +50,12 @@ func NewCharts(days []query.Group, until time.Time) *Charts {
 	if err != nil {
 		return nil
 	}
-	c, window := &Charts{}, make([]query.Group, chartDays)
-	var all query.Totals
+	c, window := &Charts{}, make([]catalog.Group, chartDays)
+	var all catalog.Totals
 	for i := range window {
 		day := &window[i]
 		day.Name = last.AddDate(0, 0, i+1-chartDays).Format(time.DateOnly)
-		if at, ok := slices.BinarySearchFunc(days, day.Name, func(g query.Group, name string) int { return cmp.Compare(g.Name, name) }); ok {
+		if at, ok := slices.BinarySearchFunc(days, day.Name, func(g catalog.Group, name string) int { return cmp.Compare(g.Name, name) }); ok {
 			*day, c.Days = days[at], slices.Insert(c.Days, 0, days[at])
 		}
 		all.Traces, all.Failed = all.Traces+day.Traces, all.Failed+day.Failed
@@ -63,7 +63,7 @@ func NewCharts(days []query.Group, until time.Time) *Charts {
 	}
 	c.From, c.To = window[0].Name, window[chartDays-1].Name
 
-	draw := func(title, class string, base Address, measure func(query.Totals) (int64, figure)) {
+	draw := func(title, class string, base Address, measure func(catalog.Totals) (int64, figure)) {
 		drawn, highest := chart{Title: title, Class: class}, int64(0)
 		_, drawn.Total = measure(all)
 		for _, day := range window {
@@ -86,9 +86,9 @@ func NewCharts(days []query.Group, until time.Time) *Charts {
 		}
 		c.Figures = append(c.Figures, drawn)
 	}
-	draw("Runs", "runs", Link("/"), func(t query.Totals) (int64, figure) { return t.Traces, figure{Value: count(t.Traces)} })
+	draw("Runs", "runs", Link("/"), func(t catalog.Totals) (int64, figure) { return t.Traces, figure{Value: count(t.Traces)} })
 	draw("Failures", "failures", Link("/").With("status", string(event.Failure)),
-		func(t query.Totals) (int64, figure) { return t.Failed, figure{Value: count(t.Failed)} })
-	draw("Cost", "cost", Link("/"), func(t query.Totals) (int64, figure) { return int64(t.Cost), spent(t.Spend) })
+		func(t catalog.Totals) (int64, figure) { return t.Failed, figure{Value: count(t.Failed)} })
+	draw("Cost", "cost", Link("/"), func(t catalog.Totals) (int64, figure) { return int64(t.Cost), spent(t.Spend) })
 	return c
 }

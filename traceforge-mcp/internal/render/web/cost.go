@@ -5,16 +5,16 @@ package web
 import (
 	"slices"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
 
 // Cost is the page that adds up runs, and divides the totals one way.
 type Cost struct {
 	Frame
 	Search
-	By    query.By
-	Stats query.Stats
+	By    catalog.By
+	Stats catalog.Stats
 	Rows  []costRow
 	Pager pager
 }
@@ -22,20 +22,20 @@ type Cost struct {
 func (*Cost) template() string { return "cost.html" }
 
 type costRow struct {
-	query.Group
+	catalog.Group
 	// Link leads to the group's runs, if they can be selected.
 	Link  *Address
 	Share string
 }
 
 type division struct {
-	By    query.By
+	By    catalog.By
 	Label string
 }
 
 var divisions = []division{
-	{query.ByAgent, "Agent"}, {query.ByModel, "Model"}, {query.ByProject, "Project"}, {query.ByUser, "Person"},
-	{query.ByDay, "Day"}, {query.BySession, "Session"}, {query.ByTool, "Tool"},
+	{catalog.ByAgent, "Agent"}, {catalog.ByModel, "Model"}, {catalog.ByProject, "Project"}, {catalog.ByUser, "Person"},
+	{catalog.ByDay, "Day"}, {catalog.BySession, "Session"}, {catalog.ByTool, "Tool"},
 }
 
 // Divisions returns the ways to divide the totals.
@@ -49,7 +49,7 @@ func (p *Cost) Label() string {
 // Turn lays out one page of the groups: the dearest first, or the latest day.
 func (p *Cost) Turn(page int) {
 	groups, dearest := slices.Clone(p.Stats.Groups[p.By]), event.Cost(0)
-	if p.By == query.ByDay {
+	if p.By == catalog.ByDay {
 		slices.Reverse(groups)
 	}
 	for _, g := range groups {
@@ -59,10 +59,10 @@ func (p *Cost) Turn(page int) {
 	for _, g := range groups {
 		row, runs := costRow{Group: g, Share: percent(float64(g.Cost), float64(dearest))}, p.Self.At("/").With("by", "")
 		switch {
-		case g.Name == "" || p.By == query.ByModel:
-		case p.By == query.ByDay:
+		case g.Name == "" || p.By == catalog.ByModel:
+		case p.By == catalog.ByDay:
 			row.Link = new(runs.With("since", g.Name).With("until", g.Name))
-		case p.By == query.BySession:
+		case p.By == catalog.BySession:
 			row.Link = new(Link("/session").With("id", g.Name))
 		default:
 			row.Link = new(runs.With(string(p.By), g.Name))

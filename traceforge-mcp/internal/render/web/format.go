@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
@@ -96,7 +97,7 @@ func duration(d time.Duration) string {
 }
 
 func moment(t time.Time) string  { return t.UTC().Format("2006-01-02 15:04") }
-func instant(t time.Time) string { return t.UTC().Format(query.TimeLayout) }
+func instant(t time.Time) string { return t.UTC().Format(catalog.TimeLayout) }
 
 // tone returns the style of a status or an outcome.
 func tone(status any) string {
@@ -105,7 +106,7 @@ func tone(status any) string {
 		return "good"
 	case string(event.Error), string(event.TimedOut), string(event.Failure), string(event.Rejected), string(event.Stopped), string(comparison.Changed):
 		return "bad"
-	case query.Active:
+	case catalog.Active:
 		return "live"
 	case string(event.Ended), "":
 		return "plain"

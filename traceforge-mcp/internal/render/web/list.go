@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
 // maxChoices is how many agents or tools a filter's menu offers.
@@ -33,7 +33,7 @@ type Search struct {
 	// Self is the page's address, without its place in a long list.
 	Self Address
 	// All is the totals of the whole store by agent, tool and day.
-	All query.Stats
+	All catalog.Stats
 	// Problem says why the search could not be made.
 	Problem string
 }
@@ -45,9 +45,9 @@ type menu struct {
 
 // Menus returns the filters that have a menu.
 func (s *Search) Menus() []menu {
-	names := func(by query.By) []string {
+	names := func(by catalog.By) []string {
 		groups := slices.Clone(s.All.Groups[by])
-		slices.SortStableFunc(groups, func(a, b query.Group) int { return cmp.Compare(b.Events(), a.Events()) })
+		slices.SortStableFunc(groups, func(a, b catalog.Group) int { return cmp.Compare(b.Events(), a.Events()) })
 		choices := []string{s.Self.Get(string(by))}
 		for _, g := range groups[:min(len(groups), maxChoices)] {
 			choices = append(choices, g.Name)
@@ -57,10 +57,10 @@ func (s *Search) Menus() []menu {
 	}
 	word := func(name string) string { return strings.ToLower(strings.TrimSpace(s.Self.Get(name))) }
 	return []menu{
-		{"agent", "Agent", s.Self.Get("agent"), names(query.ByAgent)},
-		{"status", "Status", word("status"), query.Statuses()},
-		{"calls", "With a call", word("calls"), query.CallEnds()},
-		{"tool", "Tool", s.Self.Get("tool"), names(query.ByTool)},
+		{"agent", "Agent", s.Self.Get("agent"), names(catalog.ByAgent)},
+		{"status", "Status", word("status"), catalog.Statuses()},
+		{"calls", "With a call", word("calls"), catalog.CallEnds()},
+		{"tool", "Tool", s.Self.Get("tool"), names(catalog.ByTool)},
 	}
 }
 
@@ -112,9 +112,9 @@ type List struct {
 	Frame
 	Search
 	Charts *Charts
-	Runs   []query.Summary
+	Runs   []catalog.Summary
 	// Chosen is the first run of a comparison whose second is being picked.
-	Chosen *query.Summary
+	Chosen *catalog.Summary
 	// Older is where the list goes on, if it does. Stopped says that this is because
 	// time ran out, and Later that this page is not the first.
 	Older          *Address
@@ -127,9 +127,9 @@ func (*List) template() string { return "list.html" }
 type Session struct {
 	Frame
 	ID     string
-	Totals query.Totals
+	Totals catalog.Totals
 	// Runs holds the latest runs, oldest first.
-	Runs []query.Summary
+	Runs []catalog.Summary
 }
 
 func (*Session) template() string { return "session.html" }

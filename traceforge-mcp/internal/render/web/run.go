@@ -13,7 +13,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
@@ -119,7 +121,7 @@ func NewRun(r *query.Run, view View) (*Run, error) {
 // seen inside another's event adds its place there.
 func (p *Run) name() {
 	seen, traces, reviewed := map[string]int{}, map[string]int{}, map[string]bool{}
-	for i, id := range p.Traces {
+	for i, id := range p.TraceIDs() {
 		traces[id] = i + 1
 	}
 	for _, s := range p.Steps {
@@ -159,7 +161,7 @@ func (p *Run) eventRef(trace int, e run.Source) string {
 
 // EventRef returns a name for the step of an event, which [Run.Focus] knows.
 func (p *Run) EventRef(traceID string, seq int64) string {
-	return p.eventRef(slices.Index(p.Traces, traceID)+1, run.Source{TraceID: traceID, Seq: seq})
+	return p.eventRef(slices.Index(p.TraceIDs(), traceID)+1, run.Source{TraceID: traceID, Seq: seq})
 }
 
 func (p *Run) choose(view View) {
@@ -282,8 +284,8 @@ func (p *Run) StepLink(view View, ref string) string {
 // Title returns the start of the task, or says why there is none.
 func (p *Run) Title() string { return title(&p.Summary) }
 
-func title(s *query.Summary) string {
-	if s.Task == "" && s.Erased {
+func title(s *catalog.Summary) string {
+	if s.Task == "" && s.Erased() {
 		return "Content erased"
 	}
 	return cmp.Or(brief(text.Unescape(s.Task)), "No task recorded")
@@ -307,7 +309,7 @@ func (p *Run) Said() *value {
 }
 
 // FirstFaults returns the faults that the verdict has room for.
-func (p *Run) FirstFaults() []query.Fault { return p.Faults[:min(len(p.Faults), maxListed)] }
+func (p *Run) FirstFaults() []ledger.Fault { return p.Faults[:min(len(p.Faults), maxListed)] }
 
 // Folded counts the steps that the conversation leaves out.
 func (p *Run) Folded() int { return len(p.Steps) - len(p.told) }

@@ -12,9 +12,9 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -37,18 +37,18 @@ type Part struct {
 
 // Save stores r. What quotes a run becomes an event of that run, and so is erased
 // with it. The rest becomes a housekeeping trace with r's id.
-func Save(ctx context.Context, st *store.Store, r *Result) error {
+func Save(ctx context.Context, st *catalog.Store, r *Result) error {
 	summary := *r
 	summary.Traces = slices.Clone(r.Traces)
 	var drafts []event.Draft
 	for i, t := range r.Traces {
 		summary.Traces[i].Calls = nil
-		s, err := query.Find(ctx, st, t.TraceID)
+		s, err := st.Find(ctx, t.TraceID)
 		if err != nil {
 			return err
 		}
-		if !s.Erased { // since it was read
-			part, err := Draft(s.Traces[0], partName, Part{r.Heading, t, r.Verdict})
+		if !s.Erased() { // since it was read
+			part, err := Draft(s.Traces[0].ID, partName, Part{r.Heading, t, r.Verdict})
 			if err != nil {
 				return err
 			}
@@ -79,8 +79,8 @@ func Draft(traceID, name string, v any) (event.Draft, error) {
 }
 
 // Stored yields, oldest first, what the events of a run hold under a name. Any
-// event that fails its check gives a [*store.TamperError].
-func Stored[T any](st *store.Store, traceID, name string) iter.Seq2[T, error] {
+// event that fails its check gives a [*ledger.TamperError].
+func Stored[T any](st *catalog.Store, traceID, name string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		record, err := st.Summary(traceID)
@@ -94,7 +94,7 @@ func Stored[T any](st *store.Store, traceID, name string) iter.Seq2[T, error] {
 				switch {
 				case err != nil:
 				case len(e.Faults) > 0:
-					err = store.Tampered(e.Faults...)
+					err = ledger.Tampered(e.Faults...)
 				case e.Kind != event.Comparison || e.Content.Name != name:
 					continue
 				default:
@@ -110,7 +110,7 @@ func Stored[T any](st *store.Store, traceID, name string) iter.Seq2[T, error] {
 
 // OfTrace returns the comparisons of the run with the given id, newest first.
 // The caller has found that run, and so may read it.
-func OfTrace(st *store.Store, traceID string) (parts []Part, err error) {
+func OfTrace(st *catalog.Store, traceID string) (parts []Part, err error) {
 	for part, err := range Stored[Part](st, traceID, partName) {
 		if err != nil {
 			return nil, err
@@ -122,11 +122,11 @@ func OfTrace(st *store.Store, traceID string) (parts []Part, err error) {
 }
 
 // List yields the stored comparisons, newest first, without their Calls.
-func List(ctx context.Context, st *store.Store) iter.Seq2[*Result, error] {
+func List(ctx context.Context, st *catalog.Store) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
-		var filter query.Filter
+		var filter catalog.Filter
 		filter.Agent, filter.All = Agent, true
-		for s, err := range query.Summaries(ctx, st, filter) {
+		for s, err := range st.Summaries(ctx, filter) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -142,8 +142,8 @@ func List(ctx context.Context, st *store.Store) iter.Seq2[*Result, error] {
 
 // Load returns the comparison with the given id, or with a start of it that no
 // other id has.
-func Load(ctx context.Context, st *store.Store, id string) (*Result, error) {
-	s, err := query.Find(ctx, st, id)
+func Load(ctx context.Context, st *catalog.Store, id string) (*Result, error) {
+	s, err := st.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func Load(ctx context.Context, st *store.Store, id string) (*Result, error) {
 		}
 		return r, err
 	}
-	return nil, fmt.Errorf("comparison %q %w", id, store.ErrNotFound)
+	return nil, fmt.Errorf("comparison %q %w", id, ledger.ErrNotFound)
 }
 
 // Site returns the call's place as Pramana's formats name it.
@@ -177,7 +177,7 @@ func (c Call) Account() string {
 }
 
 // Sign writes r to w as a model_diff_comparison, signed with the store's key.
-func Sign(w io.Writer, st *store.Store, r *Result) error {
+func Sign(w io.Writer, st *catalog.Store, r *Result) error {
 	signed := verify.Comparison{
 		ChangeID: r.ChangeID, Started: r.Started, Completed: r.Completed, ExcludeKeys: r.Ignore,
 		Method: struct {

@@ -19,9 +19,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // ErrInterrupted says that a comparison was given up, with its answers kept.
@@ -45,7 +45,7 @@ type batch struct {
 	trials      errgroup.Group
 
 	outages, reused atomic.Int64
-	progress        store.Progress
+	progress        ledger.Progress
 	kept            []*kept
 	inferred        int
 
@@ -58,7 +58,7 @@ type batch struct {
 // Run carries the plan out, and stores its result. If ctx ends first, it returns
 // [ErrInterrupted]. With another error it may still return a result, which was
 // paid for but could not be stored.
-func (p *Plan) Run(ctx context.Context, progress store.Progress) (*comparison.Result, error) {
+func (p *Plan) Run(ctx context.Context, progress ledger.Progress) (*comparison.Result, error) {
 	r := &comparison.Result{Heading: p.Heading, Excluded: p.Excluded}
 	r.ID, r.Started = "mdr_"+strings.ToLower(rand.Text()[:16]), time.Now().UTC()
 	asking, stop := context.WithCancelCause(ctx)

@@ -21,13 +21,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 	"agent-evidence.example/mcp.git/verify"
@@ -289,7 +289,7 @@ func TestACallThatCannotBeRebuiltIsNeverUnchanged(t *testing.T) {
 
 func TestATamperedRunIsNoPass(t *testing.T) {
 	r := newRig(t, steady)
-	r.Store = store.New(t.TempDir())
+	r.Store = catalog.New(t.TempDir())
 	r.recordRefunds(2)
 	storetest.Replace(t, r.Store, "payloads", "Refund order 1", "Refund order 7")
 	plan, err := Prepare(t.Context(), r.Options, r.ids, false)

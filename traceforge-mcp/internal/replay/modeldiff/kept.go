@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // keptName names the events that hold an unfinished comparison's answers. They lie
@@ -35,7 +34,7 @@ type kept struct {
 }
 
 // loadKept reads the answers that unfinished comparisons of a change have left.
-func loadKept(st *store.Store, traceID, change string) (*kept, error) {
+func loadKept(st *catalog.Store, traceID, change string) (*kept, error) {
 	k := &kept{traceID: traceID, change: change, earlier: map[string]answer{}, paid: map[string]answer{}}
 	for e, err := range comparison.Stored[keptEvent](st, traceID, keptName) {
 		switch {
@@ -62,7 +61,7 @@ const maxKeptEvent = 4 << 20
 
 // save stores the answers that were paid for. A finished comparison voids those that
 // it used instead, so that the next one asks the model as it is by then.
-func (k *kept) save(ctx context.Context, st *store.Store, finished bool) error {
+func (k *kept) save(ctx context.Context, st *catalog.Store, finished bool) error {
 	var events []keptEvent
 	add := func() { events = append(events, keptEvent{k.change, time.Now(), map[string]answer{}}) }
 	if !finished {
@@ -78,11 +77,11 @@ func (k *kept) save(ctx context.Context, st *store.Store, finished bool) error {
 		add()
 	}
 	for _, e := range events {
-		s, err := query.Find(ctx, st, k.traceID)
-		if err != nil || s.Erased {
+		s, err := st.Find(ctx, k.traceID)
+		if err != nil || s.Erased() {
 			return err
 		}
-		d, err := comparison.Draft(s.Traces[0], keptName, e)
+		d, err := comparison.Draft(s.Traces[0].ID, keptName, e)
 		if err == nil {
 			_, err = st.Append(d)
 		}

@@ -13,18 +13,19 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 )
 
 // Options describe a comparison.
 type Options struct {
-	Store *store.Store
+	Store *catalog.Store
 	// Heading names the change. Its id and times are filled in.
 	Heading comparison.Heading
 	Change  rebuild.Change
@@ -34,7 +35,7 @@ type Options struct {
 	// program is run.
 	Player replay.Player
 	// Price is the store's filter that puts a cost on usage.
-	Price store.Filter
+	Price ledger.Filter
 	// MaxCost is the most that may be spent, or 0 for no limit.
 	MaxCost event.Cost
 	// Concurrency is the most requests in flight. It must be positive.
@@ -67,7 +68,7 @@ func Prepare(ctx context.Context, o Options, ids []string, named bool) (*Plan, e
 	p, seen := &Plan{Options: o}, map[string]bool{}
 	for _, id := range ids {
 		r, err := replay.Load(ctx, o.Store, id)
-		_, tampered := errors.AsType[*store.TamperError](err)
+		_, tampered := errors.AsType[*ledger.TamperError](err)
 		switch {
 		case tampered:
 			p.exclude(id, "it fails its check: "+err.Error(), true)

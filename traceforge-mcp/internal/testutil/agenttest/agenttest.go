@@ -13,16 +13,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/hook"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -56,12 +55,12 @@ type Capture struct {
 }
 
 // NewStore returns a store that removes secrets and prices calls, as the program's does.
-func NewStore(t testing.TB) *store.Store {
+func NewStore(t testing.TB) *catalog.Store {
 	return storetest.New(t, redact.Filter(t.TempDir()), price.Filter(t.TempDir()))
 }
 
 // Hook records events as the hook does, with the transcripts that they name.
-func Hook(t testing.TB, st *store.Store, events ...string) {
+func Hook(t testing.TB, st *catalog.Store, events ...string) {
 	t.Helper()
 	for _, e := range events {
 		named, err := hook.Record(sink.Store{Store: st}, strings.NewReader(e), "")
@@ -79,7 +78,7 @@ func Hook(t testing.TB, st *store.Store, events ...string) {
 
 // Feed records the capture by the channels that the letters of order name: h for
 // the hooks, o for OTLP and t for the transcripts.
-func (c Capture) Feed(t testing.TB, st *store.Store, order string) {
+func (c Capture) Feed(t testing.TB, st *catalog.Store, order string) {
 	t.Helper()
 	for _, channel := range order {
 		switch channel {
@@ -109,9 +108,9 @@ func (c Capture) Feed(t testing.TB, st *store.Store, order string) {
 }
 
 // Listed returns the ids of the records that a list shows.
-func Listed(t testing.TB, st *store.Store) (ids []string) {
+func Listed(t testing.TB, st *catalog.Store) (ids []string) {
 	t.Helper()
-	for summary, err := range query.Summaries(t.Context(), st, query.Filter{}) {
+	for summary, err := range st.Summaries(t.Context(), catalog.Filter{}) {
 		require.NoError(t, err)
 		ids = append(ids, summary.ID)
 	}
@@ -119,7 +118,7 @@ func Listed(t testing.TB, st *store.Store) (ids []string) {
 }
 
 // Read returns the reading of a record.
-func Read(t testing.TB, st *store.Store, id string) *run.Run {
+func Read(t testing.TB, st *catalog.Store, id string) *run.Run {
 	t.Helper()
 	summary, err := st.Summary(id)
 	require.NoError(t, err)
@@ -152,7 +151,7 @@ func Prompts(r *run.Run) (texts []string) {
 }
 
 // CheckSpend checks what telemetry alone must tell: the model calls and their cost.
-func (want Truth) CheckSpend(t testing.TB, st *store.Store) *run.Run {
+func (want Truth) CheckSpend(t testing.TB, st *catalog.Store) *run.Run {
 	t.Helper()
 	r := Read(t, st, want.Session)
 	assert.Equal(t, want.Agent, r.Agent)
@@ -168,7 +167,7 @@ func (want Truth) CheckSpend(t testing.TB, st *store.Store) *run.Run {
 }
 
 // Check checks all of the truth.
-func (want Truth) Check(t testing.TB, st *store.Store) *run.Run {
+func (want Truth) Check(t testing.TB, st *catalog.Store) *run.Run {
 	t.Helper()
 	r := want.CheckSpend(t, st)
 	assert.Equal(t, want.Prompts, Prompts(r))

@@ -14,20 +14,21 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store/payload"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/store/shorthand"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/shorthand"
 )
 
 // New returns an empty store that must pass an audit when the test ends. A
-// test that damages its store takes store.New(t.TempDir()) instead.
-func New(t testing.TB, filters ...store.Filter) *store.Store {
+// test that damages its store takes catalog.New(t.TempDir()) instead.
+func New(t testing.TB, filters ...ledger.Filter) *catalog.Store {
 	t.Helper()
-	st := store.New(t.TempDir(), filters...)
+	st := catalog.New(t.TempDir(), filters...)
 	t.Cleanup(func() {
 		if _, err := os.Stat(Path(st)); err == nil {
-			_, err := st.Audit(context.Background(), store.AuditOptions{Reread: true})
+			_, err := st.Audit(context.Background(), ledger.AuditOptions{Reread: true})
 			assert.NoError(t, err, "audit at the end of the test")
 		}
 	})
@@ -35,12 +36,12 @@ func New(t testing.TB, filters ...store.Filter) *store.Store {
 }
 
 // Path returns the path of the store's database.
-func Path(st *store.Store) string { return filepath.Join(st.Dir(), "traces.db") }
+func Path(st *catalog.Store) string { return filepath.Join(st.Dir(), "traces.db") }
 
 // Append stores drafts, all of which must be accepted.
-func Append(t testing.TB, st *store.Store, drafts ...event.Draft) []store.Receipt {
+func Append(t testing.TB, st *catalog.Store, drafts ...event.Draft) []ledger.Receipt {
 	t.Helper()
-	receipts := make([]store.Receipt, len(drafts))
+	receipts := make([]ledger.Receipt, len(drafts))
 	for i, pending := range st.Enqueue(drafts...) {
 		var err error
 		receipts[i], err = pending.Wait()
@@ -50,11 +51,11 @@ func Append(t testing.TB, st *store.Store, drafts ...event.Draft) []store.Receip
 }
 
 // Records returns all of a trace's events, as stored.
-func Records(t testing.TB, st *store.Store, traceID string) []*store.Record {
+func Records(t testing.TB, st *catalog.Store, traceID string) []*ledger.Record {
 	t.Helper()
 	trace, err := st.Head(traceID)
 	require.NoError(t, err)
-	var records []*store.Record
+	var records []*ledger.Record
 	for r, err := range st.Records(trace, 1) {
 		require.NoError(t, err)
 		records = append(records, r)
@@ -63,7 +64,7 @@ func Records(t testing.TB, st *store.Store, traceID string) []*store.Record {
 }
 
 // Edit changes the database behind the store's back.
-func Edit(t testing.TB, st *store.Store, edit func(*bbolt.Tx) error) {
+func Edit(t testing.TB, st *catalog.Store, edit func(*bbolt.Tx) error) {
 	t.Helper()
 	db, err := bbolt.Open(Path(st), 0o600, nil)
 	require.NoError(t, err)
@@ -73,7 +74,7 @@ func Edit(t testing.TB, st *store.Store, edit func(*bbolt.Tx) error) {
 
 // Replace changes text in the values of a bucket: "events", "payloads",
 // "links" or "records". The text must occur. A changed value is stored plain.
-func Replace(t testing.TB, st *store.Store, bucket, from, to string) {
+func Replace(t testing.TB, st *catalog.Store, bucket, from, to string) {
 	t.Helper()
 	changed := map[string][]byte{}
 	Edit(t, st, func(tx *bbolt.Tx) error {

@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"context"
+	"crypto/ed25519"
+	"os"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/verify"
+)
+
+// AuditOptions are what an auditor brings.
+type AuditOptions struct {
+	// Key checks the signatures. If nil, it is the one in the store's folder,
+	// which whoever can change the store can also swap.
+	Key ed25519.PublicKey
+	// Saved, if set, is an earlier checkpoint that the log must extend.
+	Saved *verify.Checkpoint
+	// Reread also reads every record again, and holds its summary and its filter of
+	// words against that. Those are signed, so this is a check on the key's holder,
+	// as Saved is. Saved implies it.
+	Reread   bool
+	Progress Progress
+}
+
+// Audited describes a store that has been checked from end to end.
+type Audited struct {
+	// Checkpoint is the store's own. It is zero if its signature failed.
+	Checkpoint verify.Checkpoint
+	// Fingerprint is that of the key that was used.
+	Fingerprint string
+	// Erased counts the events whose content was removed by an erasure.
+	Events, Traces, Erased int64
+	// FaultCount counts all faults; the error lists the first hundred.
+	FaultCount int64
+}
+
+// Audit checks the whole store: payloads, chains, the log, its checkpoint and
+// the index. It changes nothing, and writers carry on meanwhile.
+//
+// Faults come as a [*TamperError], beside what was counted. Any other error
+// means that there is no verdict.
+func (s *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, error) {
+	if _, err := s.locate(); err != nil {
+		return Audited{}, err
+	}
+	r, err := s.newReplay(options.Key, options.Progress)
+	if err != nil {
+		return Audited{}, err
+	}
+	r.saved = options.Saved
+	linked := false
+	_ = r.viewIndex(ctx, func(x *indexed) { linked = x.linked() }) // any fault is found later
+	// Without the store's own links, only new ones show that no two traces share an id.
+	if !linked {
+		temp, remove, err := s.file.Temp(os.TempDir())
+		if err != nil {
+			return Audited{}, err
+		}
+		defer remove()
+		if r.scratch, err = newScratch(temp, linksOnly); err != nil {
+			return Audited{}, err
+		}
+	}
+	if err := r.checkEvents(ctx); err != nil {
+		return Audited{}, err
+	}
+	advice := startAfresh
+	if r.faultCount == 0 {
+		if err := r.checkIndex(ctx, options.Reread || options.Saved != nil); err != nil {
+			return Audited{}, err
+		}
+		advice = "the events are sound, and only what is derived from them is not: `traceforge-mcp rebuild` derives it again"
+	}
+	if r.saved != nil && !r.extendsSaved() {
+		r.faults, r.faultCount = append(r.faults, Fault{Problem: notExtended}), r.faultCount+1
+		advice = "keep the store's folder and the saved checkpoint for inspection"
+	}
+
+	audited := Audited{
+		Fingerprint: verify.Fingerprint(r.key), Events: r.next, Traces: r.traces, Erased: r.erased, FaultCount: r.faultCount,
+	}
+	if r.signed != nil {
+		audited.Checkpoint = r.signed.Checkpoint
+	}
+	if r.faultCount > 0 {
+		return audited, hint.With(&TamperError{Faults: r.faults}, advice)
+	}
+	return audited, nil
+}
+
+func (r *replay) extendsSaved() bool {
+	return (r.savedFound || r.saved.Size == 0) && (r.signed == nil || r.signed.Origin == r.saved.Origin)
+}

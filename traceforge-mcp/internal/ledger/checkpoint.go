@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/verify"
+)
+
+// signedCheckpoint is a checkpoint whose signature is known to hold.
+type signedCheckpoint struct {
+	verify.Checkpoint
+	note []byte
+	key  ed25519.PublicKey
+}
+
+// Checkpoint returns the store's signed checkpoint, in the C2SP form.
+func (s *Ledger) Checkpoint() (note []byte, err error) {
+	_, note, err = s.SignedCheckpoint()
+	return note, err
+}
+
+// SignedCheckpoint returns the store's checkpoint, and the note that signs it.
+func (s *Ledger) SignedCheckpoint() (verify.Checkpoint, []byte, error) {
+	c, err := s.currentCheckpoint()
+	if err != nil {
+		return verify.Checkpoint{}, nil, err
+	}
+	return c.Checkpoint, bytes.Clone(c.note), nil
+}
+
+// Consistency returns the proof that the log's first size events start with its
+// first old ones.
+func (s *Ledger) Consistency(old, size int64) (proof tlog.TreeProof, err error) {
+	if old == 0 {
+		return nil, nil
+	}
+	err = s.view(func(t *tx) error {
+		// A damaged node must not make a witness think that history was rewritten.
+		c, err := s.ownCheckpoint(t)
+		if err != nil {
+			return err
+		}
+		from, to := t.checkpointAt(c.Origin, old), t.checkpointAt(c.Origin, size)
+		if proof = t.tree.Consistency(to, from); proof == nil || !t.tree.Extends(c.Checkpoint, to) {
+			return Tampered(Fault{Problem: logNotSigned})
+		}
+		return nil
+	})
+	return proof, err
+}
+
+// checkpointAt returns what the stored log's checkpoint was at a size, unchecked.
+func (t *tx) checkpointAt(origin string, size int64) verify.Checkpoint {
+	return verify.Checkpoint{Origin: origin, Size: size, Root: t.tree.EdgeAt(size).Root()}
+}
+
+const notExtended = "the log does not extend the saved checkpoint: it was rolled back, rewritten or replaced"
+
+// CheckKey reports why the store could not take a write: its signing key is
+// missing or is another's, or what a write builds on fails a check. A store that
+// has not been made yet passes.
+func (s *Ledger) CheckKey() error {
+	err := s.view(func(t *tx) error {
+		key, err := s.keys.Signer()
+		if err == nil {
+			_, err = s.openIndex(t, key.Public)
+		}
+		return err
+	})
+	if errors.Is(err, errNoStore) {
+		return nil
+	}
+	return err
+}
+
+// SignedSize returns how many events the store's checkpoint vouches for.
+func (s *Ledger) SignedSize() (int64, error) {
+	c, err := s.currentCheckpoint()
+	if err != nil {
+		return 0, err
+	}
+	return c.Size, nil
+}
+
+// currentCheckpoint checks the stored checkpoint, and that it signs the log.
+func (s *Ledger) currentCheckpoint() (c *signedCheckpoint, err error) {
+	err = s.view(func(t *tx) error {
+		if c, err = s.ownCheckpoint(t); err != nil {
+			return err
+		}
+		_, err = t.checkedEdge(c.Checkpoint)
+		return err
+	})
+	return c, err
+}
+
+// ownCheckpoint checks the stored checkpoint with the key in the store's folder.
+func (s *Ledger) ownCheckpoint(t *tx) (*signedCheckpoint, error) {
+	key, err := s.PublicKey()
+	if err != nil {
+		return nil, err
+	}
+	return s.openCheckpoint(t.meta.Get(checkpointKey), key)
+}
+
+// openCheckpoint checks the signature on the store's checkpoint. Another
+// key's signature is no proof of tampering, since the key may be the wrong one.
+func (s *Ledger) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheckpoint, error) {
+	if c := s.checked.Load(); c != nil && bytes.Equal(c.note, note) && c.key.Equal(key) {
+		return c, nil
+	}
+	checkpoint, err := verify.ReadCheckpoint(bytes.NewReader(note), key)
+	if _, otherKey := errors.AsType[*verify.KeyMismatchError](err); otherKey {
+		return nil, hint.With(
+			fmt.Errorf("the store is signed by a key other than %s, so it was not checked", verify.Fingerprint(key)),
+			"use the key that the store was made with; if this is that key, someone has signed the store again: "+startAfresh)
+	} else if err != nil {
+		return nil, Tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
+	}
+	c := &signedCheckpoint{Checkpoint: checkpoint, note: bytes.Clone(note), key: key}
+	s.checked.Store(c)
+	return c, nil
+}

@@ -1,0 +1,83 @@
+// Package store keeps events in one bbolt file, tamper-evident, for any number
+// of processes at once.
+//
+// Each trace is a hash chain, and every event is a leaf of one Merkle log. Each
+// commit signs a checkpoint of the log and, beside it, the root of the index. A
+// write first checks everything that it builds on against those signatures, and
+// a read does the same for what it returns. docs/keep/store.md describes the format.
+//
+// The file is opened for each transaction, behind a fair lock, so an idle
+// Store holds nothing and needs no closing.
+package ledger
+
+import (
+	"crypto/ed25519"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/file"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/keys"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
+)
+
+// The files in a store's folder.
+const (
+	dbFile        = "traces.db"
+	exportsFolder = "exports"
+)
+
+// LockTimeout is how long a call waits for the store before it gives [ErrBusy].
+const LockTimeout = 10 * time.Second
+
+// A Filter changes a draft before anything of it is stored, or refuses it.
+// It must be safe for concurrent use.
+type Filter func(*event.Draft) error
+
+// Store is a folder that holds, or will hold, a store. It is safe for
+// concurrent use.
+type Ledger struct {
+	dir     string
+	filters []Filter
+	now     func() time.Time
+	file    *file.File
+	keys    *keys.Folder
+
+	checked atomic.Pointer[signedCheckpoint] // the checkpoint last signed or checked
+	state   atomic.Pointer[signedState]      // and the same of the index's state
+	auditor ed25519.PublicKey                // if set, reads are checked with this key
+	queue   queue
+	packer  payload.Packer
+
+	unsaved    unsaved
+	refreshing sync.Mutex
+	longWork   func() (update Progress, finish func())
+}
+
+// New returns the store in dir, whose every write passes through filters. It
+// touches no file: the first write makes the folder, the key and the database,
+// and until then the store reads as empty.
+func New(dir string, filters ...Filter) *Ledger {
+	return &Ledger{dir: dir, filters: filters, now: time.Now, keys: keys.In(dir), file: file.New(filepath.Join(dir, dbFile), LockTimeout)}
+}
+
+// withKey returns the same store, for reads that are checked with an auditor's key.
+func (s *Ledger) withKey(key ed25519.PublicKey) *Ledger {
+	return &Ledger{dir: s.dir, file: s.file, keys: s.keys, auditor: key}
+}
+
+// Dir returns the store's folder.
+func (s *Ledger) Dir() string { return s.dir }
+
+// PublicKey returns the key that reads are checked with. A copy of the store
+// that was handed over without its signing key still has the public one.
+func (s *Ledger) PublicKey() (ed25519.PublicKey, error) { return s.keys.Public() }
+
+// ExportsDir returns the folder for bundles that are written on request.
+func (s *Ledger) ExportsDir() string { return filepath.Join(s.dir, exportsFolder) }
+
+// Pause calls f at a time when this process does not hold the store's lock,
+// and keeps it from taking the lock until f returns.
+func (s *Ledger) Pause(f func()) { s.file.Pause(f) }

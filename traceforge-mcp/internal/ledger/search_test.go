@@ -1,0 +1,134 @@
+package ledger_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/index"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
+)
+
+func ids(traces []catalog.Summary) (list []string) {
+	for _, trace := range traces {
+		list = append(list, trace.ID)
+	}
+	return list
+}
+
+func TestSearch(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2026, 9, n, 0, 0, 0, 0, time.UTC) }
+	on := func(n int, d event.Draft) event.Draft { d.Time = day(n); return d }
+	st := storetest.New(t)
+	storetest.Append(t, st,
+		on(2, start("loan", "loans", "Assess application LN-4471")), call("loan", "score", `{"name":"\u5c71\u7530"}`), end("loan", event.Failure),
+		on(1, start("refund", "refunds", "返金してください")), call("refund", "pay", `{"path":"C:\\orders"}`), end("refund", event.Success),
+		on(3, start("open", "loans", "Assess another")), call("open", "pay", "{}"),
+	)
+
+	for name, c := range map[string]struct {
+		query ledger.Query
+		want  []string
+	}{
+		"all, newest start first": {ledger.Query{}, []string{"open", "loan", "refund"}},
+		"agent":                   {ledger.Query{Filter: index.Filter{Agent: "loans"}}, []string{"open", "loan"}},
+		"start of an agent":       {ledger.Query{Filter: index.Filter{Agent: "loan"}}, nil},
+		"status":                  {ledger.Query{Filter: index.Filter{Status: "active"}}, []string{"open"}},
+		"tool":                    {ledger.Query{Filter: index.Filter{Tool: "pay"}}, []string{"open", "refund"}},
+		"three filters":           {ledger.Query{Filter: index.Filter{Agent: "loans", Tool: "score", Status: "failure"}}, []string{"loan"}},
+		"period":                  {ledger.Query{Filter: index.Filter{Since: day(2), Until: day(3)}}, []string{"loan"}},
+		"far future":              {ledger.Query{Filter: index.Filter{Until: day(1).AddDate(7000, 0, 0)}}, []string{"open", "loan", "refund"}},
+		"next page":               {ledger.Query{Before: "open"}, []string{"loan", "refund"}},
+		"id in another case":      {ledger.Query{Text: "ln-4471"}, []string{"loan"}},
+		"Japanese":                {ledger.Query{Text: "返金"}, []string{"refund"}},
+		"words in two events":     {ledger.Query{Text: "assess 山田"}, []string{"loan"}},
+		"backslash":               {ledger.Query{Text: `c:\orders`}, []string{"refund"}},
+		"name of a tool":          {ledger.Query{Text: "SCORE"}, []string{"loan"}},
+		"name of an agent":        {ledger.Query{Text: "refunds"}, []string{"refund"}},
+		"a payload's own names":   {ledger.Query{Text: "salt"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.query.Limit = 10
+			found, err := st.Ledger.Search(t.Context(), c.query)
+			require.NoError(t, err)
+			assert.Equal(t, ledger.Found{Traces: found.Traces}, found)
+			assert.Equal(t, c.want, ids(found.Traces))
+		})
+	}
+}
+
+func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
+	st := storetest.New(t)
+	var drafts []event.Draft
+	var want []string
+	for i := range 60 {
+		id := fmt.Sprint("trace-", i)
+		drafts = append(drafts, start(id, "agent", strings.Repeat("Ω", 50_000)), call(id, "x", fmt.Sprint(`"part `, i%2 == 0, `"`)))
+		if i%2 == 0 {
+			want = append([]string{id}, want...)
+		}
+	}
+	storetest.Append(t, st, drafts...)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	var got []string
+	for query := (ledger.Query{Text: "ω true", Limit: 100}); ; {
+		found, err := st.Ledger.Search(ctx, query)
+		require.NoError(t, err)
+		if got, query.Before = append(got, ids(found.Traces)...), found.StoppedAt; query.Before == "" {
+			break
+		}
+	}
+	assert.Equal(t, want, got)
+}
+
+func TestResolve(t *testing.T) {
+	st := storetest.New(t)
+	fill(t, st, "run-1", "run-12", "walk")
+	for prefix, want := range map[string]string{"run-1": "run-1", "RUN-1": "run-1", "w": "walk", "W": "walk"} {
+		id, err := st.Resolve(prefix)
+		require.NoError(t, err)
+		assert.Equal(t, want, id)
+	}
+	_, err := st.Resolve("run")
+	assert.ErrorContains(t, err, "more than one")
+	_, err = st.Resolve("x")
+	assert.ErrorIs(t, err, ledger.ErrNotFound)
+}
+
+func TestLogYieldsEventsInRecordedOrder(t *testing.T) {
+	st := storetest.New(t)
+	a, b := refund("a"), refund("b")
+	receipts := storetest.Append(t, st, a[0], b[0], b[1], a[1], a[2], b[2])
+
+	leaf := int64(1)
+	for r, err := range st.Log(leaf) {
+		require.NoError(t, err)
+		assert.Equal(t, receipts[leaf].Event, r.Event)
+		assert.Equal(t, leaf, r.Leaf)
+		assert.Empty(t, r.Faults)
+		leaf++
+	}
+	assert.EqualValues(t, len(receipts), leaf)
+}
+
+func TestSearchLeavesComparisonsOut(t *testing.T) {
+	st := storetest.New(t)
+	fill(t, st, "a")
+	storetest.Append(t, st, event.Draft{
+		Event:   event.Event{TraceID: "a", Kind: event.Comparison, Channel: event.CLI},
+		Content: event.Content{Text: "refund 12 -> 249 €"},
+	})
+	assert.Len(t, search(t, st, "refund"), 1)
+	assert.Empty(t, search(t, st, "249"))
+	assert.Empty(t, search(t, st, "->"), "which no filter rules out")
+}
