@@ -110,6 +110,8 @@ type Response struct {
 	Tier  string
 	Reply *Message
 	Usage event.Usage
+	// Extras is the work that was billed beside Usage.
+	Extras []event.Extra
 	// Cost is the price in US dollars that a gateway stated, as a number's text.
 	Cost string
 	// Error is the provider's account of why there is no reply.
@@ -131,8 +133,7 @@ func (p *Pool) Response(body string) Response {
 		r.ID = o.text("responseId", "response_id", "id")
 	}
 	r.Model = o.text("model", "modelVersion", "model_version", "model_name")
-	r.Usage = usageOf(usage)
-	r.Tier = cmp.Or(o.text("service_tier"), usage.Get("service_tier").Str)
+	r.readBill(o, usage)
 	r.Cost = usage.Get("cost").Raw
 	if failure := o.get("error"); r.Reply == nil {
 		r.Error = cmp.Or(failure.Get("message").Str, textOf(failure))

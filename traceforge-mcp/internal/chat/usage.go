@@ -31,6 +31,7 @@ const (
 	reasoning
 	thoughts  // reasoning that the output never includes
 	toolInput // input that the prompt's count never includes
+	webSearches
 	figures
 )
 
@@ -50,6 +51,7 @@ var usageNames = [figures]string{
 	reasoning:         "reasoning reasoningoutput outputreasoning completionreasoning outputthinking",
 	thoughts:          "thoughts",
 	toolInput:         "tooluseprompt",
+	webSearches:       "servertoolusewebsearchrequests websearchrequests numsearchqueries",
 }
 
 var fillers = strings.NewReplacer("_", "", ".", "", "tokens", "", "token", "", "count", "", "details", "")
@@ -100,6 +102,7 @@ func (t *Tally) Usage() event.Usage {
 	u := event.Usage{
 		Input: c[input] + c[toolInput], Output: c[output], Reasoning: max(c[reasoning], c[thoughts]),
 		CacheRead: c[cacheRead], CacheWrite: max(c[cacheWrite], c[cacheWriteHour]+c[cacheWriteMinutes]), CacheWriteHour: c[cacheWriteHour],
+		WebSearches: c[webSearches],
 	}
 	cached, missing := u.CacheRead+u.CacheWrite, c[total]-u.Total()
 	both := missing == cached+u.Reasoning
@@ -132,6 +135,7 @@ func Fuller(a, b event.Usage) event.Usage {
 		Input: max(a.Input, b.Input), Output: max(a.Output, b.Output), Reasoning: max(a.Reasoning, b.Reasoning),
 		CacheRead: max(a.CacheRead, b.CacheRead), CacheWrite: max(a.CacheWrite, b.CacheWrite),
 		CacheWriteHour: max(a.CacheWriteHour, b.CacheWriteHour),
+		WebSearches:    max(a.WebSearches, b.WebSearches), FileSearches: max(a.FileSearches, b.FileSearches),
 	}
 	if u.Total() == 0 {
 		u.Unsplit = max(a.Unsplit, b.Unsplit)

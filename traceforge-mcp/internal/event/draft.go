@@ -3,7 +3,6 @@ package event
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ const (
 	MaxName     = 1024     // bytes in an id, or the name of an agent, tool or model
 	MaxContent  = 64 << 20 // bytes of content
 	MaxTokens   = 10_000_000_000
+	MaxExtras   = 32
 	MaxCost     = Cost(1e6 * 1e9)
 	MaxDuration = 10 * 365 * 24 * time.Hour
 )
@@ -50,13 +50,19 @@ type Draft struct {
 // Normalize replaces what is not UTF-8 in d, and reports with [ErrInvalid]
 // whatever puts d beyond the limits.
 func (d *Draft) Normalize() error {
-	names := []struct {
+	type name struct {
 		what  string
 		value *string
-	}{
+	}
+	names := []name{
 		{"trace id", &d.TraceID}, {"agent id", &d.Agent}, {"tool name", &d.Tool}, {"model name", &d.Model},
 		{"span id", &d.SpanID}, {"parent span id", &d.ParentID}, {"call id", &d.CallID}, {"event id", &d.Target},
 		{"provider name", &d.Provider}, {"service tier", &d.Tier}, {"sender name", &d.Sender},
+	}
+	countsValid := d.Usage.Valid()
+	for i := range d.Extras {
+		names = append(names, name{"model name", &d.Extras[i].Model})
+		countsValid = countsValid && d.Extras[i].Usage.Valid()
 	}
 	for _, name := range names {
 		*name.value = strings.ToValidUTF8(*name.value, "\uFFFD")
@@ -71,8 +77,6 @@ func (d *Draft) Normalize() error {
 		}
 		size += len(*field)
 	}
-	u := d.Usage
-	tokens := []int64{u.Input, u.Output, u.CacheRead, u.CacheWrite, u.CacheWriteHour, u.Reasoning, u.Unsplit}
 
 	switch {
 	case bundleKinds[d.Kind] == "":
@@ -83,7 +87,9 @@ func (d *Draft) Normalize() error {
 		return invalid("no trace id")
 	case size > MaxContent:
 		return invalid("the content is %d bytes long; the limit is %d MiB", size, MaxContent>>20)
-	case slices.Min(tokens) < 0 || slices.Max(tokens) > MaxTokens:
+	case len(d.Extras) > MaxExtras:
+		return invalid("a call may be billed with %d extras at most", MaxExtras)
+	case !countsValid:
 		return invalid("a token count must be from 0 to %d", MaxTokens)
 	case d.Cost < 0 || d.Cost > MaxCost:
 		return invalid("a cost must be from 0 to %.0f USD", MaxCost.USD())

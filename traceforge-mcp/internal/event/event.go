@@ -89,26 +89,6 @@ const (
 	Ended   Outcome = "ended" // closed by something that cannot judge the run
 )
 
-// Usage counts the tokens of a call.
-type Usage struct {
-	Input          int64 // includes CacheRead and CacheWrite
-	Output         int64 // includes reasoning
-	CacheRead      int64
-	CacheWrite     int64
-	CacheWriteHour int64 // the part of CacheWrite that is kept for an hour
-	Reasoning      int64 // the part of Output that the model spent on thinking
-	Unsplit        int64 // reported as one figure, not as input and output
-}
-
-// Total returns the number of tokens used.
-func (u Usage) Total() int64 { return u.Input + u.Output + u.Unsplit }
-
-// Cost is an amount in billionths of a US dollar, so that sums are exact.
-type Cost int64
-
-// USD returns c in dollars, to six decimals.
-func (c Cost) USD() float64 { return float64((c+500)/1e3) / 1e6 }
-
 // Event is one thing that happened in a trace.
 type Event struct {
 	TraceID string
@@ -149,8 +129,10 @@ type Event struct {
 	// is refused, and what follows is Late.
 	Final bool
 
-	Usage Usage
-	Cost  Cost
+	Usage  Usage
+	Extras []Extra
+	// Cost is that of the Usage and the Extras together.
+	Cost Cost
 	// Priced says that Cost is known. Usage without it is unpriced, not free.
 	Priced bool
 	// Stated says that Cost is the sender's own figure, not a price list's.

@@ -51,20 +51,34 @@ func (e *Event) attrs(text func(string, *string), number func(string, *int64), f
 	text("last_read", &e.LastRead)
 	text("key", &e.KeyMAC)
 	number("duration_ns", (*int64)(&e.Duration))
-	number("tokens_in", &e.Usage.Input)
-	number("tokens_out", &e.Usage.Output)
-	number("tokens_cache_read", &e.Usage.CacheRead)
-	number("tokens_cache_write", &e.Usage.CacheWrite)
-	number("tokens_cache_write_1h", &e.Usage.CacheWriteHour)
-	number("tokens_reasoning", &e.Usage.Reasoning)
-	number("tokens", &e.Usage.Unsplit)
-	number("cost_nano_usd", (*int64)(&e.Cost))
+	e.billAttrs(text, number)
 	number("redactions", &e.Redactions)
 	flag("priced", &e.Priced)
 	flag("cost_stated", &e.Stated)
 	flag("root", &e.Root)
 	flag("final", &e.Final)
 	flag("late", &e.Late)
+}
+
+// billAttrs is the part of [Event.attrs] that says what a call used and cost.
+func (e *Event) billAttrs(text func(string, *string), number func(string, *int64)) {
+	bill := func(prefix string, usage *Usage, cost *Cost) {
+		for i, count := range usage.counts() {
+			number(prefix+usageAttrs[i], count)
+		}
+		number(prefix+"cost_nano_usd", (*int64)(cost))
+	}
+	bill("", &e.Usage, &e.Cost)
+	extras := int64(len(e.Extras))
+	number("extras", &extras)
+	for i := range int(min(extras, MaxExtras)) {
+		if i == len(e.Extras) {
+			e.Extras = append(e.Extras, Extra{})
+		}
+		extra, prefix := &e.Extras[i], "extra_"+strconv.Itoa(i+1)+"_"
+		text(prefix+"model", &extra.Model)
+		bill(prefix, &extra.Usage, &extra.Cost)
+	}
 }
 
 const recordedAttr = "recorded_ns"

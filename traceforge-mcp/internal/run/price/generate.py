@@ -1,10 +1,12 @@
 """Write table.json and table.LICENSE from the installed genai-prices.
 
-Run it with `go generate ./internal/run/price`, after `make tools`.
+Run it with `go generate ./internal/run/price`, after `make tools`. To refresh the
+prices, first raise the version of genai-prices in .ci/requirements.txt.
 """
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from importlib.metadata import distribution
@@ -22,6 +24,8 @@ RATES = {
     "cache_write_1h": "cache_write_1h_mtok",
     "reasoning": "output_reasoning_mtok",
     "requests": "requests_kcount",
+    "web_searches": "web_searches_kcount",
+    "file_searches": "storage_searches_kcount",
 }
 
 # The source's conditions that are a service tier to us.
@@ -54,8 +58,9 @@ def regex_names(regex: str) -> list[str]:
     regex = re.sub(r"^\^(\(\w+/\)\?)?", "", regex)  # a provider
     regex = re.sub(r"(\(-\\d\{8\}\)\?|(-|\[-@\])\\d\{8\}|-\\d\{4\}(-\\d\{2\}){2})\$$", "$", regex)
     parts = re.fullmatch(r"((?:[\w/=-]|\\[.\[\]])+)(\$|\\d)", regex)
-    if not parts:
-        raise ValueError(f"cannot turn {regex} into names")
+    if not parts:  # such a name is left unpriced, and the model keeps its others
+        print(f"left out the names that match {regex}", file=sys.stderr)
+        return []
     name = parts[1].replace("\\", "")
     return [name] if parts[2] == "$" else [f"{name}{digit}*" for digit in range(10)]
 

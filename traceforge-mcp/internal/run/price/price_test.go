@@ -84,8 +84,8 @@ func TestCost(t *testing.T) {
 		"long context":             {event.Event{Model: "claude-sonnet-4-5", Usage: long}, 1.8},
 		"before a price change":    {event.Event{Model: "claude-opus-4-6", Usage: long, Time: noon.AddDate(0, -3, 0)}, 3},
 		"after it":                 {event.Event{Model: "claude-opus-4-6", Usage: long, Time: noon}, 1.5},
-		"peak hours":               {event.Event{Model: "deepseek-chat", Usage: long, Time: noon}, 0.081},
-		"off peak":                 {event.Event{Model: "deepseek-chat", Usage: long, Time: noon.Add(8 * time.Hour)}, 0.0405},
+		"peak hours":               {event.Event{Model: "deepseek-chat-v3", Usage: long, Time: noon}, 0.081},
+		"off peak":                 {event.Event{Model: "deepseek-chat-v3", Usage: long, Time: noon.Add(8 * time.Hour)}, 0.0405},
 		"embedding":                {event.Event{Model: "text-embedding-3-small", Usage: long}, 0.006},
 		"one figure, no model":     {event.Event{Usage: event.Usage{Unsplit: 1234}}, 0.003702},
 		"one figure, a model":      {event.Event{Model: "gpt-4o", Usage: event.Usage{Unsplit: 1000}}, 0.0025},
@@ -98,6 +98,39 @@ func TestCost(t *testing.T) {
 		c.event.Time = cmp.Or(c.event.Time, noon)
 		assert.Equal(t, c.want, usd(t, t.TempDir(), c.event), name)
 	}
+}
+
+func TestTheWholeBill(t *testing.T) {
+	const sonnet, opus = "claude-sonnet-4-6", "claude-opus-4-8"
+	tokens := event.Usage{Input: 10_000, Output: 1000}
+	searched := tokens.Plus(event.Usage{WebSearches: 5})
+	by := func(model string) []event.Extra { return []event.Extra{{Model: model, Usage: tokens}} }
+	for name, c := range map[string]struct {
+		event event.Event
+		want  float64
+	}{
+		"fast mode":               {event.Event{Model: opus, Tier: "fast", Usage: tokens}, 0.15},
+		"in the US":               {event.Event{Model: opus, Tier: "fast+us", Usage: tokens}, 0.165},
+		"searches":                {event.Event{Model: sonnet, Usage: searched}, 0.095},
+		"searches in a batch":     {event.Event{Model: sonnet, Tier: "batch", Usage: searched}, 0.0725},
+		"searches of files":       {event.Event{Model: "gpt-4o", Usage: tokens.Plus(event.Usage{FileSearches: 2})}, 0.04},
+		"searches with no fee":    {event.Event{Model: "deepseek-chat", Usage: searched}, unpriced},
+		"an advisor":              {event.Event{Model: sonnet, Usage: tokens, Extras: by(opus)}, 0.12},
+		"an unknown advisor":      {event.Event{Model: sonnet, Usage: tokens, Extras: by("mine")}, unpriced},
+		"fast compaction":         {event.Event{Model: opus, Tier: "fast", Usage: tokens, Extras: by(opus)}, 0.3},
+		"an advisor is not fast":  {event.Event{Model: opus, Tier: "fast", Usage: tokens, Extras: by(sonnet)}, 0.195},
+		"nothing but compaction":  {event.Event{Model: sonnet, Extras: by(sonnet)}, 0.045},
+		"a free refusal":          {event.Event{Model: opus, Tier: event.Unbilled, Usage: tokens}, 0},
+		"one after a paid one":    {event.Event{Model: opus, Tier: event.Unbilled, Usage: tokens, Extras: by(sonnet)}, 0.045},
+		"the latest of the table": {event.Event{Model: "claude-opus-5-6", Usage: event.Usage{WebSearches: 1}}, 0.01},
+	} {
+		c.event.Time = noon
+		assert.Equal(t, c.want, usd(t, t.TempDir(), c.event), name)
+	}
+
+	own := withPrices(t, `{"models":{"`+opus+`":{"input":1,"output":1}}}`)
+	assert.Equal(t, 0.056, usd(t, own, event.Event{Model: sonnet, Usage: tokens, Extras: by(opus)}))
+	assert.Equal(t, 0.061, usd(t, own, event.Event{Model: opus, Usage: searched}), "the table's fee")
 }
 
 func TestProvidersAsTheyAreSpelled(t *testing.T) {

@@ -20,14 +20,17 @@ type rates struct {
 	Reasoning      *float64 `json:"reasoning"`
 	// Requests is a fee in US dollars for a thousand calls.
 	Requests float64 `json:"requests"`
+	// WebSearches and FileSearches are fees for a thousand of those.
+	WebSearches  *float64 `json:"web_searches"`
+	FileSearches *float64 `json:"file_searches"`
 }
 
-// cost returns a share of what u costs, unless r does not cover it or no event
-// could hold the sum. A part of the usage that has no rate of its own takes that
-// of the whole which it is part of.
+// cost returns what u costs if its tokens are charged at a share of r, unless r
+// does not cover it or no event could hold the sum. A part of the usage that has no
+// rate of its own takes that of the whole which it is part of.
 func (r rates) cost(u event.Usage, share float64) (cost event.Cost, known bool) {
 	output, cacheWrite := max(u.Output, u.Reasoning), max(u.CacheWrite, u.CacheWriteHour)
-	if output > 0 && r.Output == nil {
+	if output > 0 && r.Output == nil || u.WebSearches > 0 && r.WebSearches == nil || u.FileSearches > 0 && r.FileSearches == nil {
 		return 0, false
 	}
 	charge := func(tokens int64, rate ...*float64) float64 {
@@ -40,7 +43,8 @@ func (r rates) cost(u event.Usage, share float64) (cost event.Cost, known bool) 
 		charge(u.CacheWriteHour, r.CacheWriteHour, r.CacheWrite) +
 		charge(output-u.Reasoning, r.Output) +
 		charge(u.Reasoning, r.Reasoning, r.Output)
-	sum := math.Round(millionths * share * 1e3)
+	thousandths := charge(u.WebSearches, r.WebSearches) + charge(u.FileSearches, r.FileSearches)
+	sum := math.Round(millionths*share*1e3 + thousandths*1e6)
 	if sum > float64(event.MaxCost) {
 		return 0, false
 	}
@@ -78,8 +82,11 @@ func (ts tariffs) at(tier string, when time.Time, input int64) (rates, bool) {
 	return rates{}, false
 }
 
-// standard is the tier of a call that names none.
-const standard = ""
+const (
+	// standard is the tier of a call that names none.
+	standard = ""
+	fast     = "fast"
+)
 
 // tierOf returns the table's name for a service tier. Vertex AI says
 // ON_DEMAND_FLEX for flex, and Groq on_demand for the standard one.
