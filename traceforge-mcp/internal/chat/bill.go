@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
@@ -41,7 +42,7 @@ func (r *Response) readIterations(iterations, content value) {
 		return
 	}
 	fallback := iterations.Get(`#(type=="fallback_message").model`).Str
-	r.Model = cmp.Or(fallback, r.Model)
+	r.Model, r.FellBack = cmp.Or(fallback, r.Model), fallback != ""
 	refusals := content.Get(`#(type=="fallback")#.trigger`).Array() // one for each model that declined
 	for iteration := range iterations.Values() {
 		kind, named, usage := iteration.Get("type").Str, iteration.Get("model").Str, usageOf(iteration)
@@ -62,6 +63,7 @@ func (r *Response) readIterations(iterations, content value) {
 // addExtra keeps each piece of work apart, as its size may set its rates, until
 // an event can hold no more.
 func (r *Response) addExtra(model string, usage event.Usage) {
+	model = text.Clip(model, event.MaxName)
 	if len(r.Extras) < event.MaxExtras {
 		r.Extras = append(r.Extras, event.Extra{Model: model, Usage: usage})
 		return

@@ -106,6 +106,8 @@ func appendTools(tools []ToolSpec, v value, depth int) []ToolSpec {
 // Response is what a provider answered. A field is empty if the body lacks it.
 type Response struct {
 	ID, Model string
+	// FellBack says that Model answered in place of the one that was asked.
+	FellBack bool
 	// Tier is the level of service that the provider charged for.
 	Tier  string
 	Reply *Message

@@ -14,6 +14,7 @@ func Label(d *event.Draft) {
 	f := dialect.Read(&d.Event, &d.Content, nil)
 	d.Agent = id(cmp.Or(f.Agent, f.Service, d.Agent))
 	d.Usage, d.Cost, d.Priced, d.Stated = f.Usage, f.Cost, f.Priced, f.Stated
+	d.Extras = f.Extras
 	if f.Kind == event.ModelCall || f.Usage.Total() > 0 {
 		d.Model, d.Provider, d.Tier = id(f.Model), id(f.Provider), id(f.Tier)
 	}

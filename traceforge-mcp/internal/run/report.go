@@ -57,18 +57,18 @@ type report struct {
 // outline and content are the two parts of a [Step]. They lie apart because a
 // reader holds a report for every event, and a brief one needs only the first.
 type outline struct {
-	Kind                             event.Kind
-	Name, Agent                      string
-	Time                             time.Time
-	Duration                         time.Duration
-	Status                           event.Status
-	SpanID, ParentID, CallID, Target string
-	Turn                             int
-	Model                            *ModelCall
-	Usage                            event.Usage
-	Cost                             event.Cost
-	Sources                          []Source
-	Plumbing, Inferred, Priced       bool
+	Kind                                event.Kind
+	Name, Agent                         string
+	Time                                time.Time
+	Duration                            time.Duration
+	Status                              event.Status
+	SpanID, ParentID, CallID, Target    string
+	Turn                                int
+	Model                               *ModelCall
+	Usage                               event.Usage
+	Cost                                event.Cost
+	Sources                             []Source
+	Plumbing, Inferred, Priced, Guessed bool
 }
 
 type content struct {
@@ -81,7 +81,7 @@ func (p *report) step() Step {
 	s := Step{
 		Kind: p.Kind, Plumbing: p.Plumbing, Inferred: p.Inferred, Name: p.Name, Agent: p.Agent, Time: p.Time, Duration: p.Duration,
 		Status: p.Status, SpanID: p.SpanID, ParentID: p.ParentID, CallID: p.CallID, Turn: p.Turn, Target: p.Target,
-		Model: p.Model, Usage: p.Usage, Cost: p.Cost, Priced: p.Priced, Sources: p.Sources,
+		Model: p.Model, Usage: p.Usage, Cost: p.Cost, Priced: p.Priced, Guessed: p.Guessed, Sources: p.Sources,
 	}
 	if c := p.content; c != nil {
 		s.Text, s.Input, s.Output, s.Requested, s.Error = c.Text, c.Input, c.Output, c.Requested, c.Error

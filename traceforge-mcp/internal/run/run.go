@@ -16,7 +16,7 @@ import (
 
 // Version names the reading. Any change to what the same events read as needs a
 // new one, which makes every store read its traces again.
-const Version = 1
+const Version = 2
 
 // Run is what happened in one trace, or in all the traces of one session.
 type Run struct {
@@ -90,6 +90,9 @@ type Spend struct {
 	// Unpriced counts the calls whose cost is not known, and so is not in Cost.
 	// A model call that reports no usage is one of them.
 	Unpriced int64 `json:"unpriced,omitzero"`
+	// Guessed counts the calls whose cost is in Cost, but is only a guess from one
+	// figure for all their tokens.
+	Guessed int64 `json:"guessed,omitzero"`
 }
 
 // Events returns the number of steps that are not spans, starts, ends or erasures.
@@ -115,6 +118,7 @@ func (c *Counts) Add(sign int64, o Counts) {
 	c.CacheWriteTokens += sign * o.CacheWriteTokens
 	c.Cost += event.Cost(sign) * o.Cost
 	c.Unpriced += sign * o.Unpriced
+	c.Guessed += sign * o.Guessed
 }
 
 // Step is one thing that happened.
@@ -164,6 +168,8 @@ type Step struct {
 	Usage  event.Usage
 	Cost   event.Cost
 	Priced bool
+	// Guessed marks a cost that is from one figure for all the tokens.
+	Guessed bool
 
 	// Sources names the events behind the step, the most telling one first.
 	Sources []Source

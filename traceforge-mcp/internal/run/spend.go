@@ -6,77 +6,7 @@ import (
 	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
 )
-
-// labels is what a price list goes by, besides the time.
-type labels struct {
-	model, provider, tier string
-	usage                 event.Usage
-}
-
-// bill is what the reports of a step say of its cost.
-type bill struct {
-	model, provider, tier string
-	// cost is the sender's own figure, if stated is set.
-	cost   event.Cost
-	stated bool
-	// covered says that a span around the step has its usage.
-	covered bool
-	// sealed has the costs that the step's events were given on arrival.
-	sealed []sealedCost
-}
-
-type sealedCost struct {
-	labels
-	cost event.Cost
-}
-
-func (r *Reader) newBill(f *dialect.Facts, e *event.Event) *bill {
-	b := &bill{model: r.name(f.Model), provider: r.name(f.Provider), tier: r.name(f.Tier), cost: f.Cost, stated: f.Stated}
-	if e.Priced && !f.Stated {
-		b.sealed = []sealedCost{{labels{r.name(e.Model), r.name(e.Provider), r.name(e.Tier), e.Usage}, e.Cost}}
-	}
-	return b
-}
-
-// with returns b, completed by another report's bill. Either may be nil.
-func (b *bill) with(o *bill) *bill {
-	if b == nil || o == nil {
-		return cmp.Or(b, o)
-	}
-	b.model, b.provider, b.tier = cmp.Or(b.model, o.model), cmp.Or(b.provider, o.provider), cmp.Or(b.tier, o.tier)
-	if b.sealed = append(b.sealed, o.sealed...); !b.stated {
-		b.cost, b.stated = o.cost, o.stated
-	}
-	return b
-}
-
-// price sets the step's cost. One that the sender stated wins. Otherwise a sealed
-// cost stands, as it may be from the user's own prices or from the list of its
-// day, unless the call is now read as one that the list prices differently.
-func (p *report) price() {
-	b := p.bill
-	if p.Cost, p.Priced = b.cost, b.stated; b.stated {
-		return
-	}
-	now := labels{b.model, b.provider, b.tier, p.Usage}
-	if i := slices.IndexFunc(b.sealed, func(s sealedCost) bool { return s.labels == now }); i >= 0 {
-		p.Cost, p.Priced = b.sealed[i].cost, true
-		return
-	}
-	listed := func(l labels) (event.Cost, bool) {
-		return price.Of(&event.Event{Model: l.model, Provider: l.provider, Tier: l.tier, Usage: l.usage, Time: p.Time})
-	}
-	p.Cost, p.Priced = listed(now)
-	for _, s := range b.sealed {
-		if cost, known := listed(s.labels); cost == p.Cost && known == p.Priced && s.usage.Total() == p.Usage.Total() {
-			p.Cost, p.Priced = s.cost, true
-			return
-		}
-	}
-}
 
 // countOnce prices the steps, and takes away the usage that a span only repeats.
 // A span's usage counts only if nothing inside it has any.
@@ -152,19 +82,17 @@ func divide(cost event.Cost, calls []*report) {
 		w := weight(p)
 		hi, lo := bits.Mul64(uint64(cost), w)
 		share, _ := bits.Div64(hi, lo, max(rest, w))
-		p.Cost, p.Priced = event.Cost(share), true
+		p.Cost, p.Priced, p.Guessed = event.Cost(share), true, false
 		cost, rest = cost-p.Cost, rest-w
 	}
 }
 
 // count adds a step to the figures.
 func (f *Figures) count(p *report) {
-	u := p.Usage
-	c := Counts{Spend: Spend{
-		Tokens: u.Total(), InputTokens: u.Input, OutputTokens: u.Output,
-		CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, Cost: p.Cost,
-	}}
-
+	c := Counts{Spend: spendOf(p.Usage, p.Cost)}
+	if p.Guessed {
+		c.Guessed = 1
+	}
 	if !p.Priced && (c.Tokens > 0 || p.Kind == event.ModelCall && (p.bill == nil || !p.bill.covered)) {
 		c.Unpriced = 1
 	}
@@ -192,7 +120,7 @@ func (f *Figures) count(p *report) {
 		f.Tools = addUnder(f.Tools, p.Name, c)
 	}
 	if p.bill != nil && (p.Kind == event.ModelCall || c.Spend != Spend{}) {
-		f.Models = addUnder(f.Models, p.bill.model, c)
+		p.bill.byModel(c, func(model string, c Counts) { f.Models = addUnder(f.Models, model, c) })
 	}
 }
 

@@ -78,7 +78,7 @@ func TestRunThatAModelReports(t *testing.T) {
 		sealed(event.CLI, event.Review, 5, func(d *event.Draft) { d.Status, d.Sender = event.Approved, "lead" }),
 	}
 	r := read(t, events...)
-	spend := run.Spend{Tokens: 100, Cost: 300_000}
+	spend := run.Spend{Tokens: 100, Cost: 300_000, Guessed: 1}
 	assert.Equal(t, run.Figures{
 		Agent: "helper", Agents: 1, Outcome: event.Partial, Started: at(0), Ended: at(4), Channels: []event.Channel{event.CLI, event.MCP},
 		Counts: run.Counts{Spans: 1, ToolCalls: 1, Decisions: 1, Reviews: 1, Errors: 1, Spend: spend},

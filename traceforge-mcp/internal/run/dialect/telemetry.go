@@ -8,6 +8,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
 )
 
 // readTelemetry reads a span or a log record from what the conventions' tables
@@ -129,11 +130,14 @@ func readRequest(r *record, f *Facts, body string) {
 // event says of itself is believed before what the body says.
 func readResponse(r *record, f *Facts, body string) {
 	response := r.pool.Response(body)
-	if r.modelAskedFor {
+	if r.modelAskedFor || response.FellBack {
 		f.Model = cmp.Or(response.Model, f.Model)
 	}
 	f.Reply, f.Error = response.Reply, cmp.Or(response.Error, f.Error)
-	f.ResponseID, f.Tier = cmp.Or(f.ResponseID, response.ID), cmp.Or(f.Tier, response.Tier)
+	f.ResponseID, f.Tier = cmp.Or(f.ResponseID, response.ID), price.FullerTier(f.Tier, response.Tier)
+	if response.Extras != nil {
+		f.Extras = response.Extras
+	}
 	if !f.Stated {
 		f.state(response.Cost)
 	}

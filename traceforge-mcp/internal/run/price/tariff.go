@@ -99,6 +99,15 @@ func tierOf(spelled string) string {
 	return tier
 }
 
+// FullerTier returns the tier of a call of which two reports differ. One that was
+// made early, or by a library, may call any tier the standard one.
+func FullerTier(a, b string) string {
+	if tierOf(a) == standard && tierOf(b) != standard {
+		return b
+	}
+	return cmp.Or(a, b)
+}
+
 // tierShares gives the share of its standard rates that a provider charges, as a
 // rule, in a tier for which the table lists no rates.
 var tierShares = map[string]map[string]float64{
