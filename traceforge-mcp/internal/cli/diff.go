@@ -22,7 +22,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Long: "Align two runs, and show the first thing that the agent did differently and what follows it.\n" +
 			"A and B are trace ids, or enough of their starts to tell them from the rest.\n\n" +
 			"The exit code is 0 for no behavioural change, 1 for one, and 2 for no verdict: an error, or\n" +
-			"runs whose content was not recorded.",
+			"a call whose content was not recorded.",
 		Example:     "  traceforge-mcp diff 3f2a 91c7 --ignore request_id",
 		Annotations: map[string]string{errorExitCode: "2"},
 		Args: func(_ *cobra.Command, args []string) error {
@@ -53,10 +53,16 @@ func (a *app) diffCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringSliceVar(&ignore, "ignore", nil, "leave `KEY` (such as id or user.id) out of arguments and results; may be repeated")
+	addIgnoreFlag(cmd, &ignore)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.NoFileCompletions) // fails only for a flag that is not there
 	return cmd
+}
+
+// addIgnoreFlag adds the --ignore that diff, replay and model-diff share.
+func addIgnoreFlag(cmd *cobra.Command, values *[]string) {
+	cmd.Flags().StringArrayVar(values, "ignore", nil,
+		"leave out a `KEY` of JSON (such as user.id), or text that a regular expression matches; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.NoFileCompletions) // fails only for a flag that is not there
 }
 
 func printComparison(out io.Writer, r *compare.Result) error {

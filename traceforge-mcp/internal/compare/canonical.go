@@ -5,60 +5,36 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ignored holds the keys to leave out, each as a path such as ".user.id".
-type ignored []string
-
-var arrayIndex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[\d*\]`) })
-
-// parseIgnored also takes a field as a finding prints it: an index in it
-// stands for every element.
-func parseIgnored(keys []string) ignored {
-	var paths ignored
-	for _, key := range keys {
-		if key = strings.TrimSpace(key); key != "" {
-			paths = append(paths, "."+key, "."+strings.TrimPrefix(arrayIndex().ReplaceAllString(key, ""), "."))
-		}
-	}
-	return slices.Compact(paths)
-}
-
-// covers reports whether the member at path, as in ".user.id", is left out.
-func (ig ignored) covers(path []byte) bool {
-	return slices.ContainsFunc(ig, func(key string) bool { return bytes.HasSuffix(path, []byte(key)) })
-}
-
-// canonical returns bytes that are equal for two JSON values at path just when
+// canonical returns bytes that are equal for two JSON values just when
 // they mean the same. Text that is not JSON, or is ambiguous as JSON (a key
 // twice, half a surrogate pair), equals only itself.
-func (ig ignored) canonical(value, path string) []byte {
+func canonical(value string) []byte {
 	dec := jsontext.NewDecoder(bytes.NewBufferString(value))
-	form, err := ig.appendValue(nil, dec, []byte(path))
+	form, err := appendValue(nil, dec)
 	if _, end := dec.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
 		return []byte("!" + value)
 	}
 	return form
 }
 
-func (ig ignored) appendValue(form []byte, dec *jsontext.Decoder, path []byte) ([]byte, error) {
+func appendValue(form []byte, dec *jsontext.Decoder) ([]byte, error) {
 	token, err := dec.ReadToken()
 	if err != nil {
 		return nil, err
 	}
 	switch token.Kind() {
 	case '{':
-		return ig.appendObject(form, dec, path)
+		return appendObject(form, dec)
 	case '[':
 		for form = append(form, '['); dec.PeekKind() != ']'; form = append(form, ',') {
-			if form, err = ig.appendValue(form, dec, path); err != nil {
+			if form, err = appendValue(form, dec); err != nil {
 				return nil, err
 			}
 		}
@@ -75,22 +51,18 @@ func (ig ignored) appendValue(form []byte, dec *jsontext.Decoder, path []byte) (
 
 // appendObject appends a hash of the sorted members, so that nested objects
 // are not copied once for each level.
-func (ig ignored) appendObject(form []byte, dec *jsontext.Decoder, path []byte) ([]byte, error) {
+func appendObject(form []byte, dec *jsontext.Decoder) ([]byte, error) {
 	var members [][]byte
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
 		if err != nil {
 			return nil, err
 		}
-		name := token.String()
-		inner := append(append(path, '.'), name...)
-		member, err := ig.appendValue(appendString(nil, name), dec, inner)
+		member, err := appendValue(appendString(nil, token.String()), dec)
 		if err != nil {
 			return nil, err
 		}
-		if !ig.covers(inner) {
-			members = append(members, member)
-		}
+		members = append(members, member)
 	}
 	slices.SortFunc(members, bytes.Compare)
 	sum := sha256.Sum256(bytes.Join(members, []byte{','}))

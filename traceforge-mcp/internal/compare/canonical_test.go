@@ -18,7 +18,7 @@ func TestNumbersAreEqualJustWhenTheirValuesAre(t *testing.T) {
 					number := sign + whole + fraction + exponent
 					exact, ok := new(big.Rat).SetString(number)
 					require.True(t, ok)
-					value, form := exact.String(), string(ignored{}.canonical(number, ""))
+					value, form := exact.String(), string(canonical(number))
 					if formOf[value] == "" && valueOf[form] == "" {
 						formOf[value], valueOf[form] = form, value
 					}
@@ -45,11 +45,10 @@ func FuzzChangesAgreeWithCanonicalForm(f *testing.F) {
 			f.Add(a, b)
 		}
 	}
-	ignore := parseIgnored([]string{"skip"})
 	f.Fuzz(func(t *testing.T, a, b string) {
-		found := changes{ignore: ignore}
+		var found changes
 		found.data("value", a, b, found.exact)
-		same := bytes.Equal(ignore.canonical(a, ""), ignore.canonical(b, ""))
+		same := bytes.Equal(canonical(a), canonical(b))
 		require.Equal(t, same, len(found.list) == 0, "%q and %q: %v", a, b, found.list)
 	})
 }

@@ -21,8 +21,7 @@ const maxDepth = 12
 // changes collects what differs within one step, up to one more than a finding
 // holds.
 type changes struct {
-	ignore ignored
-	list   []Change
+	list []Change
 }
 
 func (c *changes) full() bool { return len(c.list) > maxChanges }
@@ -64,12 +63,11 @@ func strict() []jsontext.Options {
 type place struct {
 	whole string // what the text as a whole is called
 	shown string // as in ".flights[0].date"
-	keys  string // as in ".flights.date"
 	depth int
 }
 
-func (p place) within(shown, key string) place {
-	return place{p.whole, p.shown + shown, p.keys + key, p.depth + 1}
+func (p place) within(shown string) place {
+	return place{p.whole, p.shown + shown, p.depth + 1}
 }
 
 // values compares two valid values, either of which may be absent.
@@ -88,15 +86,13 @@ func (c *changes) values(at place, a, b jsontext.Value) {
 		names := slices.AppendSeq(slices.Collect(maps.Keys(membersA)), maps.Keys(membersB))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			if inner := at.within("."+name, "."+name); !c.ignore.covers([]byte(inner.keys)) {
-				c.values(inner, membersA[name], membersB[name])
-			}
+			c.values(at.within("."+name), membersA[name], membersB[name])
 		}
 	case both('[', &itemsA, &itemsB):
 		for i := 0; i < max(len(itemsA), len(itemsB)) && !c.full(); i++ {
-			c.values(at.within(fmt.Sprintf("[%d]", i), ""), item(itemsA, i), item(itemsB, i))
+			c.values(at.within(fmt.Sprintf("[%d]", i)), item(itemsA, i), item(itemsB, i))
 		}
-	case !bytes.Equal(c.ignore.canonical(string(a), at.keys), c.ignore.canonical(string(b), at.keys)):
+	case !bytes.Equal(canonical(string(a)), canonical(string(b))):
 		c.exact(cmp.Or(strings.TrimPrefix(at.shown, "."), at.whole), string(a), string(b))
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // row compares a pair of steps.
-func (c *comparer) row(p pair) Row {
+func rowOf(p pair) Row {
 	row := Row{A: glimpse(p.a), B: glimpse(p.b)}
 	f := &Finding{A: row.A, B: row.B}
 	switch {
@@ -20,7 +20,7 @@ func (c *comparer) row(p pair) Row {
 	case p.a == nil:
 		f.Class, f.Type, f.Summary = classAlone(p.b), OnlyInB, row.B.Name+text.Join(": ", "  only in B", row.B.Text)
 	default:
-		found := changes{ignore: c.ignore}
+		var found changes
 		if f.Class, f.Type = found.between(p.a, p.b); len(found.list) == 0 {
 			return row
 		}
@@ -110,22 +110,22 @@ func glimpse(s *step) *Step {
 	if s == nil {
 		return nil
 	}
-	var name, said string
+	var name, shown string
 	switch s.Kind {
 	case event.ToolCall:
 		if name = s.Name; !s.unseen {
-			said = arguments(s.Input)
+			shown = arguments(s.recorded.Input)
 		}
 	case event.Decision:
-		name, said = "decision", s.Action
+		name, shown = "decision", s.recorded.Action
 	case event.ModelCall:
-		name, said = "model", cmp.Or(s.Text, s.said)
+		name, shown = "model", cmp.Or(s.recorded.Text, said(s.recorded))
 	case event.Prompt:
-		name, said = "prompt", s.Text
+		name, shown = "prompt", s.recorded.Text
 	default:
-		name, said = "outcome", s.Name
+		name, shown = "outcome", s.Name
 	}
-	return &Step{EventID: s.source().EventID, Seq: s.source().Seq, Kind: s.Kind, Name: text.Shorten(name, maxText), Text: start(said)}
+	return &Step{EventID: s.source().EventID, Seq: s.source().Seq, Kind: s.Kind, Name: text.Shorten(name, maxText), Text: start(shown)}
 }
 
 // start returns the start of a text, on one line.

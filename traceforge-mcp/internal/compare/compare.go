@@ -27,13 +27,16 @@ import (
 var ErrIncomparable = errors.New("cannot compare")
 
 // Stored compares the runs of st that a and b name, as [query.Find] takes them.
-// The keys in ignore are left out of JSON arguments and results: "id" at any
-// depth, "user.id" wherever those two are nested.
+// What ignore names is left out, as [ParseIgnore] reads it.
 //
 // Both runs are checked in full. One that fails gives a [*ledger.TamperError],
 // and one that was erased gives [ErrIncomparable]: neither is ever taken for
 // a run without changes.
 func Stored(ctx context.Context, st *catalog.Store, a, b string, ignore []string) (*Result, error) {
+	ig, err := ParseIgnore(ignore)
+	if err != nil {
+		return nil, err
+	}
 	var ids [2]string
 	var runs [2]*run.Run
 	for i, id := range []string{a, b} {
@@ -47,7 +50,7 @@ func Stored(ctx context.Context, st *catalog.Store, a, b string, ignore []string
 		}
 		ids[i], runs[i] = summary.ID, read
 	}
-	result, err := Runs(runs[0], runs[1], ignore)
+	result, err := Runs(runs[0], runs[1], ig)
 	if err == nil {
 		result.A.TraceID, result.B.TraceID = ids[0], ids[1]
 	}
@@ -55,7 +58,7 @@ func Stored(ctx context.Context, st *catalog.Store, a, b string, ignore []string
 }
 
 // Runs is [Stored] for runs that have been read whole. The result lacks their ids.
-func Runs(a, b *run.Run, ignore []string) (*Result, error) {
+func Runs(a, b *run.Run, ignore Ignore) (*Result, error) {
 	c := newComparer(ignore)
 	sideA, sideB := c.read(a), c.read(b)
 	pairs, err := alignRuns(inLikeOrder(sideA.steps, sideB.steps))
@@ -64,7 +67,7 @@ func Runs(a, b *run.Run, ignore []string) (*Result, error) {
 	}
 	result := &Result{A: describe(a), B: describe(b)}
 	for _, p := range append(pairs, pair{sideA.outcome, sideB.outcome}) {
-		result.add(c.row(p))
+		result.add(rowOf(p))
 	}
 	result.Headline, result.Comparable = verdict(result, pairs)
 	result.Notes = notes(result, sideA, sideB)
@@ -97,7 +100,7 @@ func verdict(r *Result, pairs []pair) (headline string, reached bool) {
 	case unseen == 0:
 		return "No behavioural change.", true
 	case unseen < all:
-		return fmt.Sprintf("Could not compare %d of %d calls, whose %s were not recorded. The rest behave alike.", unseen, all, lacking), true
+		return fmt.Sprintf("Could not compare %d of %d calls, whose %s were not recorded. The rest behave alike.", unseen, all, lacking), false
 	}
 	return fmt.Sprintf("Could not compare: the calls' %s were not recorded.", lacking), false
 }

@@ -208,8 +208,17 @@ func TestFindings(t *testing.T) {
 		"ignored keys": {
 			a:      run{call("f", `{"rid":1,"user":{"id":1},"legs":[{"at":1}],"id":1}`, ""), call("g", "", `{"rid":1}`)},
 			b:      run{call("f", `{"user":{"id":2,"rid":3},"legs":[{"at":2}],"id":2}`, ""), call("g", "", `{"rid":2}`)},
-			ignore: []string{"rid", " user.id", "legs[0].at", ""},
+			ignore: []string{"rid", " user.id", "legs[].at", ""},
 			want:   []string{"root 1 behavioural f  id: 1 -> 2"},
+		},
+		"a pattern, and a key within a string": {
+			a:      run{call("f", `{"at":"by 10:41","@id":1}`, `{"text":"{\"rid\":1}"}`)},
+			b:      run{call("f", `{"at":"by 11:07","@id":2}`, `{"text":"{\"rid\":2}"}`)},
+			ignore: []string{`\d{1,2}:\d\d`, "rid,trace", "@id"},
+		},
+		"an index names one element": {
+			a: run{call("f", `{"legs":[{"at":1},{"at":2}]}`, "")}, b: run{call("f", `{"legs":[{"at":3},{"at":4}]}`, "")},
+			ignore: []string{"legs[0].at"}, want: []string{"root 1 behavioural f  legs[1].at: 2 -> 4"},
 		},
 		"an ignored key is a whole key": {
 			a: run{call("f", `{"paid":1}`, "")}, b: run{call("f", `{"paid":2}`, "")}, ignore: []string{"id"},

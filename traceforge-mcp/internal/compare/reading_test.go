@@ -25,12 +25,12 @@ func TestContentThatWasNotRecordedIsNoVerdict(t *testing.T) {
 		"Could not compare: the calls' replies were not recorded.":   {[]model.Step{mute}, []model.Step{mute}, false},
 		"Could not compare: the calls' arguments were not recorded.": {[]model.Step{tool("f", "")}, []model.Step{tool("f", `{"n":1}`)}, false},
 		"Could not compare 1 of 2 calls, whose arguments were not recorded. The rest behave alike.": {
-			[]model.Step{tool("f", ""), tool("g", "{}")}, []model.Step{tool("f", ""), tool("g", "{}")}, true,
+			[]model.Step{tool("f", ""), tool("g", "{}")}, []model.Step{tool("f", ""), tool("g", "{}")}, false,
 		},
 		"A behavioural change at step 1.": {[]model.Step{tool("f", "")}, []model.Step{tool("g", "")}, true},
 		"No behavioural change.":          {[]model.Step{mute, tool("f", "{}")}, []model.Step{mute, tool("f", "{}")}, true},
 	} {
-		result, err := compare.Runs(&model.Run{Steps: c.a}, &model.Run{Steps: c.b}, nil)
+		result, err := compare.Runs(&model.Run{Steps: c.a}, &model.Run{Steps: c.b}, compare.Ignore{})
 		require.NoError(t, err)
 		assert.Equal(t, want, result.Headline)
 		assert.Equal(t, c.verdict, result.Comparable, want)

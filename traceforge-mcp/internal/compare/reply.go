@@ -25,8 +25,8 @@ type Difference struct {
 // Replies compares two replies of a model. Their tool calls may come in any
 // order, and a structured answer is compared as arguments are.
 func Replies(a, b *chat.Message, ignore []string) Difference {
-	c := newComparer(ignore)
-	found := changes{ignore: c.ignore}
+	c := newComparer(Ignore{Keys: ignore})
+	var found changes
 	result := func(class Class, label string) Difference {
 		if len(found.list) == 0 {
 			return Difference{}
@@ -50,7 +50,7 @@ func Replies(a, b *chat.Message, ignore []string) Difference {
 	}
 
 	saidA, saidB := strings.TrimSpace(a.Text()), strings.TrimSpace(b.Text())
-	dataA, dataB := structured(saidA), structured(saidB)
+	dataA, dataB := c.ignore.From(structured(saidA)), c.ignore.From(structured(saidB))
 	if len(callsA) == 0 && (dataA != "" || dataB != "" || saidA == "" || saidB == "") {
 		found.data("answer", cmp.Or(dataA, saidA), cmp.Or(dataB, saidB), found.prose)
 		return result(Behavioural, "answer")
@@ -102,5 +102,5 @@ func Values(name, a, b string) []Change {
 // Fingerprint returns a short text that is the same for two JSON values just when
 // they mean the same.
 func Fingerprint(value string) string {
-	return string(ignored(nil).canonical(`{"":`+value+"}", ""))
+	return string(canonical(`{"":` + value + "}"))
 }

@@ -18,7 +18,7 @@ const (
 type Result struct {
 	// Headline is the verdict, in a sentence.
 	Headline string `json:"headline"`
-	// Comparable is false if the runs recorded too little for a verdict. Then the
+	// Comparable is false if some of what the runs did was not recorded. Then the
 	// lack of a Root does not show that behaviour is unchanged.
 	Comparable bool `json:"comparable"`
 

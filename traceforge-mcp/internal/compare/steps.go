@@ -23,7 +23,9 @@ type side struct {
 
 // step is a step to compare.
 type step struct {
+	// Step lacks what is ignored, which recorded still has.
 	*run.Step
+	recorded *run.Step
 	key
 	// said is the prose of a model's reply. The calls that the reply asks for are
 	// steps of their own.
@@ -38,18 +40,18 @@ func (s *step) acts() bool { return s.Kind == event.ToolCall || s.Kind == event.
 
 // comparer holds what the two sides of one comparison share.
 type comparer struct {
-	ignore  ignored
+	ignore  Ignore
 	symbols map[[sha256.Size]byte]symbol
 }
 
-func newComparer(ignore []string) *comparer {
-	return &comparer{ignore: parseIgnored(ignore), symbols: map[[sha256.Size]byte]symbol{}}
+func newComparer(ignore Ignore) *comparer {
+	return &comparer{ignore: ignore, symbols: map[[sha256.Size]byte]symbol{}}
 }
 
 // read picks from r the steps to compare.
 func (c *comparer) read(r *run.Run) *side {
-	outcome := &run.Step{Kind: event.End, Name: status(r), Text: r.Answer}
-	s := &side{Run: r, models: map[string]bool{}, outcome: &step{Step: outcome}}
+	outcome := &run.Step{Kind: event.End, Name: status(r), Text: c.ignore.From(r.Answer)}
+	s := &side{Run: r, models: map[string]bool{}, outcome: &step{Step: outcome, recorded: outcome}}
 	for i := range r.Steps {
 		switch from := &r.Steps[i]; {
 		case from.Kind == event.End && r.Outcome != "":
@@ -88,30 +90,38 @@ func (s *side) add(next *step) {
 const minCallID = 12
 
 func (c *comparer) step(from *run.Step) *step {
-	s := &step{Step: from}
-	if id := from.CallID; len(id) >= minCallID && (strings.Contains(from.Input, id) || strings.Contains(from.Output, id)) {
-		plain := *from
-		plain.Input, plain.Output = strings.ReplaceAll(from.Input, id, "(call id)"), strings.ReplaceAll(from.Output, id, "(call id)")
-		s.Step = &plain
+	less := *from
+	if id := from.CallID; len(id) >= minCallID {
+		less.Input, less.Output = strings.ReplaceAll(from.Input, id, "(call id)"), strings.ReplaceAll(from.Output, id, "(call id)")
 	}
+	for _, content := range []*string{&less.Input, &less.Output, &less.Error, &less.Text, &less.Action} {
+		*content = c.ignore.From(*content)
+	}
+	s := &step{Step: &less, recorded: from}
 	kind := []byte(s.Kind + ":")
 	name, what := kind, []byte(nil)
 	switch s.Kind {
 	case event.ToolCall:
-		name, what = fmt.Appendf(kind, "%q", s.Name), c.ignore.canonical(arguments(s.Input), "")
+		name, what = fmt.Appendf(kind, "%q", s.Name), canonical(arguments(s.Input))
 		s.unseen = s.Input == "" && s.optional() && !s.Inferred
 	case event.Decision:
-		what = c.ignore.canonical(words(s.Action), "")
+		what = canonical(words(s.Action))
 	case event.ModelCall:
-		if s.Model != nil {
-			s.said = s.Model.Reply.Text()
-		}
+		s.said = c.ignore.From(said(from))
 		what, s.unseen = []byte(words(s.Text+" "+s.said)), (s.Model == nil || s.Model.Reply == nil) && s.Text == "" && !s.Status.Failed()
 	default:
 		what = []byte(words(s.Text))
 	}
 	s.key = key{kind: c.symbol(kind), name: c.symbol(name), exact: c.symbol(append(name, what...))}
 	return s
+}
+
+// said returns the prose of a model call's reply.
+func said(s *run.Step) string {
+	if s.Model == nil {
+		return ""
+	}
+	return s.Model.Reply.Text()
 }
 
 func (s *step) source() (first run.Source) {

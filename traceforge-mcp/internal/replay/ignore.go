@@ -1,164 +1,21 @@
 package replay
 
-import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"regexp"
-	"slices"
-	"strings"
-	"sync"
+import "agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 
-	"github.com/go-json-experiment/json/jsontext"
+// Ignore says what to leave out when two requests are compared.
+type Ignore struct{ compare.Ignore }
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
-)
-
-// Ignore says what to leave out when two requests or two answers are compared.
-// The zero Ignore leaves out nothing.
-type Ignore struct {
-	// Keys name members of JSON, as "id", "user.id" or "messages[0].content" do.
-	Keys []string
-	// patterns match parts of any text.
-	patterns []*regexp.Regexp
+// ParseIgnore is [compare.ParseIgnore].
+func ParseIgnore(values []string) (Ignore, error) {
+	ig, err := compare.ParseIgnore(values)
+	return Ignore{ig}, err
 }
 
-var keyList = sync.OnceValue(func() *regexp.Regexp {
-	const key = `[\pL\pN_-]+(\[\d*\])*(\.[\pL\pN_-]+(\[\d*\])*)*`
-	return regexp.MustCompile(`^\s*` + key + `\s*(,\s*` + key + `\s*)*$`)
-})
-
-// ParseIgnore reads the values of --ignore. One that has the form of a key, or of
-// keys with commas between, is that. Any other is a regular expression.
-func ParseIgnore(values []string) (ig Ignore, err error) {
-	for _, value := range values {
-		if keyList().MatchString(value) {
-			for key := range strings.SplitSeq(value, ",") {
-				ig.Keys = append(ig.Keys, strings.TrimSpace(key))
-			}
-			continue
-		}
-		pattern, err := regexp.Compile(value)
-		if err != nil {
-			return ig, hint.With(fmt.Errorf("--ignore %q is neither a key nor a regular expression: %w", value, err),
-				`a key looks like user.id, and a pattern like '\d\d:\d\d'`)
-		}
-		ig.patterns = append(ig.patterns, pattern)
-	}
-	return ig, nil
-}
-
-// Text returns s without what the patterns match. In JSON they are applied to each
-// string, and the rest stays as it is.
-func (ig Ignore) Text(s string) string {
-	if len(ig.patterns) == 0 {
-		return s
-	}
-	return (&former{patterns: ig.patterns}).form(s)
-}
-
-// form returns the JSON by which a request is matched. It lacks what is ignored, and
-// members that are null. JSON within a string is opened, since programs write it anew.
-func (ig Ignore) form(request string) string {
-	f := &former{patterns: ig.patterns, request: true}
-	for _, key := range ig.Keys {
-		f.keys = append(f.keys, "."+strings.ReplaceAll(key, "[]", ""))
-	}
-	return f.form(request)
-}
-
-// former writes JSON again, less some of it.
-type former struct {
-	keys     []string
-	patterns []*regexp.Regexp
-	request  bool
-}
-
-// path is where a value lies, with its indexes and without.
-type path struct{ indexed, plain []byte }
+// Text is [compare.Ignore.From].
+func (ig Ignore) Text(s string) string { return ig.From(s) }
 
 // unasked holds the members of a request that never reach the model.
-var unasked = []string{".stream", ".stream_options", ".user", ".metadata", ".prompt_cache_key", ".safety_identifier"}
+var unasked = []string{"stream", "stream_options", "user", "metadata", "prompt_cache_key", "safety_identifier"}
 
-func (f *former) leavesOut(at path) bool {
-	return slices.ContainsFunc(f.keys, func(key string) bool {
-		return bytes.HasSuffix(at.indexed, []byte(key)) || bytes.HasSuffix(at.plain, []byte(key))
-	}) || f.request && slices.Contains(unasked, string(at.indexed))
-}
-
-func (f *former) form(s string) string {
-	if form, ok := f.appendJSON(nil, s, path{}); ok {
-		return string(form)
-	}
-	return f.blank(s)
-}
-
-func (f *former) blank(s string) string {
-	for _, pattern := range f.patterns {
-		s = pattern.ReplaceAllLiteralString(s, "")
-	}
-	return s
-}
-
-// appendJSON reports false unless s is a JSON object or array.
-func (f *former) appendJSON(form []byte, s string, at path) ([]byte, bool) {
-	if start := strings.TrimSpace(s); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
-		return form, false
-	}
-	dec := jsontext.NewDecoder(bytes.NewBufferString(s), jsontext.AllowInvalidUTF8(true))
-	longer, err := f.appendValue(form, dec, at)
-	if _, end := dec.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
-		return form, false
-	}
-	return longer, true
-}
-
-func (f *former) appendValue(form []byte, dec *jsontext.Decoder, at path) ([]byte, error) {
-	token, err := dec.ReadToken()
-	switch kind := token.Kind(); {
-	case err != nil:
-		return nil, err
-	case kind == '{' || kind == '[':
-		return f.appendChildren(append(form, byte(kind)), dec, at, kind == '{')
-	case kind != '"':
-		return append(form, token.String()...), nil
-	}
-	s := token.String()
-	// A pattern may be written to match JSON's own text, so it goes first.
-	if s = f.blank(s); f.request {
-		if opened, ok := f.appendJSON(form, s, at); ok {
-			return opened, nil
-		}
-	}
-	form, _ = jsontext.AppendQuote(form, s) // half a character is replaced
-	return form, nil
-}
-
-func (f *former) appendChildren(form []byte, dec *jsontext.Decoder, at path, named bool) (_ []byte, err error) {
-	first := len(form)
-	for i := 0; dec.PeekKind() != '}' && dec.PeekKind() != ']'; i++ {
-		start, inner := len(form), path{fmt.Appendf(at.indexed, "[%d]", i), at.plain}
-		if start > first {
-			form = append(form, ',')
-		}
-		if named {
-			token, err := dec.ReadToken()
-			if err != nil {
-				return nil, err
-			}
-			name := token.String()
-			inner = path{append(at.indexed, "."+name...), append(at.plain, "."+name...)}
-			form, _ = jsontext.AppendQuote(form, name)
-			form = append(form, ':')
-		}
-		dropped := f.leavesOut(inner) || f.request && named && dec.PeekKind() == 'n'
-		if form, err = f.appendValue(form, dec, inner); err != nil {
-			return nil, err
-		} else if dropped {
-			form = form[:start]
-		}
-	}
-	end, err := dec.ReadToken()
-	return append(form, byte(end.Kind())), err
-}
+// form returns the JSON by which a request is matched.
+func (ig Ignore) form(request string) string { return ig.Form(request, unasked...) }

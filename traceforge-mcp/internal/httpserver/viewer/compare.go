@@ -1,8 +1,8 @@
 package viewer
 
 import (
+	"errors"
 	"net/http"
-	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
@@ -18,7 +18,10 @@ func (v *viewer) compare(_ http.ResponseWriter, r *http.Request) (web.Page, erro
 	if params.Get("a") == "" || params.Get("b") == "" {
 		return nil, badRequestf("a comparison needs two runs, a and b; choose them in the list")
 	}
-	result, err := compare.Stored(r.Context(), v.store, params.Get("a"), params.Get("b"), strings.Split(params.Get("ignore"), ","))
+	result, err := compare.Stored(r.Context(), v.store, params.Get("a"), params.Get("b"), params["ignore"])
+	if errors.Is(err, compare.ErrBadIgnore) {
+		return nil, badRequestf("%v", err)
+	}
 	if err != nil {
 		return nil, err
 	}
