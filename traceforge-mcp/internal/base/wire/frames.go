@@ -17,9 +17,6 @@ import (
 // four bytes of size, and then one request. The request is protobuf or JSON, and
 // may be compressed by itself.
 
-// ZstdMagic is how anything that zstd has compressed begins.
-const ZstdMagic = unpack.ZstdMagic
-
 const (
 	framePrefix = 4
 	// requestTag is the first byte of any request in protobuf that is not empty.
@@ -89,15 +86,24 @@ func readFrame(r io.Reader, unpacker *zstd.Decoder) ([]byte, error) {
 // FromSaved yields the records of one request, whose encoding and signal it tells
 // from the content.
 func FromSaved(request []byte) iter.Seq2[Record, error] {
-	const maxWeight = 2 * MaxMessage // above that of any record that can be stored
-	encoding, signal, records := JSON, Traces, FromJSON(request)
-	if !bytes.HasPrefix(request, []byte("{")) {
-		encoding, signal = Protobuf, SignalOf(request)
+	const (
+		maxWeight = 2 * MaxMessage // above that of any record that can be stored
+		maxParts  = 500_000
+	)
+	s, records := scale{limit: maxWeight, surcharge: maxWeight/maxParts - partWeight}, FromJSON(request)
+	if bytes.HasPrefix(request, []byte("{")) {
+		s.json(request)
+	} else {
+		signal := SignalOf(request)
 		records = FromProtobuf(signal, request)
+		if signal != Metrics {
+			s.protobuf(fieldsOf(request, new(error)), requestMessage, signal, 0)
+		}
 	}
-	if signal != Metrics && encoding.Heaviest(signal, request, maxWeight) > maxWeight {
+	if s.heaviest > maxWeight {
 		return func(yield func(Record, error) bool) {
-			yield(nil, fmt.Errorf("a span or log record is over the limit of %d MiB, decoded", MaxMessage>>20))
+			yield(nil, fmt.Errorf("a span or log record is over the limit of %d MiB, decoded, or of %d attributes, events and links",
+				MaxMessage>>20, maxParts))
 		}
 	}
 	return records

@@ -62,6 +62,7 @@ func describe(kind jsontext.Kind) string {
 type meter struct {
 	r     io.Reader
 	lines int
+	err   error // of the last read
 	// These are since the last value began. Each part of OTLP is an object or null.
 	taken, parts int
 }
@@ -69,7 +70,12 @@ type meter struct {
 // begin gives the next value its own allowance.
 func (m *meter) begin() { m.taken, m.parts = 0, 0 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *meter) Read(p []byte) (n int, err error) {
+	n, m.err = m.read(p)
+	return n, m.err
+}
+
+func (m *meter) read(p []byte) (int, error) {
 	const step = 64 << 10 // so that reading ahead cannot use up the allowance
 	if m.taken > MaxMessage {
 		return 0, fmt.Errorf("a span or value is over the limit of %d MiB", MaxMessage>>20)
@@ -93,6 +99,9 @@ func (m *meter) locate(dec *jsontext.Decoder, err error) error {
 		if pointer, err = bad.JSONPointer, bad.Err; err == nil {
 			err = fmt.Errorf("%s does not belong here", describe(bad.JSONKind))
 		}
+	}
+	if m.err != nil && errors.Is(err, m.err) {
+		err = m.err // without the decoder's own words around it
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the JSON is cut short")

@@ -37,6 +37,8 @@ type scale struct {
 	// those, and the one that is being weighed.
 	shared, heaviestRecord, record int64
 	inRecord                       bool
+	// surcharge is added to the weight of each part in protobuf.
+	surcharge int
 }
 
 // add reports whether the weight is still within the limit.
@@ -107,7 +109,7 @@ func (s *scale) protobuf(f fields, m message, signal Signal, depth int) {
 		}
 		isRecord := held == spanMessage || held == logMessage
 
-		weight := partWeight
+		weight := partWeight + s.surcharge
 		switch {
 		case f.tag&7 != delimited:
 			weight, held, isRecord = numberWeight, textField, false

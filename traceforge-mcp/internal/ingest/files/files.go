@@ -183,7 +183,7 @@ func (im *importer) read(f *os.File, path string) error {
 		}
 		return im.transcripts.Read(im.ctx, content, path)
 	default:
-		spans, err = otlp.ImportRecords(im.store, translate(bufio.NewReaderSize(content, longHead)), func() {
+		spans, err = otlp.ImportRecords(im.store, translate(bufio.NewReaderSize(content, longHead), within(form.MayHold)), func() {
 			position, _ := f.Seek(0, io.SeekCurrent) // a pipe has none
 			im.advance(position)
 		})

@@ -86,8 +86,7 @@ func (t *translation) unreadable(what string, v value, want string) {
 }
 
 // translate yields the spans of a file of JSON values, or of a console's output.
-func translate(r *bufio.Reader) iter.Seq2[wire.Record, error] {
-	room := within(func(int) error { return nil })
+func translate(r *bufio.Reader, room room) iter.Seq2[wire.Record, error] {
 	return func(yield func(wire.Record, error) bool) {
 		t := &translation{yield: yield, room: room}
 		var known, unknown int
@@ -194,8 +193,8 @@ func compact(raw jsontext.Value) value {
 func badJSON(number int, err error) error {
 	bad, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case !ok:
-		return err
+	case !ok: // it is the reader's
+		return cmp.Or(errors.Unwrap(err), err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w: its record %d is cut short", errNotJSON, number)
 	}

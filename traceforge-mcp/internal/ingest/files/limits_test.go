@@ -5,9 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/unpack"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -39,4 +41,16 @@ func TestWhatWouldExpandIsRefusedAndStoresNothing(t *testing.T) {
 func TestTokenIDsAreNoParts(t *testing.T) {
 	step := `{"step_id":1,"source":"agent","message":"hi","metrics":{"prompt_token_ids":[` + times(400_000, "7") + `]}}`
 	assert.Len(t, read(t, `{"steps":[`+step+`]}`), 1)
+}
+
+func TestCompressedFilesAreHeldInProportion(t *testing.T) {
+	const start = `{"messages":[{"role":"user","content":"`
+	for name, text := range map[string]string{
+		"one record":     start + strings.Repeat("a", 34<<20),
+		"parts of a run": strings.Repeat(`{"operation":"patch","id":"a","x":"`+strings.Repeat("a", 1<<20)+`"}`, 34),
+	} {
+		file := write(t, t.TempDir(), "file", string(zstd.EncodeTo(nil, []byte(text))))
+		assert.ErrorIs(t, errors.Join(importPath(t, storetest.New(t), file).Errors...), unpack.ErrExpands, name)
+	}
+	assert.Len(t, read(t, string(zstd.EncodeTo(nil, []byte(start+strings.Repeat("a", 2<<20)+`"}]}`)))), 1)
 }

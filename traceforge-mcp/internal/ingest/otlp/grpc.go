@@ -103,7 +103,7 @@ func refuseGRPC(w http.ResponseWriter, status int, message string) {
 	}
 	h := w.Header()
 	h.Set("Content-Type", grpcType)
-	h.Set("Grpc-Accept-Encoding", "gzip")
+	h.Set("Grpc-Accept-Encoding", "gzip,deflate")
 	h.Set("Grpc-Status", strconv.Itoa(cmp.Or(grpcCodes[status], grpcUnimplemented)))
 	h.Set("Grpc-Message", encoded.String())
 }

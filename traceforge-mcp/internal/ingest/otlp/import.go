@@ -9,12 +9,11 @@ import (
 	"iter"
 	"os"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/unpack"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -131,7 +130,7 @@ func read(r io.Reader) (records iter.Seq2[wire.Record, error], position func() (
 		behind, _, err := Unpack(second)
 		return wire.FromJSONFile(ahead, behind), position, err
 	default:
-		held := new(pipeBuffer)
+		held := &pipeBuffer{mayHold: form.MayHold}
 		return wire.FromJSONFile(io.TeeReader(ahead, held), held), position, nil
 	}
 }
@@ -140,6 +139,8 @@ func read(r io.Reader) (records iter.Seq2[wire.Record, error], position func() (
 type Form struct {
 	// Compressed says that the whole file is in gzip or zstd.
 	Compressed bool
+	// MayHold is [unpack.Reader.MayHold] for the file.
+	MayHold func(size int) error
 	// Binary says that the content is OTLP in protobuf or in frames, and not text.
 	Binary bool
 	framed bool
@@ -147,39 +148,41 @@ type Form struct {
 
 // Unpack returns r's content decompressed and, if it is text, in UTF-8.
 func Unpack(r io.Reader) (content io.Reader, form Form, err error) {
-	const sniffed, buffered, maxWindow = 512, 64 << 10, 128 << 20
-	in := bufio.NewReaderSize(r, buffered)
-	switch magic, _ := in.Peek(len(wire.ZstdMagic)); {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		content, err = gzip.NewReader(in)
-	case string(magic) == wire.ZstdMagic: // with no concurrency there is nothing to close
-		content, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	}
+	const sniffed, buffered = 512, 64 << 10
+	unpacked, err := unpack.File(r)
 	if err != nil {
-		return nil, form, fmt.Errorf("decompress: %w", err)
-	} else if form.Compressed = content != nil; form.Compressed {
-		in = bufio.NewReaderSize(content, buffered)
+		return nil, form, err
 	}
+	form = Form{Compressed: unpacked.Compressed, MayHold: unpacked.MayHold}
+	in := bufio.NewReaderSize(unpacked, buffered)
 	head, err := in.Peek(sniffed)
 	switch {
 	case len(head) == 0 && err != io.EOF: //nolint:errorlint // a wrapped EOF is a failure
 		return nil, form, err
 	case wire.IsFramed(head):
-		return in, Form{form.Compressed, true, true}, nil
+		form.Binary, form.framed = true, true
+		return in, form, nil
 	// A request starts with the tag 0x0a, which is also a blank line. But the
 	// tag 0x12 soon follows, and that byte is never in JSON.
 	case bytes.HasPrefix(head, []byte{0x0a}) && bytes.ContainsRune(head, 0x12):
-		return in, Form{form.Compressed, true, false}, nil
+		form.Binary = true
+		return in, form, nil
 	}
 	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), form, nil
 }
 
 // pipeBuffer holds what has been read ahead of a pipe, which cannot be read twice.
-type pipeBuffer struct{ bytes.Buffer }
+type pipeBuffer struct {
+	bytes.Buffer
+	mayHold func(size int) error
+}
 
 func (b *pipeBuffer) Write(p []byte) (int, error) {
 	if b.Len() > maxPiped {
 		return 0, fmt.Errorf("from a pipe, one resource's spans may take %d MiB; save them to a file", maxPiped>>20)
+	}
+	if err := b.mayHold(b.Len()); err != nil {
+		return 0, err
 	}
 	return b.Buffer.Write(p)
 }

@@ -8,13 +8,13 @@ import (
 	"log/slog"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/unpack"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -171,17 +171,17 @@ func (rc *receiver) receive(req request, sender string, claim *budget.Claim) (ta
 // read returns the body, decompressed. It claims what a usual body of that size
 // will need: itself, its records and the batches that are being committed.
 func (req request) read(claim *budget.Claim) ([]byte, *refusal) {
-	body, size := req.body, req.size
-	switch compression := strings.ToLower(req.compression); compression {
-	case "gzip":
-		unzipped, err := gzip.NewReader(io.LimitReader(body, wire.MaxMessage))
-		if err != nil {
-			return nil, refusalOf(fmt.Errorf("read the body as gzip: %w", err))
-		}
-		body, size = unzipped, -1
-	case "", "identity", "none":
-	default:
-		return nil, refusef(http.StatusUnsupportedMediaType, "the compression is %.80q; send gzip or none", compression)
+	// A zstd stream chooses how much memory its reader takes, which no claim would cover.
+	if !slices.Contains([]string{"", "identity", "none", "gzip", "deflate"}, strings.ToLower(req.compression)) {
+		return nil, refusef(http.StatusUnsupportedMediaType, "the compression is %.80q; send gzip, deflate or none", req.compression)
+	}
+	body, err := unpack.Named(io.LimitReader(req.body, wire.MaxMessage+1), req.compression)
+	if err != nil {
+		return nil, refusalOf(err)
+	}
+	size := req.size
+	if body.Compressed {
+		size = -1
 	}
 	content, err := claim.ReadAll(body, size, wire.MaxMessage, func(n int64) int64 { return 2*n + committing(n, 0) })
 	if err != nil {

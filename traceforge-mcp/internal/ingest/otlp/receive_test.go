@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"bytes"
+	"compress/zlib"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -46,7 +47,7 @@ func TestEncodingsAndCompression(t *testing.T) {
 		{wire.JSON, wire.JSON, text, "{}"},
 		{"Application/JSON; charset=utf-8", wire.JSON, bytes.ReplaceAll(text, []byte(someTrace), []byte(strings.ToUpper(someTrace))), "{}"},
 	} {
-		for compression, body := range map[string][]byte{"": c.body, "gzip": gzipped(t, c.body)} {
+		for compression, body := range map[string][]byte{"": c.body, "gzip": gzipped(t, c.body), "deflate": deflated(t, c.body)} {
 			st := storetest.New(t)
 			w := post(st, c.contentType, compression, body)
 			require.Equal(t, http.StatusOK, w.Code, w.Body)
@@ -124,7 +125,7 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		{wire.JSON, "", requestOf(chatSpan(1, 0), `{"name":5}`), 400, "/spans/1/name"},
 		{wire.Protobuf, "", good, 400, "not OTLP traces in protobuf"},
 		{wire.JSON, "gzip", good, 400, "gzip"},
-		{wire.JSON, "br", good, 415, "send gzip or none"},
+		{wire.JSON, "br", good, 415, "send gzip, deflate or none"},
 		{"text/plain", "", good, 415, "application/x-protobuf"},
 		{wire.Protobuf, "", oversize, 413, "64 MiB"},
 		{wire.Protobuf, "gzip", gzipped(t, oversize), 413, "64 MiB"},
@@ -193,4 +194,13 @@ func TestMetricsAreTakenAndDropped(t *testing.T) {
 	w := serve(nil, r)
 	assert.Equal(t, http.StatusOK, w.Code)
 	assert.Equal(t, "{}", w.Body.String())
+}
+
+func deflated(t *testing.T, data []byte) []byte {
+	var packed bytes.Buffer
+	w := zlib.NewWriter(&packed)
+	_, err := w.Write(data)
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	return packed.Bytes()
 }
