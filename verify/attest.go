@@ -53,6 +53,13 @@ type testimony struct {
 	events int64 // how many of the bundle's it covers
 }
 
+// extend keeps the word that covers the most events, and then the latest.
+func (t *testimony) extend(a Attestation, events int64) {
+	if events > t.events || events == t.events && a.ExistedBy.After(t.ExistedBy) {
+		*t = testimony{a, events}
+	}
+}
+
 // improve keeps the word that covers the most events, and then the earliest.
 func (t *testimony) improve(a Attestation, events int64) {
 	if events > t.events || events == t.events && a.ExistedBy.Before(t.ExistedBy) {

@@ -42,6 +42,21 @@ func TestAttestedVectors(t *testing.T) {
 	}
 }
 
+func TestAnMLDSAWitness(t *testing.T) {
+	trace, witness := sample.Refund("8.50"), sample.MLDSAWitness
+	proof := trace.Proof(4, 4)
+	summary, err := checkWith(trace.Bundle(witness.Cosign(proof, time.Hour)), witness.Attester())
+	require.NoError(t, err)
+	assert.Contains(t, said(summary, nil), "existed by 2026-03-02T10:30:00Z, says witness.example")
+
+	_, err = checkWith(trace.Bundle(sample.Witness.Cosign(proof, time.Hour)), witness.Attester())
+	assert.ErrorIs(t, err, verify.ErrNotAttested, "the same name, with its Ed25519 key")
+
+	proof.Checkpoint = append(proof.Checkpoint, witness.Line(trace.Proof(3, 3).Checkpoint, time.Hour)...)
+	_, err = checkWith(trace.Bundle(proof), witness.Attester())
+	assert.Contains(t, faults(t, err)[0], "does not match the checkpoint")
+}
+
 func TestEveryAttesterIsRequired(t *testing.T) {
 	bundle := readFile(t, "../evidence-samples/witnessed-run.json")
 	summary, err := checkWith(bundle, sample.Witness.Attester(), sampleAuthority(t))
@@ -133,7 +148,7 @@ func TestReadWitness(t *testing.T) {
 		"":                       "it is empty",
 		key + "\n" + key:         "must be one NAME+HASH+KEY",
 		"x" + key:                "miscopied",
-		key[:len(key)-4]:         "not an Ed25519 key",
+		key[:len(key)-4]:         "not an Ed25519 or ML-DSA-44 key",
 		"PRIVATE+KEY+" + key:     "private key",
 		strings.Repeat("ab", 32): "must be one NAME+HASH+KEY",
 	} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -69,11 +70,15 @@ func BundleWith(r io.Reader, key ed25519.PublicKey, required Required) (*Summary
 	if err != nil {
 		return nil, err
 	}
+	return d.check(key, required)
+}
+
+// check makes the checks that d's type calls for.
+func (d *document) check(key ed25519.PublicKey, required Required) (summary *Summary, err error) {
 	if d.members["artifact_type"] == "" && d.members["merkle_root"] == "" && (d.members["events"] == "" || d.members["format_version"] == "") {
 		return nil, &UnsupportedError{Reason: "not an evidence bundle: it has neither artifact_type nor merkle_root"}
 	}
 
-	var summary *Summary
 	var current int
 	switch d.artifactType() {
 	case TypeRun:
@@ -82,6 +87,8 @@ func BundleWith(r io.Reader, key ed25519.PublicKey, required Required) (*Summary
 	case TypeComparison:
 		current = comparisonVersion
 		summary, err = d.checkComparison(key)
+	case TypePeriod:
+		return nil, errors.New("it is the statement of a folder, which proves nothing by itself: give the whole folder")
 	default:
 		return nil, d.unknownType()
 	}
@@ -95,6 +102,7 @@ func BundleWith(r io.Reader, key ed25519.PublicKey, required Required) (*Summary
 	if err != nil {
 		return nil, err
 	}
+	summary.KeyFingerprint = Fingerprint(key)
 	return summary, nil
 }
 

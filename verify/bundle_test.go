@@ -119,9 +119,47 @@ func TestRunSummary(t *testing.T) {
 		assert.Equal(t, sample.Tenant, summary.TenantID)
 		assert.Equal(t, &verify.RunSummary{
 			TraceID: "refund-A-1042", Events: 4, Payloads: 3, MerkleRoot: root, From: start, To: start.Add(3 * time.Second),
+			Agents: []string{"support-agent"}, Channels: []string{"mcp"},
 			Outcome: "success", Logged: &verify.Inclusion{Events: 4, LogSize: 4},
 		}, summary.Run, form)
 		assert.Len(t, summary.Notes, 1, "only the unsigned members")
+	}
+}
+
+func TestSummarySaysWhoseEventsAndWhenRecorded(t *testing.T) {
+	occurred := time.Date(2026, time.March, 2, 9, 30, 1, 0, time.UTC)
+	check := func(lasted, delay time.Duration) *verify.Summary {
+		summary, err := check(sample.Record("t", "", sample.Step{Agent: "router", At: time.Second}, sample.Step{
+			Attrs: map[string]string{
+				"channel": "transcript", "sender": "ann", "duration_ns": fmt.Sprint(lasted.Nanoseconds()),
+				"recorded_ns": fmt.Sprint(occurred.Add(delay).UnixNano()),
+			},
+		}).Bundle())
+		require.NoError(t, err)
+		return summary
+	}
+	late := check(0, 60*sample.Day)
+	assert.Equal(t, [][]string{{"router", "support-agent"}, {"ann"}, {"transcript"}}, [][]string{late.Run.Agents, late.Run.Senders, late.Run.Channels})
+	assert.Equal(t, occurred.Add(60*sample.Day), late.Run.RecordedTo)
+	assert.Equal(t, verify.Fingerprint(sample.PublicKey), late.KeyFingerprint)
+	assert.Contains(t, said(late, nil), "up to 60 day(s) after")
+	assert.NotContains(t, said(check(0, 23*time.Hour), nil), "recorded late")
+	assert.NotContains(t, said(check(60*sample.Day, 60*sample.Day), nil), "recorded late", "a span is sent when it ends")
+}
+
+func TestOpenRun(t *testing.T) {
+	trace := sample.Refund("8.50")
+	for form, bundle := range asSaved(t, sample.Indent(trace.Bundle())) {
+		_, contents, err := verify.OpenRun([]byte(bundle), sample.PublicKey)
+		require.NoError(t, err, form)
+		require.Len(t, contents.Events, 4)
+		assert.Equal(t, "issue_refund", contents.Events[2].Attrs["tool"])
+		assert.Equal(t, trace.Payloads[2], contents.Payloads[contents.Events[2].PayloadRef])
+	}
+	for _, bundle := range []string{sample.Edit(trace.Bundle(), "8.50", "9.50"), sample.RefundComparison()} {
+		_, contents, err := verify.OpenRun([]byte(bundle), sample.PublicKey)
+		assert.Error(t, err)
+		assert.Nil(t, contents)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unique"
@@ -44,6 +45,7 @@ type link struct {
 	flaw                           *canon.FormError
 	thisHash, prevHash, payloadRef canon.Value
 	originalPrev, traceID, time    canon.Value
+	agent                          canon.Value
 	attrs                          summaryAttrs
 
 	claimed  digest // thisHash, or computed if that is no hash
@@ -55,6 +57,7 @@ type link struct {
 // summaryAttrs are the attrs that bear on a run's summary.
 type summaryAttrs struct {
 	channel, outcome, final, spanID, duration, reason, undeclaredGaps canon.Value
+	sender, recorded                                                  canon.Value
 }
 
 // readLink hashes an event. Many calls run at once.
@@ -79,6 +82,8 @@ func readLink(item stream.Item) link {
 			l.originalPrev = value
 		case "trace_id":
 			l.traceID = value
+		case "agent_id":
+			l.agent = value
 		case "ts_wall_ns":
 			l.time = value
 		case "event_id":
@@ -106,6 +111,10 @@ func readAttrs(attrs canon.Value) (tool string, a summaryAttrs) {
 			tool = value.Text()
 		case "channel":
 			a.channel = value
+		case "sender":
+			a.sender = value
+		case "recorded_ns":
+			a.recorded = value
 		case "outcome":
 			a.outcome = value
 		case "final":
@@ -132,6 +141,7 @@ type chain struct {
 	run    RunSummary
 	erased bool // a trace's first event is an erasure
 	ending ending
+	delay  time.Duration // the longest from an event's end to its recording
 }
 
 // addLink checks the next event.
@@ -170,17 +180,23 @@ func isBlank(v canon.Value) bool { return v == "" || v == "null" || v == `""` }
 func (c *chain) summarize(l *link) {
 	run, kind := &c.run, l.name.kind.Value()
 	run.Events++
-	if prev, begins := c.originals.add(l); begins && !isBlank(prev) {
-		run.Slice, c.erased = true, c.erased || kind == "ERASURE"
+	trace := c.originals.add(l)
+	run.Slice, c.erased = run.Slice || trace.slice, c.erased || trace.erased
+
+	run.Agents = addName(run.Agents, l.agent)
+	run.Senders = addName(run.Senders, l.attrs.sender)
+	run.Channels = addName(run.Channels, l.attrs.channel)
+	at, hasTime := nanoseconds(l.time)
+	if hasTime {
+		widen(&run.From, &run.To, at)
 	}
-	if ns, ok := l.time.Int(); ok {
-		at := time.Unix(0, ns).UTC()
-		if run.From.IsZero() || at.Before(run.From) {
-			run.From = at
-		}
-		if at.After(run.To) {
-			run.To = at
-		}
+	recorded, hasRecorded := nanoseconds(l.attrs.recorded)
+	if hasRecorded {
+		widen(&run.RecordedFrom, &run.RecordedTo, recorded)
+	}
+	if hasTime && hasRecorded {
+		duration, _ := l.attrs.duration.Int()
+		c.delay = max(c.delay, recorded.Sub(at.Add(time.Duration(duration))))
 	}
 	if kind == "CAPTURE_GAP" {
 		gaps := int64(1)
@@ -192,10 +208,45 @@ func (c *chain) summarize(l *link) {
 	c.ending.add(l)
 }
 
+// maxNames is the most agents, senders or channels that a summary lists.
+const maxNames = 100
+
+// addName adds a name to a sorted list.
+func addName(names []string, value canon.Value) []string {
+	name := clip(value.Text(), maxQuoted)
+	if name == "" || len(names) > maxNames {
+		return names
+	}
+	i, found := slices.BinarySearch(names, name)
+	switch {
+	case found:
+		return names
+	case len(names) == maxNames:
+		return append(names, "…")
+	}
+	return slices.Insert(names, i, strings.Clone(name))
+}
+
+// widen stretches a range of times to take in t.
+func widen(from, to *time.Time, t time.Time) {
+	if from.IsZero() || t.Before(*from) {
+		*from = t
+	}
+	if t.After(*to) {
+		*to = t
+	}
+}
+
+const day = 24 * time.Hour
+
 // notes says what the events show to be missing from the record.
 func (c *chain) notes() (notes []string) {
 	if c.run.Gaps > 0 {
 		notes = append(notes, fmt.Sprintf("The record is INCOMPLETE: it says that at least %d call(s) ran unrecorded.", c.run.Gaps))
+	}
+	if c.delay >= day {
+		notes = append(notes, fmt.Sprintf("Events were recorded late, up to %d day(s) after the times that they give. "+
+			"Nothing protected them until then.", c.delay/day))
 	}
 	switch {
 	case c.run.Slice && c.erased:

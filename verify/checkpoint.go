@@ -94,15 +94,21 @@ func openCheckpoint(signed string, key ed25519.PublicKey) (Checkpoint, error) {
 		return Checkpoint{}, errors.New("not a checkpoint: it is not a well-formed signed note")
 	}
 
-	c := Checkpoint{Origin: opened.Sigs[0].Name}
-	if lines := strings.Split(opened.Text, "\n"); len(lines) > 2 {
-		c.Size, _ = strconv.ParseInt(lines[1], 10, 64) // any error shows in the comparison below
-		c.Root, _ = tlog.ParseHash(lines[2])
-	}
-	if c.Size < 0 || c.text() != opened.Text {
+	c, ok := parseCheckpoint(opened.Text)
+	if !ok || c.Origin != opened.Sigs[0].Name {
 		return Checkpoint{}, errors.New("not a checkpoint: the signed text is not its key's name, a decimal size and a base64 root")
 	}
 	return c, nil
+}
+
+// parseCheckpoint is the inverse of [Checkpoint.text].
+func parseCheckpoint(text string) (c Checkpoint, ok bool) {
+	if lines := strings.Split(text, "\n"); len(lines) > 2 {
+		c.Origin = lines[0]
+		c.Size, _ = strconv.ParseInt(lines[1], 10, 64) // any error shows in the comparison below
+		c.Root, _ = tlog.ParseHash(lines[2])
+	}
+	return c, c.Size >= 0 && c.text() == text
 }
 
 // A noteKey is an Ed25519 key under a name, as a [note.Signer] and a
@@ -123,11 +129,12 @@ func (k noteKey) KeyHash() uint32 { return keyID(k.name, algEd25519, k.public) }
 // The types of key in a signed note.
 const (
 	algEd25519     = 0x01
-	algCosignature = 0x04
+	algCosignature = 0x04 // Ed25519, with a time
+	algMLDSA44     = 0x06
 )
 
 // keyID returns the number by which a note's signature line names its key.
-func keyID(name string, alg byte, key ed25519.PublicKey) uint32 {
+func keyID(name string, alg byte, key []byte) uint32 {
 	sum := sha256.Sum256(append(append([]byte(name), '\n', alg), key...))
 	return binary.BigEndian.Uint32(sum[:])
 }

@@ -21,9 +21,11 @@ func (d *document) typeNotes() []string {
 	return nil
 }
 
-func (d *document) checkComparison(key ed25519.PublicKey) (*Summary, error) {
+// checkContent checks a document that is signed whole, through its content_hash.
+// It returns the members that are not signed. What names the document in a fault.
+func (d *document) checkContent(key ed25519.PublicKey, what string) (unsigned []string, _ error) {
 	signed := func(name string) bool { return name != "signature_hex" && name != "signer_public_key_hex" }
-	unsigned := d.checkForms(signed)
+	unsigned = d.checkForms(signed)
 
 	content := []byte{'{'}
 	for _, name := range d.names() {
@@ -38,12 +40,17 @@ func (d *document) checkComparison(key ed25519.PublicKey) (*Summary, error) {
 		d.report.fault("content_hash is missing, or is not 64 lower-case hex digits")
 		claimed = computed
 	case claimed != computed:
-		d.report.fault("content_hash does not match the comparison's content, so it was changed after it was signed")
+		d.report.fault("content_hash does not match the %s's content, so it was changed after it was signed", what)
 		if canon.Value(content).HasInteger() {
 			d.report.note(noteWholeNumber)
 		}
 	}
-	if err := d.checkSignature(key, claimed[:]); err != nil {
+	return unsigned, d.checkSignature(key, claimed[:])
+}
+
+func (d *document) checkComparison(key ed25519.PublicKey) (*Summary, error) {
+	unsigned, err := d.checkContent(key, "comparison")
+	if err != nil {
 		return nil, err
 	}
 	d.report.note(noteComparison)

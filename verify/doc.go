@@ -15,13 +15,18 @@
 // an Authority of package timestamp: the result then says by when a third party
 // saw the events.
 //
+// One bundle cannot show that no other was held back. [Folder] checks the export
+// of a whole period, and proves from the signer's log that no run is missing.
+// [OpenRun] checks a bundle and returns its events, for a caller who reads them.
+//
 // # Signing
 //
 // A recorder seals each payload with [SealPayload] and each event with
 // [Event.Seal], and stores the bytes. [SignRun] streams them into a bundle. One
 // that also keeps a Merkle log adds each event's [LeafHash] to it, signs a
 // [Checkpoint], and gives SignRun a [Proof]. [SignComparison] signs the result of
-// comparing recorded runs with a changed model or prompt.
+// comparing recorded runs with a changed model or prompt. [WriteListing] and
+// [SignStatement] turn bundles into a folder.
 //
 // # Limits
 //
@@ -30,8 +35,8 @@
 // take up to 128 MiB and nest up to 1,000 levels. The other members, of which
 // there may be 1,000, may take 128 MiB together.
 //
-// The package uses no network, files or environment, and its functions may be
-// called concurrently.
+// The package uses no network or environment, and reads only what it is given.
+// Its functions may be called concurrently.
 //
 // # Compatibility
 //

@@ -38,7 +38,7 @@ type document struct {
 	streamed bool // events or blobs went to chain and payloads
 	repeated bool // a top-level name appears twice
 	chain    chain
-	payloads ledger
+	payloads payloadUses
 	log      logFindings
 	report   report
 }
@@ -84,7 +84,7 @@ func scan(r io.Reader, mayStream bool) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &document{members: map[string]canon.Value{}, flaws: map[string]*canon.FormError{}, payloads: ledger{}}
+	d := &document{members: map[string]canon.Value{}, flaws: map[string]*canon.FormError{}, payloads: payloadUses{}}
 	for range maxMembers + 1 {
 		name, kind, err := s.Next()
 		if errors.Is(err, io.EOF) {

@@ -112,21 +112,7 @@ func appendAttrs(dst []byte, attrs map[string]string) []byte {
 // [*TamperError]. The Event then holds whatever could be read, which serves to
 // name it and must not be trusted.
 func OpenEvent(sealed []byte) (Event, error) {
-	var e Event
-	fields := e.fields()
-	for name, value := range canon.Value(sealed).Members() {
-		i := slices.IndexFunc(fields[:], func(f eventField) bool { return f.name == name })
-		switch {
-		case i < 0: // sealing it again will show the difference
-		case fields[i].value != nil:
-			*fields[i].value = value.Text()
-		default:
-			e.Attrs = make(map[string]string)
-			for name, value := range value.Members() {
-				e.Attrs[name] = value.Text()
-			}
-		}
-	}
+	e := parseEvent(canon.Value(sealed))
 	again := e
 	resealed, err := again.Seal()
 	switch {
@@ -136,6 +122,25 @@ func OpenEvent(sealed []byte) (Event, error) {
 		return e, &TamperError{Faults: []string{"the event's bytes are not as they were sealed"}}
 	}
 	return e, nil
+}
+
+// parseEvent reads the members that an [Event] has, and passes over any other.
+func parseEvent(text canon.Value) (e Event) {
+	fields := e.fields()
+	for name, value := range text.Members() {
+		i := slices.IndexFunc(fields[:], func(f eventField) bool { return f.name == name })
+		switch {
+		case i < 0:
+		case fields[i].value != nil:
+			*fields[i].value = value.Text()
+		default:
+			e.Attrs = make(map[string]string)
+			for name, value := range value.Members() {
+				e.Attrs[name] = value.Text()
+			}
+		}
+	}
+	return e
 }
 
 // SealPayload returns the canonical form of a JSON text, and the hash by which

@@ -3,6 +3,7 @@ module agent-evidence.example/mcp.git/verify
 go 1.26.0
 
 require (
+	filippo.io/mldsa v1.0.0
 	github.com/digitorus/pkcs7 v0.0.0-20230818184609-3a137a874352
 	github.com/digitorus/timestamp v0.0.0-20231217203849-220c5c2851b7
 	github.com/go-json-experiment/json v1.27.2

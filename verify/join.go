@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -42,15 +43,25 @@ func object(members map[string]canon.Value) []byte {
 
 // originals follows a bundle's events as they were before any joining.
 type originals struct {
-	traces []string    // the id of each trace
-	starts []int64     // the position of its first event, from 1
+	traces []origin
 	leaves []tlog.Hash // kept because a proof may come after the events
 	head   digest
 }
 
-// add takes the next event. If that begins a trace, add reports so and returns
-// the prev_hash with which it was recorded.
-func (o *originals) add(l *link) (prev canon.Value, begins bool) {
+// An origin is one of the traces that a bundle's events were recorded in.
+type origin struct {
+	id     string // cut short, if it is long
+	idHash digest
+	start  int64 // the position of its first event, from 1
+	// slice says that earlier events are not in the bundle, and erased that an
+	// erasure stands for them.
+	slice, erased bool
+}
+
+// add takes the next event, and returns its trace.
+func (o *originals) add(l *link) *origin {
+	var prev canon.Value // as it was recorded
+	var begins bool
 	switch {
 	case len(o.leaves) == 0:
 		prev, begins = l.prevHash, true
@@ -60,8 +71,11 @@ func (o *originals) add(l *link) (prev canon.Value, begins bool) {
 		prev = canon.Quote(o.head.String())
 	}
 	if begins {
-		o.traces = append(o.traces, strings.Clone(clip(l.traceID.Text(), 4*maxQuoted)))
-		o.starts = append(o.starts, l.name.position)
+		id := l.traceID.Text()
+		o.traces = append(o.traces, origin{
+			id: strings.Clone(clip(id, 4*maxQuoted)), idHash: sha256.Sum256([]byte(id)), start: l.name.position,
+			slice: !isBlank(prev), erased: !isBlank(prev) && l.name.kind.Value() == "ERASURE",
+		})
 	}
 	leaf := l.leaf
 	if len(o.traces) > 1 {
@@ -69,7 +83,17 @@ func (o *originals) add(l *link) (prev canon.Value, begins bool) {
 		leaf = tlog.RecordHash(o.head[:])
 	}
 	o.leaves = append(o.leaves, leaf)
-	return prev, begins
+	return &o.traces[len(o.traces)-1]
+}
+
+// held returns each trace with its leaves.
+func (o *originals) held() []heldTrace {
+	held, leaves := make([]heldTrace, len(o.traces)), slices.Clone(o.leaves) // with no room to spare
+	for i, trace := range slices.Backward(o.traces) {
+		held[i] = heldTrace{origin: trace, leaves: leaves[trace.start-1:]}
+		leaves = leaves[:trace.start-1]
+	}
+	return held
 }
 
 // fixedBy counts the events that are fixed once those of paths are. Through its
@@ -77,8 +101,8 @@ func (o *originals) add(l *link) (prev canon.Value, begins bool) {
 func (o *originals) fixedBy(paths []Proof) (events int64) {
 	furthest := map[int64]int64{} // by the start of each trace
 	for _, p := range paths {
-		after, _ := slices.BinarySearch(o.starts, p.Event+1)
-		start := o.starts[after-1]
+		after := sort.Search(len(o.traces), func(i int) bool { return o.traces[i].start > p.Event })
+		start := o.traces[after-1].start
 		furthest[start] = max(furthest[start], p.Event)
 	}
 	for start, event := range furthest {
@@ -90,11 +114,14 @@ func (o *originals) fixedBy(paths []Proof) (events int64) {
 // summary returns the traces' ids, with a note, unless the events are simply
 // those of the trace that the bundle names.
 func (o *originals) summary(bundleTraceID string) (traces, notes []string) {
-	switch first := o.traces[0]; {
-	case len(o.traces) > 1:
-		return o.traces, []string{fmt.Sprintf("This joins %d traces. Only the signer says that they are one session, and all of it.", len(o.traces))}
+	for _, trace := range o.traces {
+		traces = append(traces, trace.id)
+	}
+	switch first := traces[0]; {
+	case len(traces) > 1:
+		return traces, []string{fmt.Sprintf("This joins %d traces. Only the signer says that they are one session, and all of it.", len(traces))}
 	case first != "" && first != clip(bundleTraceID, 4*maxQuoted):
-		return o.traces, []string{"The events were recorded under another trace id than the bundle's: " + quote(first) + "."}
+		return traces, []string{"The events were recorded under another trace id than the bundle's: " + quote(first) + "."}
 	}
 	return nil, nil
 }

@@ -140,7 +140,7 @@ func (f *logFindings) summary(events int64, joined bool) (attestations []Attesta
 		notes = append(notes, fmt.Sprintf("The saved checkpoint holds: events 1 to %d of %d were logged by then.", f.saved.Events, events))
 	}
 	if notes != nil {
-		notes = append(notes, "Only an audit of the store can show that no later event of this run was withheld.")
+		notes = append(notes, "One bundle cannot show that no later event of this run was withheld. The export of a period can.")
 	}
 	if f.offered && attestations == nil {
 		notes = append(notes, "The bundle carries cosignatures or timestamps. They were not checked, since no witness's key or authority's certificate was given.")

@@ -36,27 +36,27 @@ func readPayload(item stream.Item) payload {
 	return p
 }
 
-// A ledger matches payloads with the events that refer to them, whichever come
+// payloadUses matches payloads with the events that refer to them, whichever come
 // first. Its entries are pointers so that it grows by small steps.
-type ledger map[digest]*entry
+type payloadUses map[digest]*payloadUse
 
-type entry struct {
+type payloadUse struct {
 	event   eventName // the first to refer to the payload, if its position is set
 	present bool
 	damage  *damage
 }
 
-func (l ledger) entry(ref digest) *entry {
+func (l payloadUses) of(ref digest) *payloadUse {
 	e := l[ref]
 	if e == nil {
-		e = new(entry)
+		e = new(payloadUse)
 		l[ref] = e
 	}
 	return e
 }
 
-func (l ledger) refer(ref digest, event eventName) {
-	if e := l.entry(ref); e.event.position == 0 {
+func (l payloadUses) refer(ref digest, event eventName) {
+	if e := l.of(ref); e.event.position == 0 {
 		e.event = event
 	}
 }
@@ -66,7 +66,7 @@ func (d *document) addPayload(p payload) {
 		d.report.fault("payload %s: its name is not 64 lower-case hex digits", quote(p.name))
 		return
 	}
-	e := d.payloads.entry(p.ref)
+	e := d.payloads.of(p.ref)
 	if e.present {
 		d.report.fault("payload %s: its name appears twice in blobs", p.ref.short())
 	}
@@ -75,7 +75,7 @@ func (d *document) addPayload(p payload) {
 
 // check reports the payloads that are missing, damaged or uncalled for, in the
 // order of their events.
-func (l ledger) check(r *report) {
+func (l payloadUses) check(r *report) {
 	var faulty []digest
 	for ref, e := range l {
 		if !e.present || e.damage != nil || e.event.position == 0 {

@@ -2,22 +2,26 @@ package verify
 
 import "time"
 
-// The types of bundle, as their artifact_type member names them.
+// The types of evidence, as their artifact_type member names them.
 const (
 	TypeRun        = "production_run"
 	TypeComparison = "model_diff_comparison"
+	TypePeriod     = "period_statement" // the statement of a folder
 )
 
-// A Summary says what a valid bundle attests. Exactly one of Run and
-// Comparison is set.
+// A Summary says what a valid bundle or folder attests. Exactly one of Run,
+// Comparison and Period is set.
 //
 // Notes are safe to print. Every other string is as the bundle gave it, and
 // must be escaped for wherever it is shown.
 type Summary struct {
-	ArtifactType string             `json:"artifact_type"`
-	TenantID     string             `json:"tenant_id"`
-	Run          *RunSummary        `json:"run,omitempty"`
-	Comparison   *ComparisonSummary `json:"comparison,omitempty"`
+	ArtifactType string `json:"artifact_type"`
+	TenantID     string `json:"tenant_id"`
+	// KeyFingerprint is the [Fingerprint] of the key that it was checked with.
+	KeyFingerprint string             `json:"key_fingerprint"`
+	Run            *RunSummary        `json:"run,omitempty"`
+	Comparison     *ComparisonSummary `json:"comparison,omitempty"`
+	Period         *PeriodSummary     `json:"period,omitempty"`
 	// Traces lists the ids of the traces that a run's events were recorded in,
 	// unless that is just the bundle's own trace id.
 	Traces []string `json:"traces,omitempty"`
@@ -36,10 +40,20 @@ type RunSummary struct {
 	Events     int64  `json:"events"`
 	Payloads   int64  `json:"payloads"`
 	MerkleRoot string `json:"merkle_root"`
-	// From and To are the earliest and the latest event's times, by the
-	// recorder's clock. They are zero if no event has a time.
+	// Agents, Senders and Channels list, sorted, whose events these are, with whose
+	// token they were sent and by which way they came. Past 100, the last is "…".
+	Agents   []string `json:"agents,omitempty"`
+	Senders  []string `json:"senders,omitempty"`
+	Channels []string `json:"channels,omitempty"`
+	// From and To are the earliest and the latest time at which an event says that
+	// it occurred. They are zero if no event has a time.
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`
+	// RecordedFrom and RecordedTo are when the first and the last event were sealed, by
+	// the signer's clock. They are zero if no event says. Nothing protected an
+	// event until then.
+	RecordedFrom time.Time `json:"recorded_from,omitzero"`
+	RecordedTo   time.Time `json:"recorded_to,omitzero"`
 	// Slice is set if the first event of a trace follows one that is not in the bundle.
 	Slice bool `json:"slice"`
 	// Gaps is the least number of calls that the run says went unrecorded.

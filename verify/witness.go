@@ -8,15 +8,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
+
+	"filippo.io/mldsa"
 )
 
 // A Witness is the public key of a party that cosigns checkpoints, as
 // https://c2sp.org/tlog-cosignature describes. It is an [Attester].
 type Witness struct {
 	name string
-	key  ed25519.PublicKey
+	alg  byte // a key of cosignatureTypes
+	key  []byte
+}
+
+// cosignatureTypes gives, for each type of key, its sizes and the check of its
+// signature on a checkpoint's text.
+var cosignatureTypes = map[byte]struct {
+	keySize, signatureSize int
+	verify                 func(w Witness, text string, seconds uint64, signature []byte) bool
+}{
+	algCosignature: {ed25519.PublicKeySize, ed25519.SignatureSize, Witness.verifyEd25519},
+	algMLDSA44:     {mldsa.MLDSA44PublicKeySize, mldsa.MLDSA44SignatureSize, Witness.verifyMLDSA44},
 }
 
 // ReadWitness reads a witness's verifier key, which its operator publishes:
@@ -35,19 +49,26 @@ func ReadWitness(r io.Reader) (Witness, error) {
 	}
 	name, id := parts[0], parts[1]
 	data, err := base64.StdEncoding.DecodeString(parts[2])
-	// Some operators publish the key as one for plain signatures.
-	if err != nil || len(data) != 1+ed25519.PublicKeySize || data[0] != algCosignature && data[0] != algEd25519 {
-		return Witness{}, errors.New("not a witness key: its last part is not an Ed25519 key in base64")
+	notAKey := errors.New("not a witness key: its last part is not an Ed25519 or ML-DSA-44 key in base64")
+	if err != nil || len(data) < 2 {
+		return Witness{}, notAKey
+	}
+	w := Witness{name: name, alg: data[0], key: data[1:]}
+	if w.alg == algEd25519 {
+		w.alg = algCosignature // some operators publish the key as one for plain signatures
+	}
+	if len(w.key) != cosignatureTypes[w.alg].keySize {
+		return Witness{}, notAKey
 	}
 	if !strings.EqualFold(id, fmt.Sprintf("%08x", keyID(name, data[0], data[1:]))) {
 		return Witness{}, errors.New("not a witness key: its hash does not fit its name and key, so it was miscopied")
 	}
-	return Witness{name, data[1:]}, nil
+	return w, nil
 }
 
 // String returns "a cosignature by NAME+HASH".
 func (w Witness) String() string {
-	return fmt.Sprintf("a cosignature by %s+%08x", quoteIfOdd(w.name), keyID(w.name, algCosignature, w.key))
+	return fmt.Sprintf("a cosignature by %s+%08x", quoteIfOdd(w.name), keyID(w.name, w.alg, w.key))
 }
 
 // latestCosignature is the last second of the year 9999.
@@ -55,11 +76,12 @@ const latestCosignature = 253402300799
 
 // Attest implements [Attester]. If w cosigned several times, the earliest counts.
 func (w Witness) Attest(checkpoint []byte, _ [][]byte) (Attestation, error) {
-	if err := checkKeySize(w.key, ed25519.PublicKeySize); err != nil {
+	scheme, known := cosignatureTypes[w.alg]
+	if !known {
 		return Attestation{}, ErrNotAttested // the zero Witness
 	}
 	text, signatures, _ := strings.Cut(string(checkpoint), "\n\n")
-	id := binary.BigEndian.AppendUint32(nil, keyID(w.name, algCosignature, w.key))
+	id := binary.BigEndian.AppendUint32(nil, keyID(w.name, w.alg, w.key))
 	var best testimony
 	for line := range strings.Lines(signatures) {
 		encoded, named := strings.CutPrefix(line, "— "+w.name+" ")
@@ -68,11 +90,11 @@ func (w Witness) Attest(checkpoint []byte, _ [][]byte) (Attestation, error) {
 		if !named || !ours {
 			continue
 		}
-		if err != nil || len(data) != 8+ed25519.SignatureSize {
+		if err != nil || len(data) != 8+scheme.signatureSize {
 			return Attestation{}, fmt.Errorf("the cosignature by %s is malformed", quoteIfOdd(w.name))
 		}
 		seconds, signature := binary.BigEndian.Uint64(data), data[8:]
-		if !ed25519.Verify(w.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s\n", seconds, text), signature) {
+		if !scheme.verify(w, text+"\n", seconds, signature) {
 			return Attestation{}, fmt.Errorf("the cosignature by %s does not match the checkpoint", quoteIfOdd(w.name))
 		}
 		if seconds > 0 && seconds <= latestCosignature { // any other value gives no time
@@ -83,4 +105,23 @@ func (w Witness) Attest(checkpoint []byte, _ [][]byte) (Attestation, error) {
 		return Attestation{}, ErrNotAttested
 	}
 	return best.Attestation, nil
+}
+
+func (w Witness) verifyEd25519(text string, seconds uint64, signature []byte) bool {
+	return ed25519.Verify(w.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", seconds, text), signature)
+}
+
+func (w Witness) verifyMLDSA44(text string, seconds uint64, signature []byte) bool {
+	c, isCheckpoint := parseCheckpoint(text)
+	key, err := mldsa.NewPublicKey(mldsa.MLDSA44(), w.key)
+	if !isCheckpoint || err != nil || len(w.name) > math.MaxUint8 || len(c.Origin) > math.MaxUint8 {
+		return false
+	}
+	message := []byte("subtree/v1\n\x00")
+	message = append(append(message, byte(len(w.name))), w.name...)
+	message = binary.BigEndian.AppendUint64(message, seconds)
+	message = append(append(message, byte(len(c.Origin))), c.Origin...)
+	message = binary.BigEndian.AppendUint64(message, 0) // the subtree starts at the first leaf
+	message = binary.BigEndian.AppendUint64(message, uint64(c.Size))
+	return mldsa.Verify(key, append(message, c.Root[:]...), signature, nil) == nil
 }

@@ -27,6 +27,10 @@ Whoever holds that key can sign another history. With --witness-key or
 --timestamp-root, the bundle must prove that a third party saw all of its
 events, and the result says by when.
 
+Given the folder that "traceforge-mcp export" writes for a period, it checks every
+bundle, and that no run of that period is missing or cut short. With --checkpoint
+or --witness-key, that holds against the key's holder too.
+
 Exit status:
   0  valid
   1  tampered or invalid
@@ -53,7 +57,7 @@ func run(args []string, stdout, stderr io.Writer) (exitCode int) {
 		res    *result // stays nil for --help and --version
 	)
 	cmd := &cobra.Command{
-		Use:                   "evidence-verify BUNDLE --pubkey HEX_OR_FILE [--checkpoint FILE] [--witness-key VKEY] [--timestamp-root PEM] [--json]",
+		Use:                   "evidence-verify BUNDLE_OR_FOLDER --pubkey HEX_OR_FILE [--checkpoint FILE] [--witness-key VKEY] [--timestamp-root PEM] [--json]",
 		Long:                  description,
 		Example:               "  evidence-verify production-run.json --pubkey sample-public-key.txt",
 		Version:               buildVersion(),
@@ -65,7 +69,7 @@ func run(args []string, stdout, stderr io.Writer) (exitCode int) {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) != 1:
-				return fmt.Errorf("expected one bundle, got %d arguments", len(args))
+				return fmt.Errorf("expected one bundle or folder, got %d arguments", len(args))
 			case req.key == "":
 				return errors.New("--pubkey is required: give the signer's public key, or its file")
 			case req.checkpoint == "" && cmd.Flags().Changed("checkpoint"):

@@ -41,6 +41,13 @@ func (r request) check() (*verify.Summary, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(r.bundle); err == nil && info.IsDir() {
+		summary, err := verify.Folder(os.DirFS(r.bundle), key, required)
+		if err != nil {
+			return nil, fmt.Errorf("folder %s: %w", r.bundle, err)
+		}
+		return summary, nil
+	}
 	return readFile("bundle", r.bundle, func(f io.Reader) (*verify.Summary, error) { return verify.BundleWith(f, key, required) })
 }
 

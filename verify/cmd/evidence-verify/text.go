@@ -15,11 +15,17 @@ import (
 func (r *result) text() string {
 	var p page
 	notes, notePrefix := r.Notes, "Note: "
+	closing := "This is what the key's holder signed. What was left out, and whether the agent did right, are outside the check."
 	switch r.Verdict {
 	case verify.Valid:
-		if run := r.Summary.Run; run == nil {
-			p.comparison(r.Summary.TenantID, r.Summary.Comparison)
-		} else {
+		switch run := r.Summary.Run; {
+		case r.Summary.Period != nil:
+			p.period(r.Summary)
+			closing = "This is what the key's holder signed. Check that it is the selection that you asked for. " +
+				"What was never recorded, and whether the agents did right, are outside the check."
+		case r.Summary.Comparison != nil:
+			p.comparison(r.Summary)
+		default:
 			p.line("OK — %d event(s), merkle_root=%s", run.Events, run.MerkleRoot)
 			if run.Gaps > 0 {
 				p.line("  %s", notes[0])
@@ -44,7 +50,7 @@ func (r *result) text() string {
 		p.line("%s%s", notePrefix, note)
 	}
 	if r.Verdict == verify.Valid {
-		p.line("This is what the key's holder signed. What was left out, and whether the agent did right, are outside the check.")
+		p.line("%s", closing)
 	}
 	return p.String()
 }
@@ -72,13 +78,35 @@ func (p *page) field(label, value string) {
 	}
 }
 
+func (p *page) signer(s *verify.Summary) {
+	p.field("tenant", s.TenantID)
+	p.field("key", s.KeyFingerprint)
+}
+
+func (p *page) period(s *verify.Summary) {
+	period := s.Period
+	proven := period.Selection
+	proven.Until = period.Through
+	p.line("OK — %d run(s), %d event(s): %v", len(period.Runs), period.Events, proven)
+	p.signer(s)
+	p.field("late", strconv.Itoa(period.Late))
+	p.field("erased", strconv.Itoa(period.Erased))
+	p.field("log", fmt.Sprintf("all %d entries of the signer's log are accounted for", period.LogSize))
+}
+
 func (p *page) run(s *verify.Summary) {
 	run := s.Run
-	p.field("tenant", s.TenantID)
+	p.signer(s)
 	p.field("trace", run.TraceID)
+	p.field("agent", strings.Join(run.Agents, ", "))
+	p.field("sender", strings.Join(run.Senders, ", "))
+	p.field("channels", strings.Join(run.Channels, ", "))
 	if !run.From.IsZero() {
 		p.field("from", run.From.Format(time.RFC3339Nano))
 		p.field("to", run.To.Format(time.RFC3339Nano))
+	}
+	if !run.RecordedFrom.IsZero() {
+		p.field("recorded", run.RecordedFrom.Format(time.RFC3339)+" to "+run.RecordedTo.Format(time.RFC3339))
 	}
 	p.field("payloads", strconv.FormatInt(run.Payloads, 10))
 	p.field("outcome", run.Outcome)
@@ -91,14 +119,15 @@ func (p *page) run(s *verify.Summary) {
 	}
 }
 
-func (p *page) comparison(tenant string, c *verify.ComparisonSummary) {
+func (p *page) comparison(s *verify.Summary) {
+	c := s.Comparison
 	counts := make([]string, len(c.Counts))
 	for i, count := range c.Counts {
 		counts[i] = fmt.Sprintf("%d %s", count.Count, count.Bucket)
 	}
 	p.line("OK — MODEL-DIFF COMPARISON (not a production record), change_id=%s, %d call site(s), %s",
 		pythonRepr(c.ChangeID), c.CallSites, strings.Join(counts, " · "))
-	p.field("tenant", tenant)
+	p.signer(s)
 	p.field("signed", c.SignedAt)
 	for i, f := range c.Findings {
 		if i == 0 || f.TraceID != c.Findings[i-1].TraceID {

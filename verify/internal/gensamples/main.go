@@ -52,6 +52,9 @@ func files() map[string]string {
 		"sample-timestamp-root.crt":           sample.TimestampRoot(),
 		"sample-checkpoint.txt":               trace.SignedCheckpoint(3),
 	}
+	for name, content := range sample.March().Files() {
+		files["period/"+name] = content
+	}
 	for _, v := range vectors() {
 		files["vectors/"+v.name+".txt"] = fmt.Sprintf("expect: %s\nsays: %s\n\n%s", v.expect, v.says, v.bundle)
 	}

@@ -20,7 +20,7 @@ type vector struct {
 }
 
 func vectors() []vector {
-	return slices.Concat(runVectors(), logVectors(), sessionVectors(), witnessVectors(), timestampVectors(), comparisonVectors())
+	return slices.Concat(runVectors(), logVectors(), sessionVectors(), witnessVectors(), timestampVectors(), comparisonVectors(), folderVectors())
 }
 
 var (

@@ -8,8 +8,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"filippo.io/mldsa"
 
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -18,16 +21,40 @@ import (
 type Cosigner struct {
 	name string
 	key  ed25519.PrivateKey
+	// mldsa has it sign with ML-DSA-44, under a key with the same seed.
+	mldsa bool
 }
 
 // Witness cosigns the samples, and OtherWitness has the same name and another key.
 var (
-	Witness      = Cosigner{"witness.example", keyFrom("sample witness key: proves nothing")}
-	OtherWitness = Cosigner{"witness.example", keyFrom("another sample witness key")}
+	Witness      = Cosigner{"witness.example", keyFrom("sample witness key: proves nothing"), false}
+	OtherWitness = Cosigner{"witness.example", keyFrom("another sample witness key"), false}
 )
+
+// MLDSAWitness is [Witness] with an ML-DSA-44 key.
+var MLDSAWitness = Cosigner{Witness.name, Witness.key, true}
+
+func (c Cosigner) mldsaKey() *mldsa.PrivateKey {
+	return must(mldsa.NewPrivateKey(mldsa.MLDSA44(), c.key.Seed()))
+}
+
+// sign signs a checkpoint's three lines, which lack their last newline.
+func (c Cosigner) sign(text string, seconds int64) []byte {
+	if !c.mldsa {
+		return ed25519.Sign(c.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s\n", seconds, text))
+	}
+	lines := strings.Split(text, "\n")
+	number := func(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+	message := fmt.Appendf(nil, "subtree/v1\n\x00%c%s%s%c%s%s%s%s", len(c.name), c.name, number(seconds),
+		len(lines[0]), lines[0], number(0), number(must(strconv.ParseInt(lines[1], 10, 64))), must(base64.StdEncoding.DecodeString(lines[2])))
+	return must(c.mldsaKey().SignDeterministic(message, nil))
+}
 
 func (c Cosigner) public() (key, id []byte) {
 	key = append([]byte{4}, c.key.Public().(ed25519.PublicKey)...)
+	if c.mldsa {
+		key = append([]byte{6}, c.mldsaKey().PublicKey().Bytes()...)
+	}
 	hash := sha256.Sum256(append([]byte(c.name+"\n"), key...))
 	return key, hash[:4]
 }
@@ -49,8 +76,7 @@ func (c Cosigner) Line(checkpoint []byte, after time.Duration) string {
 	text, _, _ := strings.Cut(string(checkpoint), "\n\n")
 	seconds := start.Add(after).Unix()
 	_, id := c.public()
-	signature := ed25519.Sign(c.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s\n", seconds, text))
-	data := slices.Concat(id, binary.BigEndian.AppendUint64(nil, uint64(seconds)), signature)
+	data := slices.Concat(id, binary.BigEndian.AppendUint64(nil, uint64(seconds)), c.sign(text, seconds))
 	return "— " + c.name + " " + base64.StdEncoding.EncodeToString(data) + "\n"
 }
 

@@ -42,6 +42,7 @@ var start = time.Date(2026, time.March, 2, 9, 30, 0, 0, time.UTC)
 // A Step is one event to be recorded.
 type Step struct {
 	Kind    string
+	Agent   string // if empty, support-agent
 	Attrs   map[string]string
 	Payload string        // JSON, or empty for none
 	At      time.Duration // after the run's start; if zero, a second for each earlier step
@@ -59,7 +60,7 @@ func Record(traceID, prevHash string, steps ...Step) *Trace {
 	t, seen := new(Trace), map[string]bool{}
 	for i, step := range steps {
 		e := verify.Event{
-			EventID: fmt.Sprintf("evt-%d", i+1), TenantID: Tenant, TraceID: traceID, AgentID: "support-agent",
+			EventID: fmt.Sprintf("evt-%d", i+1), TenantID: Tenant, TraceID: traceID, AgentID: cmp.Or(step.Agent, "support-agent"),
 			CallSiteOrdinal: "0", LogicalSeq: strconv.Itoa(i + 1), Kind: step.Kind, Attrs: step.Attrs, PrevHash: prevHash,
 			TSWallNS: strconv.FormatInt(start.Add(cmp.Or(step.At, time.Duration(i)*time.Second)).UnixNano(), 10),
 		}
