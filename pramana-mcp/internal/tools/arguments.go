@@ -29,7 +29,8 @@ const (
 type arguments map[string]jsontext.Value
 
 // readArguments decodes a request's arguments into out, reading each as the type
-// that schema declares, however the client spelled it. It notes unknown ones.
+// that schema declares, however the client spelled it. It refuses an unknown one,
+// since an answer that ignored it would pass for an answer to it.
 func (c *call) readArguments(schema mcp.ToolInputSchema, raw []byte, out any) error {
 	var given arguments
 	if len(raw) > 0 && json.Unmarshal(raw, &given, jsontext.AllowInvalidUTF8(true)) != nil {
@@ -52,7 +53,7 @@ func (c *call) readArguments(schema mcp.ToolInputSchema, raw []byte, out any) er
 		}
 	}
 	if len(unknown) > 0 {
-		c.notef("Ignored unknown arguments: %.500s. %s takes: %s.", strings.Join(unknown, ", "),
+		return fmt.Errorf("unknown arguments: %.500s. %s takes: %s", strings.Join(unknown, ", "),
 			c.tool, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
 	}
 	if problem != nil {

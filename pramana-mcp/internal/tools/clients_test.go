@@ -89,8 +89,10 @@ func TestACursorWorksBesideItsArgumentsOrAnotherLimit(t *testing.T) {
 
 func TestAnUnknownArgumentIsNamed(t *testing.T) {
 	h := sample(t)
-	assert.Contains(t, h.call("list_traces", `{"approved_by":"x"}`).notes(), "Ignored unknown arguments: approved_by.")
-	assert.Contains(t, h.try("get_trace", `{"id":"trip-osaka"}`).notes(), "Ignored unknown arguments: id.")
+	refused := h.try("list_traces", `{"sort":"cost"}`)
+	assert.True(t, refused.IsError)
+	assert.Contains(t, refused.Text, "unknown arguments: sort. list_traces takes: agent, ")
+	assert.Contains(t, h.try("get_trace", `{"id":"trip-osaka"}`).Text, "unknown arguments: id.")
 }
 
 func TestEmptyResultsAreNotNull(t *testing.T) {

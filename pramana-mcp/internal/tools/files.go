@@ -27,12 +27,40 @@ func readFile[T any](ctx context.Context, argument, path string, read func(io.Re
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 
 	if result, err = read(file); err != nil && ctx.Err() != nil {
-		err = errors.New("time ran out; check a file of this size with evidence-verify")
+		err = errOutOfTime
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: cannot read %s: %w", argument, absolute, err)
 	}
 	return result, absolute, err
+}
+
+var errOutOfTime = errors.New("time ran out; check evidence of this size with evidence-verify")
+
+// folderAt returns the folder that path names, or nil if it names none. Once ctx
+// has ended, no more of its files open.
+func folderAt(ctx context.Context, path string) fs.FS {
+	absolute, err := resolve(path)
+	if err != nil {
+		return nil
+	}
+	info, err := os.Stat(absolute)
+	if err != nil || !info.IsDir() {
+		return nil
+	}
+	return timedFolder{os.DirFS(absolute).(fs.StatFS), ctx}
+}
+
+type timedFolder struct {
+	fs.StatFS
+	ctx context.Context
+}
+
+func (f timedFolder) Open(name string) (fs.File, error) {
+	if f.ctx.Err() != nil {
+		return nil, errOutOfTime
+	}
+	return f.StatFS.Open(name)
 }
 
 // openRegular refuses a pipe or a device, which could block for ever or be the

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -18,20 +19,26 @@ import (
 // maxSummary is the share of one reply that each part of a summary may take.
 const maxSummary = 4000
 
-const (
-	passProves = "VALID means that this is what the key's holder signed. " +
-		"It does not show that everything was recorded, or that the agent did right."
-	comparisonCaveat = " This bundle is a model comparison, not a record of a production run."
-)
+const passProves = "VALID means that this is what the key's holder signed. " +
+	"It does not show that everything was recorded, or that the agent did right."
+
+// caveats gives what must be added to that for some types of evidence.
+var caveats = map[string]string{
+	verify.TypeComparison: " This bundle is a model comparison, not a record of a production run.",
+	verify.TypePeriod:     " The folder is complete for the selection that its signer chose, up to period.through.",
+}
 
 var verifyBundleTool = newTool("verify_bundle", "Verify an evidence bundle",
-	"Check offline that an evidence bundle is unchanged since the given key signed it. The verdict is VALID, "+
+	"Check offline that an evidence bundle is unchanged since the given key signed it, or that the folder "+
+		"of an exported period lacks no run. The verdict is VALID, "+
 		"TAMPERED_OR_INVALID, or one that means it could not be checked: UNSUPPORTED or KEY_MISMATCH. "+
 		"Needs no API key and no network.",
 	mcp.WithString("bundle_path", mcp.Required(),
-		mcp.Description("The bundle's file. Give an absolute path, or one that starts with ~.")),
+		mcp.Description("The bundle's file, or a period's folder. Give an absolute path, or one that starts with ~.")),
 	mcp.WithString("public_key_path", mcp.Required(),
 		mcp.Description("A file with the signer's public key, in hex or PEM. Get it from the signer, never from the bundle.")),
+	mcp.WithString("checkpoint_path",
+		mcp.Description("Also prove the events against the checkpoint that you saved earlier in this file.")),
 	mcp.WithString("witness_key",
 		mcp.Description("Also require that this witness cosigned all the events: its verifier key, NAME+HASH+KEY. "+
 			"Put spaces between several. The reply then says by when they existed.")),
@@ -43,14 +50,39 @@ var verifyBundleTool = newTool("verify_bundle", "Verify an evidence bundle",
 type verifyBundleArgs struct {
 	BundlePath        string `json:"bundle_path"`
 	PublicKeyPath     string `json:"public_key_path"`
+	CheckpointPath    string `json:"checkpoint_path"`
 	WitnessKey        string `json:"witness_key"`
 	TimestampRootPath string `json:"timestamp_root_path"`
 }
 
-// required reads whose word the arguments ask for.
-func (a verifyBundleArgs) required(ctx context.Context) (required verify.Required, err error) {
-	for key := range strings.FieldsSeq(a.WitnessKey) {
-		witness, err := verify.ReadWitness(strings.NewReader(key))
+// check checks the bundle or the folder.
+func (a verifyBundleArgs) check(ctx context.Context, key ed25519.PublicKey, required verify.Required) (*verify.Summary, error) {
+	if folder := folderAt(ctx, a.BundlePath); folder != nil {
+		summary, err := verify.Folder(folder, key, required)
+		if err != nil {
+			return nil, fmt.Errorf("bundle_path: cannot read the folder %s: %w", a.BundlePath, err)
+		}
+		return summary, nil
+	}
+	summary, _, err := readFile(ctx, "bundle_path", a.BundlePath, func(r io.Reader) (*verify.Summary, error) {
+		return verify.BundleWith(r, key, required)
+	})
+	return summary, err
+}
+
+// required reads what the arguments ask the evidence to prove.
+func (a verifyBundleArgs) required(ctx context.Context, key ed25519.PublicKey) (required verify.Required, err error) {
+	if a.CheckpointPath != "" {
+		saved, _, err := readFile(ctx, "checkpoint_path", a.CheckpointPath, func(r io.Reader) (verify.Checkpoint, error) {
+			return verify.ReadCheckpoint(r, key)
+		})
+		if err != nil {
+			return required, err
+		}
+		required.Saved = &saved
+	}
+	for witnessKey := range strings.FieldsSeq(a.WitnessKey) {
+		witness, err := verify.ReadWitness(strings.NewReader(witnessKey))
 		if err != nil {
 			return required, fmt.Errorf("witness_key: %w", err)
 		}
@@ -75,8 +107,10 @@ type verifyBundleReply struct {
 	TenantID        jsontext.Value   `json:"tenant_id,omitzero"`
 	Run             jsontext.Value   `json:"run,omitzero"`
 	Comparison      jsontext.Value   `json:"comparison,omitzero"`
+	Period          jsontext.Value   `json:"period,omitzero"`
 	Attestations    jsontext.Value   `json:"attestations,omitzero"`
 	UnsignedMembers jsontext.Value   `json:"unsigned_members,omitzero"`
+	KeyFingerprint  string           `json:"key_fingerprint"`
 	CheckedWith     string           `json:"checked_with_public_key_from"`
 	WhatAPassProves string           `json:"what_a_pass_proves"`
 	footer
@@ -91,15 +125,13 @@ func verifyBundle(ctx context.Context, c *call, args verifyBundleArgs) (any, err
 	if err != nil {
 		return nil, err
 	}
-	required, err := args.required(ctx)
+	required, err := args.required(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	summary, _, err := readFile(ctx, "bundle_path", args.BundlePath, func(r io.Reader) (*verify.Summary, error) {
-		return verify.BundleWith(r, key, required)
-	})
+	summary, err := args.check(ctx, key, required)
 
-	reply := &verifyBundleReply{Verdict: verify.VerdictOf(err), CheckedWith: keyPath, WhatAPassProves: passProves}
+	reply := &verifyBundleReply{Verdict: verify.VerdictOf(err), CheckedWith: keyPath, KeyFingerprint: verify.Fingerprint(key), WhatAPassProves: passProves}
 	var shown, total int
 	if err == nil {
 		shown, total = reply.attest(c, summary, given)
@@ -124,9 +156,7 @@ func verifyBundle(ctx context.Context, c *call, args verifyBundleArgs) (any, err
 		return nil, err
 	}
 
-	if reply.ArtifactType == verify.TypeComparison {
-		reply.WhatAPassProves += comparisonCaveat
-	}
+	reply.WhatAPassProves += caveats[reply.ArtifactType]
 	reply.footer = c.last()
 	if next := int(given) + shown; next < total {
 		c.notef("This reply lists %d to %d of %d.", given+1, next, total)
@@ -135,27 +165,36 @@ func verifyBundle(ctx context.Context, c *call, args verifyBundleArgs) (any, err
 	return reply, nil
 }
 
-// attest says what a valid bundle holds. It returns how many of a comparison's
-// findings it lists, after the first given, and how many there are.
+// attest says what valid evidence holds. It returns how many of a comparison's
+// findings or a folder's runs it lists, after the first given, and how many there are.
 func (r *verifyBundleReply) attest(c *call, summary *verify.Summary, given uint32) (shown, total int) {
 	c.notes = append(c.notes, summary.Notes...)
 	r.Errors, r.ArtifactType = []jsontext.Value{}, summary.ArtifactType
 	r.TenantID = fit.Within(summary.TenantID, maxSummary)
 	r.UnsignedMembers = fit.Within(summary.Unsigned, maxSummary)
-	if summary.Comparison == nil {
-		r.Run = fit.Within(summary.Run, maxSummary)
-		if summary.Attestations != nil {
-			r.Attestations = fit.Within(summary.Attestations, maxSummary)
-		}
-		return 0, 0
+	if summary.Attestations != nil {
+		r.Attestations = fit.Within(summary.Attestations, maxSummary)
 	}
-	head := *summary.Comparison
-	findings := head.Findings
-	head.Findings = nil
-	r.Comparison = fit.Within(head, maxSummary)
-	rows := fit.Take(c.page(r), from(findings, given), fit.MaxReply, bounded[verify.Finding](maxFinding))
-	r.Comparison = fit.Merge(r.Comparison, struct {
-		Findings []jsontext.Value `json:"findings"`
-	}{rows})
-	return len(rows), len(findings)
+	switch {
+	case summary.Comparison != nil:
+		head, findings := *summary.Comparison, summary.Comparison.Findings
+		head.Findings = nil
+		r.Comparison = fit.Within(head, maxSummary)
+		rows := fit.Take(c.page(r), from(findings, given), fit.MaxReply, bounded[verify.Finding](maxFinding))
+		r.Comparison = fit.Merge(r.Comparison, struct {
+			Findings []jsontext.Value `json:"findings"`
+		}{rows})
+		return len(rows), len(findings)
+	case summary.Period != nil:
+		head, runs := *summary.Period, summary.Period.Runs
+		head.Runs = nil
+		r.Period = fit.Within(head, maxSummary)
+		rows := fit.Take(c.page(r), from(runs, given), fit.MaxReply, bounded[verify.PeriodRun](maxRow))
+		r.Period = fit.Merge(r.Period, struct {
+			Runs []jsontext.Value `json:"runs"`
+		}{rows})
+		return len(rows), len(runs)
+	}
+	r.Run = fit.Within(summary.Run, maxSummary)
+	return 0, 0
 }

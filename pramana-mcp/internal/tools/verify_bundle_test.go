@@ -49,22 +49,48 @@ func TestAVerdictIsNotAnError(t *testing.T) {
 	}
 }
 
-func TestRequiredWitnessAndTimestamp(t *testing.T) {
-	const samples = "../../../evidence-samples/"
+const samples = "../../../evidence-samples/"
+
+// sampleWitness returns the key of the published samples' witness.
+func sampleWitness(t *testing.T) string {
 	witness, err := os.ReadFile(samples + "sample-witness-key.txt")
 	if err != nil {
 		t.Skipf("this module is apart from its repository: %v", err)
 	}
-	h := offline(t)
+	return string(witness)
+}
+
+func TestAFolderAndASavedCheckpoint(t *testing.T) {
+	h, witness := offline(t), sampleWitness(t)
+	try := func(evidence, argument, value string) reply {
+		return h.try("verify_bundle", fmt.Sprintf(`{"bundle_path":%q,"public_key_path":%q,%q:%q}`,
+			samples+evidence, samples+"sample-public-key.txt", argument, value))
+	}
+	assert.Regexp(t, `^\{"verdict":"VALID".*"independent":true.*"runs":\[\{"file":"runs/1.json"`, try("period", "witness_key", witness).Text)
+
+	saved := samples + "sample-checkpoint.txt"
+	assert.Regexp(t, `^\{"verdict":"VALID".*"saved_checkpoint":\{"events":3`, try("production-run.json", "checkpoint_path", saved).Text)
+	assert.Contains(t, try("period", "checkpoint_path", saved).Text, `"verdict":"TAMPERED_OR_INVALID"`, "another history of that log")
+	for _, r := range []reply{
+		try("witnessed-run.json", "checkpoint_path", saved), // which has no proof for it
+		try("production-run.json", "checkpoint", saved),
+	} {
+		assert.True(t, r.IsError)
+		assert.NotContains(t, r.Text, "VALID")
+	}
+}
+
+func TestRequiredWitnessAndTimestamp(t *testing.T) {
+	h, witness := offline(t), sampleWitness(t)
 	try := func(bundle, witness string) reply {
 		return h.try("verify_bundle", fmt.Sprintf(`{"bundle_path":%q,"public_key_path":%q,"witness_key":%q,"timestamp_root_path":%q}`,
 			samples+bundle, samples+"sample-public-key.txt", witness, samples+"sample-timestamp-root.crt"))
 	}
-	r := try("witnessed-run.json", string(witness))
+	r := try("witnessed-run.json", witness)
 	assert.Regexp(t, `^\{"verdict":"VALID".*"attestations":\[\{"kind":"cosignature".*\{"kind":"timestamp"`, r.Text)
 	assert.Contains(t, r.Text, "existed by 2026-03-02T09:35:00Z, says witness.example")
 
-	r = try("production-run.json", string(witness))
+	r = try("production-run.json", witness)
 	assert.True(t, r.IsError)
 	assert.Contains(t, r.Text, "could not check: not attested")
 
@@ -89,7 +115,7 @@ func TestAnUnreadableFileIsAnErrorThatDoesNotQuoteIt(t *testing.T) {
 		assert.NotContains(t, r.Text, "hunter2")
 		assert.Empty(t, r.Verdict)
 	}
-	assert.Contains(t, h.verifyPaths(t.TempDir(), testkit.File(t, key)).Error, "not a regular file")
+	assert.Contains(t, h.verifyPaths(t.TempDir(), testkit.File(t, key)).Error, "statement.json: no such file")
 }
 
 func TestPathsAreReadAsAShellWould(t *testing.T) {
@@ -146,7 +172,7 @@ func checkSamples(t *testing.T, folder string) {
 		r := h.verifyPaths(filepath.Join(folder, name), filepath.Join(folder, "sample-public-key.txt"))
 		assert.Equal(t, want, r.Verdict, name)
 		isComparison := strings.Contains(name, "comparison")
-		assert.Equal(t, isComparison, strings.Contains(r.Text, comparisonCaveat), name)
+		assert.Equal(t, isComparison, strings.Contains(r.Text, "not a record of a production run"), name)
 		assert.Equal(t, isComparison && want == "VALID", len(r.Comparison.Findings) > 0, name)
 	}
 }
