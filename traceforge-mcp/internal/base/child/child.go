@@ -9,19 +9,36 @@ import (
 	"syscall"
 )
 
-// Run runs cmd to its end and returns its [ExitCode]. Meanwhile a signal that
-// would end this process goes to cmd instead. An error means that cmd did not run.
+// Run runs cmd to its end, as [Start] starts it, and returns its [ExitCode]. An
+// error means that cmd did not run.
 func Run(cmd *exec.Cmd) (code int, err error) {
+	stop, err := Start(cmd)
+	if err != nil {
+		return 0, err
+	}
+	defer stop()
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	return ExitCode(cmd.ProcessState), nil
+}
+
+// Start starts cmd. Until stop is called, a signal that would end this process
+// goes to cmd instead.
+func Start(cmd *exec.Cmd) (stop func(), err error) {
 	signals := make(chan os.Signal, len(passed))
 	for _, s := range passed {
 		if !signal.Ignored(s) { // as under nohup, which the child inherits
 			signal.Notify(signals, s)
 		}
 	}
-	defer close(signals)
-	defer signal.Stop(signals)
+	stop = func() {
+		signal.Stop(signals)
+		close(signals)
+	}
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		stop()
+		return nil, err
 	}
 	go func() {
 		for s := range signals {
@@ -30,10 +47,7 @@ func Run(cmd *exec.Cmd) (code int, err error) {
 			}
 		}
 	}()
-	if err := cmd.Wait(); cmd.ProcessState == nil {
-		return 0, err
-	}
-	return ExitCode(cmd.ProcessState), nil
+	return stop, nil
 }
 
 // ExitCode returns a process's exit code as a shell gives it, which is 128 plus
