@@ -1,0 +1,3 @@
+package sandbox
+
+func refusedHere(string) bool { return false }
