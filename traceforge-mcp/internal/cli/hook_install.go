@@ -10,7 +10,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/hook"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 func (h *hookApp) configCommand() *cobra.Command {

@@ -99,8 +99,11 @@ type Event struct {
 	Duration time.Duration
 
 	Agent string // if empty, the store fills in the trace's agent
-	Tool  string
-	Model string
+	// Harness is the id of the coding agent whose hook or transcript the event is
+	// from, whatever Agent it is recorded under.
+	Harness string
+	Tool    string
+	Model   string
 	// Provider is who served the model, and Tier the level of service that it
 	// charged for, such as "flex". Each is empty where the sender did not say.
 	Provider, Tier string

@@ -36,6 +36,7 @@ var kindsByBundleName = func() map[string]Kind {
 // A field with its zero value is left out.
 func (e *Event) attrs(text func(string, *string), number func(string, *int64), flag func(string, *bool)) {
 	text("channel", (*string)(&e.Channel))
+	text("harness", &e.Harness)
 	text("tool", &e.Tool)
 	text("model", &e.Model)
 	text("provider", &e.Provider)

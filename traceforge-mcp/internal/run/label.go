@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
@@ -11,7 +12,7 @@ import (
 // usage and any stated cost, so that a bundle speaks for itself. It is for a
 // span, a log record and a call that a gateway saw. A log record stays a note.
 func Label(d *event.Draft) {
-	f := dialect.Read(&d.Event, &d.Content, nil)
+	f := coding.Read(&d.Event, &d.Content, nil)
 	d.Agent = id(cmp.Or(f.Agent, f.Service, d.Agent))
 	d.Usage, d.Cost, d.Priced, d.Stated = f.Usage, f.Cost, f.Priced, f.Stated
 	d.Extras = f.Extras

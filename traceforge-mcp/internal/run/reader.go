@@ -6,6 +6,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
@@ -49,7 +50,7 @@ func (r *Reader) Add(e *event.Event, c *event.Content) {
 	// Only the first call's history is of interest beyond its latest turn.
 	r.pool.Latest = r.detail == Brief && r.story.hasCallBefore(e.Time)
 	source := Source{TraceID: r.name(e.TraceID), Seq: e.Seq, EventID: strings.Clone(e.ID), Channel: event.Channel(r.name(string(e.Channel))), Erased: c == nil}
-	f := dialect.Read(e, c, &r.pool)
+	f := coding.Read(e, c, &r.pool)
 	r.add(f, e, source)
 	for i := range f.More {
 		r.add(&f.More[i], e, source)

@@ -31,8 +31,8 @@ type report struct {
 	bill *bill
 	// talk is nil unless the report has a model's messages.
 	talk *talk
-	// coding is nil unless the report is for [dialect.Settle].
-	coding *dialect.Coding
+	// coding is nil unless the report is for [coding.Settle].
+	coding any
 
 	// parent is the span around the report, and call the nearest that is a call
 	// or an agent at work.

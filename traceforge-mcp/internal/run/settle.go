@@ -2,17 +2,17 @@ package run
 
 import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // settle lets a coding agent's dialect correct its reports in the light of each other.
 func settle(reports []*report) {
-	var all []dialect.Unsettled
+	var all []coding.Report
 	for _, p := range reports {
 		if p.coding == nil {
 			continue
 		}
-		u := dialect.Unsettled{
+		u := coding.Report{
 			Coding: p.coding, TraceID: p.Sources[0].TraceID, Channel: p.Sources[0].Channel, Time: p.Time,
 			SpanID: p.SpanID, ParentID: p.ParentID,
 			Kind: p.Kind, Name: p.Name, CallID: p.CallID, Status: p.Status, Outcome: p.outcome, Usage: p.Usage, Plumbing: p.Plumbing,
@@ -22,7 +22,7 @@ func settle(reports []*report) {
 		}
 		all = append(all, u)
 	}
-	dialect.Settle(all)
+	coding.Settle(all)
 	for _, p := range reports {
 		if p.coding != nil {
 			p.takeSettled(&all[0])
@@ -31,7 +31,7 @@ func settle(reports []*report) {
 	}
 }
 
-func (p *report) takeSettled(u *dialect.Unsettled) {
+func (p *report) takeSettled(u *coding.Report) {
 	p.Name, p.CallID, p.Status, p.Usage, p.Plumbing = u.Name, u.CallID, u.Status, u.Usage, u.Plumbing
 	p.outcome = u.Outcome
 	if p.Kind = u.Kind; p.Kind != event.ModelCall {

@@ -12,7 +12,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // timeout outlasts the wait for the store, so that a busy store is reported by

@@ -170,6 +170,27 @@ func TestAgentIsKnownByItsEvent(t *testing.T) {
 	}
 }
 
+func TestAProjectsNameSaysNothingOfItsAgent(t *testing.T) {
+	const file = "0d626a9e-f04b-4a94-9f84-449db43e4a7d.jsonl"
+	for _, folder := range []string{"-home-a-rollout-2026", "-home-a-.codex", "-home-a-.copilot-chats"} {
+		path := `"transcript_path":"/home/a/.claude/projects/` + folder + "/" + file + `"`
+		session, sealed := record(t, on("PostToolUse", call("1")+`,"tool_response":"ok",`+path))
+		assert.Equal(t, []string{"claude-code", "claude-code"}, []string{session.Agent, sealed[0].Harness})
+		assert.Equal(t, []agenttest.Call{{Name: "Bash", Outcome: event.OK}}, agenttest.Calls(session))
+
+		// Store format 2 has such an event as Codex's, with no outcome.
+		st := storetest.New(t)
+		old := event.Draft{Event: sealed[0].Event, Content: sealed[0].Content}
+		old.Agent, old.Harness, old.Status = "codex", "", ""
+		storetest.Append(t, st, old)
+		again := agenttest.Read(t, st, "s")
+		assert.Equal(t, "claude-code", again.Agent)
+		assert.Equal(t, agenttest.Calls(session), agenttest.Calls(again))
+	}
+	session, _ := record(t, on("SessionStart", `"transcript_path":"D:\\codex\\sessions\\rollout-2026-01-02T03-04-05-`+file+`"`))
+	assert.Equal(t, "codex", session.Agent)
+}
+
 func TestResultWithoutAnIDIsOfTheLatestRequest(t *testing.T) {
 	const ls = `"tool_name":"run_shell_command","tool_input":{"command":"ls"}`
 	session, _ := record(t, on("BeforeTool", ls), on("BeforeTool", ls), on("AfterTool", ls+`,"tool_response":{"llmContent":"Output: no\nExit Code: 2"}`))

@@ -13,8 +13,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // Sink takes raw drafts.
@@ -62,7 +61,7 @@ type Store struct{ *catalog.Store }
 func (s Store) Put(drafts []event.Draft) func() (Tally, error) {
 	for i := range drafts {
 		if d := &drafts[i]; d.Channel == event.Transcript {
-			dialect.LabelLine(d)
+			coding.LabelLine(d)
 		} else {
 			coding.LabelHook(d)
 		}

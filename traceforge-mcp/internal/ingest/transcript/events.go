@@ -10,11 +10,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/workplace"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // maxRiders is the size at which bookkeeping lines become an event by themselves.
@@ -23,8 +22,9 @@ const maxRiders = 1 << 20
 // events turns the lines of one transcript into raw drafts.
 type events struct {
 	*lines
-	format *format
-	origin origin
+	agent  string
+	format *coding.Format
+	origin coding.Origin
 	// start is the offset from which the last draft can be read again.
 	start int64
 
@@ -40,21 +40,16 @@ func newEvents(l *lines, path string) (*events, error) {
 	if err != nil && !errors.Is(err, errDamaged) {
 		return nil, err
 	}
-	e := &events{lines: l, format: formatOf(first), queued: []string{first}}
-	if e.format == nil || err != nil {
+	agent := coding.Author(first)
+	if agent == nil || err != nil {
 		return nil, ErrUnknown
 	}
-	if e.format.origin != nil {
-		e.origin = e.format.origin(gjson.Parse(first), path)
+	e := &events{lines: l, agent: agent.ID, format: agent.Transcript, queued: []string{first}}
+	if e.format.Origin != nil {
+		e.origin = e.format.Origin(gjson.Parse(first), path, workplace.FirstLine)
 	}
-	if e.format.agent == coding.GeminiCLI { // older versions keep all messages in the first object
-		header := rawjson.Members([]byte(first))
-		messages := gjson.ParseBytes(header.Take("messages"))
-		header.Take("lastUpdated")
-		e.queued[0] = header.JSON()
-		for _, message := range messages.Array() {
-			e.queued = append(e.queued, message.Raw)
-		}
+	if e.format.Unpack != nil {
+		e.queued = e.format.Unpack(first)
 	}
 	return e, nil
 }
@@ -69,7 +64,7 @@ func (e *events) next() (event.Draft, error) {
 	}
 	for {
 		text, err := e.line()
-		line, part := gjson.Parse(text), rider
+		line, part := gjson.Parse(text), coding.Rider
 		switch {
 		case errors.Is(err, errTooLong):
 			continue
@@ -79,13 +74,13 @@ func (e *events) next() (event.Draft, error) {
 		case err != nil:
 			return event.Draft{}, err
 		default:
-			part = e.format.part(line)
+			part = e.format.Part(line)
 		}
-		if part == repeat {
+		if part == coding.Repeat {
 			continue
 		}
-		if size += len(text); part == own || size > maxRiders {
-			if e.note(line); e.origin.session != "" {
+		if size += len(text); part == coding.Own || size > maxRiders {
+			if e.note(line); e.origin.Session != "" {
 				e.start = start
 				return e.draft(text, riders), nil
 			}
@@ -113,8 +108,8 @@ func (e *events) line() (string, error) {
 
 // note keeps a line's time and origin, which hold until a line has others.
 func (e *events) note(line gjson.Result) {
-	if e.format.origin == nil {
-		e.origin.subagent = ""
+	if e.format.Origin == nil {
+		e.origin.Subagent = ""
 	}
 	line.ForEach(func(name, value gjson.Result) bool {
 		switch {
@@ -122,29 +117,30 @@ func (e *events) note(line gjson.Result) {
 			if t, err := time.Parse(time.RFC3339, value.Str); err == nil && event.ValidTime(t) {
 				e.time = t
 			}
-		case e.format.origin != nil:
+		case e.format.Origin != nil:
 		case name.Str == "sessionId":
-			e.origin.session = cmp.Or(strings.Clone(value.Str), e.origin.session)
+			e.origin.Session = cmp.Or(strings.Clone(value.Str), e.origin.Session)
 		case name.Str == "agentId":
-			e.origin.subagent = strings.Clone(value.Str)
+			e.origin.Subagent = strings.Clone(value.Str)
 		case name.Str == "cwd":
-			e.origin.dir = value.Str
+			e.origin.Dir = value.Str
 		}
 		return true
 	})
 }
 
 func (e *events) draft(line string, riders []string) event.Draft {
-	d := sink.Raw(event.Transcript, e.origin.session, line)
-	d.Key, d.Time, d.Agent, d.ParentID = sink.Key(&d), e.time, e.format.agent, e.origin.subagent
-	if e.origin.subagent != "" && e.format.isLink != nil && e.format.isLink(gjson.Parse(line), e.origin) {
-		d.TraceID = e.origin.subagent
+	d := sink.Raw(event.Transcript, e.origin.Session, line)
+	d.Key, d.Time, d.Agent, d.ParentID = sink.Key(&d), e.time, e.agent, e.origin.Subagent
+	d.Harness = e.agent
+	if e.origin.Subagent != "" && e.format.IsLink != nil && e.format.IsLink(gjson.Parse(line), e.origin) {
+		d.TraceID = e.origin.Subagent
 	}
 	var extra []string
-	if !e.placed && e.origin.subagent == "" {
-		place := workplace.Of(e.origin.dir)
+	if !e.placed && e.origin.Subagent == "" {
+		place := workplace.Of(e.origin.Dir)
 		place.Branch = "" // today's is not the one that the session had
-		extra, d.Content.Dir, e.placed = append(extra, place.Member()), e.origin.dir, true
+		extra, d.Content.Dir, e.placed = append(extra, place.Member()), e.origin.Dir, true
 	}
 	if len(riders) > 0 {
 		extra = append(extra, `"before":[`+strings.Join(riders, ",")+"]")

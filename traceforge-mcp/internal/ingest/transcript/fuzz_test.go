@@ -10,7 +10,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // readers is a sink that reads what it is given, at both levels of detail.
@@ -20,7 +20,7 @@ func (r readers) Has(event.Draft) (bool, error) { return false, nil }
 
 func (r readers) Put(drafts []event.Draft) func() (sink.Tally, error) {
 	for _, d := range drafts {
-		dialect.LabelLine(&d)
+		coding.LabelLine(&d)
 		r.whole.Add(&d.Event, &d.Content)
 		r.brief.Add(&d.Event, &d.Content)
 	}

@@ -7,6 +7,7 @@
 package transcript
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -23,10 +24,21 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // ErrUnknown is returned for a file that is no transcript of a known agent.
 var ErrUnknown = errors.New("it is not a transcript of Claude Code, Codex or Gemini CLI")
+
+// Recognise returns the id of the agent whose transcript starts with head, or
+// "". The first 4 KiB of a file are enough.
+func Recognise(head []byte) string {
+	head, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), head)
+	if agent := coding.Author(string(bytes.TrimSpace(head))); agent != nil {
+		return agent.ID
+	}
+	return ""
+}
 
 // One batch is read while the one before it is written.
 const (
@@ -97,10 +109,10 @@ func (im *Importer) Session(ctx context.Context, path string) error {
 	}
 	defer f.Close()
 	e, err := newEvents(newLines(f, 0), path)
-	if err != nil || e.format.subagents == nil {
+	if err != nil || e.format.Subagents == nil {
 		return nil //nolint:nilerr // File has reported all that is wrong with it
 	}
-	folder := e.format.subagents(path, e.origin)
+	folder := e.format.Subagents(path, e.origin)
 	if _, err := os.Stat(folder); err != nil {
 		return nil //nolint:nilerr // the session has none
 	}
@@ -136,7 +148,7 @@ func (im *Importer) resume(ctx context.Context, f *os.File) error {
 	}
 	file := bookmarkFile(im.home, im.destination, f.Name())
 	if mark, ok := loadBookmark(file); ok {
-		rest := &events{lines: from(mark.offset), format: e.format, origin: e.origin, placed: true}
+		rest := &events{lines: from(mark.offset), agent: e.agent, format: e.format, origin: e.origin, placed: true}
 		if last, err := rest.next(); err == nil && last.Key[:checkLength] == mark.check {
 			if has, err := im.to.Has(last); err != nil {
 				return err

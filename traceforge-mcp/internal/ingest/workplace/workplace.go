@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect/coding"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
 // Of returns the place of an agent that works in dir. It reads git's files

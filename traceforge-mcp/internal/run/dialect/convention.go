@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -11,12 +10,11 @@ import (
 // conventions lists all that are known. Where two have a name for the same
 // field and a record uses both, the earlier is believed.
 func conventions() []*convention {
-	return slices.Concat(
-		[]*convention{&mlflow, &langfuse, &langSmith, &vercel, &genAI, &openInference, &openLLMetry},
-		[]*convention{&mcp, &adk, &liteLLM, &pydantic, &logfire, &langChain, &crewAI, &llamaIndex},
-		codingAgents,
-		[]*convention{&traceforge, &logged},
-	)
+	return []*convention{
+		&mlflow, &langfuse, &langSmith, &vercel, &genAI, &openInference, &openLLMetry,
+		&mcp, &adk, &liteLLM, &pydantic, &logfire, &langChain, &crewAI, &llamaIndex,
+		&traceforge, &logged,
+	}
 }
 
 // A convention is one way of naming what a record holds.

@@ -7,8 +7,6 @@
 package dialect
 
 import (
-	"time"
-
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
@@ -83,45 +81,29 @@ type Facts struct {
 	// Piece marks such a record that holds one message of the call.
 	Piece bool
 
-	// Coding, if set, has the facts passed to [Settle] before they are merged.
-	Coding *Coding
+	// Coding, if set, is what package coding needs to settle the facts before they
+	// are merged. It holds no content.
+	Coding any
 
 	// More holds the other things that the event reports, each a step of its own.
 	// One that has no Kind only adds to the run's story.
 	More []Facts
 }
 
-// Unsettled is the part of an event's facts that [Settle] sees.
-type Unsettled struct {
-	*Coding
-	TraceID, SpanID, ParentID string
-	Channel                   event.Channel
-	Time                      time.Time
-
-	// Settle may change the rest. Name is the tool's, the span's or the note's.
-	Kind                event.Kind
-	Name, Model, CallID string
-	Status              event.Status
-	Outcome             event.Outcome
-	Usage               event.Usage
-	Cost                event.Cost
-	Stated, Plumbing    bool
-}
-
 // Read returns what an event says. Its content is nil if it was erased. With no
 // pool, it leaves out the messages that a model was sent.
-func Read(e *event.Event, c *event.Content, pool *chat.Pool) *Facts {
-	f := &Facts{Event: *e, Witness: string(e.Channel)}
+func Read(e *event.Event, c *event.Content, pool *chat.Pool) *Facts { return Decode(e, c, pool).Read() }
+
+// Read returns what the conventions make of r.
+func (r *Record) Read() *Facts { return r.read(r.consult()) }
+
+func (r *record) read(speaking []*convention) *Facts {
+	e := r.Event
+	f := &Facts{Event: *e, Form: r.form, Name: r.content.Name, Witness: string(e.Channel)}
 	if !e.Stated {
 		f.Cost, f.Priced = 0, false
 	}
-	if c == nil {
-		c = new(event.Content)
-	}
-	r := decode(e, c)
-	r.pool, f.Form, f.Name = pool, r.form, c.Name
 	f.Timed = wasSpan(e) || e.Channel == event.Gateway && e.Kind == event.ModelCall
-	speaking := r.consult()
 	if r.form == Sealed {
 		readSealed(r, f)
 	} else {

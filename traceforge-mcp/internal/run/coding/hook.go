@@ -2,7 +2,7 @@ package coding
 
 import (
 	"cmp"
-	"slices"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +12,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
 // Hook is the JSON object that an agent hands to a hook. The agents name the
@@ -36,53 +37,29 @@ func (h Hook) First(names ...string) string {
 	return ""
 }
 
-// copilotEvents names Copilot's events, which carry no name, by their members.
-// The first that fits counts.
-var copilotEvents = [][]string{
-	{"postToolUse", "toolResult"},
-	{"postToolUseFailure", "toolName", "error"},
-	{"preToolUse", "toolName", "toolArgs"},
-	{"userPromptTransformed", "transformedPrompt"},
-	{"userPromptSubmitted", "prompt"},
-	{"subagentStop", "agentName", "stopReason"},
-	{"subagentStart", "agentName"},
-	{"agentStop", "stopReason"},
-	{"errorOccurred", "error"},
-	{"preCompact", "trigger"},
-	{"sessionStart", "source"},
-	{"sessionEnd", "reason"},
-	{"unnamed", "sessionId"},
-}
-
 // Name returns the name of the event, or "".
 func (h Hook) Name() string {
-	if name := h.First("hook_event_name", "hookName"); name != "" || h.Get("sessionId") == nil {
-		return name
-	}
-	fits := slices.IndexFunc(copilotEvents, func(known []string) bool {
-		return !slices.ContainsFunc(known[1:], func(member string) bool { return h.Get(member) == nil })
-	})
-	return copilotEvents[fits][0]
+	return cmp.Or(h.First("hook_event_name", "hookName"), copilotEventName(h))
 }
 
-// Agent returns the agent that sent the event. Cursor and Copilot also run the
-// hooks in Claude Code's settings, so the settings alone do not say.
-func (h Hook) Agent() string {
-	path, name := h.Text("transcript_path"), h.Name()
-	ofGemini := strings.HasPrefix(name, "Before") || strings.HasPrefix(name, "After") || name == "PreCompress"
-	switch {
-	case h.Get("cursor_version") != nil || h.Get("conversation_id") != nil:
-		return Cursor
-	case h.Get("sessionId") != nil || strings.Contains(path, ".copilot"):
-		return Copilot
-	case h.Get("turn_id") != nil || strings.Contains(path, ".codex") || strings.Contains(path, "rollout-2"):
-		return Codex
-	case h.Get("timestamp") != nil && h.Get("transcript_path") == nil && !ofGemini:
-		return Copilot
-	case ofGemini, h.Get("timestamp") != nil && (path == "" || strings.Contains(path, "chats")):
-		return GeminiCLI
-	}
-	return ClaudeCode
+// sender returns the agent whose marks the event bears, or nil. Cursor and Copilot
+// also run the hooks in Claude Code's settings, so the settings alone do not say.
+func (h Hook) sender() *Agent {
+	return findAgent(func(a *Agent) bool { return a.sentHook(h) })
+}
+
+func (h Hook) transcriptPath() string { return strings.ReplaceAll(h.Text("transcript_path"), `\`, "/") }
+
+// transcriptIs reports whether the name of the session's file fits a pattern. The
+// folder around it may be named after the user's project, and so says nothing.
+func (h Hook) transcriptIs(pattern string) bool {
+	fits, _ := path.Match(pattern, path.Base(h.transcriptPath()))
+	return fits
+}
+
+// transcriptIn reports whether the session's file lies under an agent's own folder.
+func (h Hook) transcriptIn(folder string) bool {
+	return strings.Contains(h.transcriptPath(), "/"+folder+"/")
 }
 
 // take removes the first of the named members that is there, and returns it.
@@ -110,9 +87,14 @@ func (h *Hook) move(field *string, names ...string) {
 // their agent was known here.
 func LabelHook(d *event.Draft) {
 	h := Hook{rawjson.Members([]byte(d.Content.Metadata))}
-	name, agent := cmp.Or(d.Content.Name, h.Name()), h.Agent()
+	name, agent := cmp.Or(d.Content.Name, h.Name()), agentNamed(d.Harness)
+	if agent == nil && d.Agent != ClaudeCode { // whose settings other agents read too
+		agent = agentNamed(d.Agent)
+	}
+	agent = cmp.Or(agent, h.sender(), agentNamed(ClaudeCode))
+	d.Harness = agent.ID
 	if d.Agent == "" || d.Agent == ClaudeCode {
-		d.Agent = agent
+		d.Agent = agent.ID
 	}
 	h.Take("session_id") // it is the trace's id
 	h.move(&d.Tool, "tool_name", "toolName")
@@ -135,7 +117,7 @@ func LabelHook(d *event.Draft) {
 		d.Kind, d.Phase = event.ToolCall, event.Request
 	case "posttooluse", "aftertool":
 		output := rawjson.Text(h.take("tool_response", "tool_output", "toolResult", "tool_result"))
-		h.finish(d, statusOfResponse(output, agent, d.Tool), output)
+		h.finish(d, agent.statusOf(d.Tool, output), output)
 	case "posttoolusefailure":
 		h.finish(d, h.statusOfFailure(), rawjson.Text(h.take("error", "error_message")))
 	case "permissiondenied":
@@ -180,27 +162,64 @@ func (h Hook) statusOfFailure() event.Status {
 	return cmp.Or(hookStatuses[h.Text("failure_type")], event.Error)
 }
 
-// statusOfResponse says how a call went that the agent reports as done.
-func statusOfResponse(output, agent, tool string) event.Status {
+// statusOf says how a call went that the agent's hook reports as done.
+func (a *Agent) statusOf(tool, output string) event.Status {
 	var response gjson.Result
 	if strings.HasPrefix(output, "{") {
 		response = gjson.Parse(output)
 	}
-	shell := slices.Contains([]string{"Bash", "Shell"}, tool) && agent != ClaudeCode
-	exit := first(response, "exit_code", "exitCode")
 	switch {
 	case response.Get("interrupted").Type == gjson.True:
 		return event.Cancelled
-	case response.Get("isError").Type == gjson.True, shell && exit.Int() != 0:
+	case response.Get("isError").Type == gjson.True:
 		return event.Error
-	case agent == GeminiCLI:
-		return GeminiStatus(tool, response.Get("llmContent").String(), first(response, "error.message", "error").String())
-	case agent == Copilot:
-		return cmp.Or(hookStatuses[first(response, "resultType", "result_type").Str], event.OK)
-	case agent == Codex && shell && exit.Type != gjson.Number:
-		return "" // Codex has no event for a failure, so that a command ran proves nothing
+	case a.hookStatus == nil:
+		return event.OK
 	}
-	return event.OK
+	return a.hookStatus(tool, response)
+}
+
+// exitCode returns the one in a shell's response, which does not exist if it has none.
+func exitCode(response gjson.Result) gjson.Result { return first(response, "exit_code", "exitCode") }
+
+// readHook reads an event that an agent handed to a hook.
+func readHook(r *record) (*Agent, facts) {
+	h := Hook{rawjson.Members([]byte(r.Content().Metadata))}
+	agent, d := agentNamed(r.Harness), event.Draft{Event: *r.Event, Content: *r.Content()}
+	if agent == nil { // store formats 1 and 2 have only a guess at it, in the agent's id
+		agent = cmp.Or(h.sender(), agentNamed(r.Agent), agentNamed(ClaudeCode))
+		d.Harness = agent.ID
+		if agentNamed(d.Agent) != nil {
+			d.Agent = agent.ID
+		}
+	}
+	switch name := strings.ToLower(h.Name()); {
+	case d.Kind == event.Note: // it may be one that was not known when it was sealed
+		LabelHook(&d)
+	case name == "posttooluse" || name == "aftertool":
+		d.Status = agent.statusOf(d.Tool, d.Content.Output)
+	}
+	r = dialect.Decode(&d.Event, &d.Content, r.Pool())
+	f := newFacts(r.Read())
+	f.Session, f.Rank, f.Timed = r.TraceID, rankHook, false
+
+	switch name := strings.ToLower(f.Name); {
+	case f.Kind == event.Prompt && f.ParentID != "":
+		f.Kind, f.Name, f.Plumbing = event.Note, h.Name(), true
+	case f.Kind == event.Prompt:
+		f.CallID = r.Get("prompt_id", "turn_id")
+	case name == "subagentstart" && f.ParentID != "": // sealed as a note, since one that is resumed starts again
+		f.prompted("", "")
+		f.Name = cmp.Or(r.Get("agent_type", "subagent_type"), f.Name)
+	case f.ParentID == "" && (name == "stop" || name == "afteragent" || name == "afteragentresponse"):
+		f.Answer = f.Text
+	}
+	if agent.readHook != nil {
+		agent.readHook(r, f)
+	}
+	f.tell(dialect.Facts{User: r.Get("user_email"), Rank: rankReported})
+	f.locate(r, cmp.Or(r.Content().Dir, h.Dir()))
+	return agent, f
 }
 
 // IsOwnTool reports whether tool is one of the recorder's own, whose calls are

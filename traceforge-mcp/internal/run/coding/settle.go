@@ -1,4 +1,4 @@
-package dialect
+package coding
 
 import (
 	"cmp"
@@ -9,10 +9,12 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
-// Coding is what a coding agent's event says that only [Settle] can make use of.
+// clue is what a coding agent's event says that only [Settle] can make use of.
 // It is kept in a brief reading too, so it holds no content.
-type Coding struct {
-	role role
+type clue struct {
+	// agent is set on the first report of each event.
+	agent *Agent
+	role  role
 	// opens marks the first line of a transcript.
 	opens bool
 	// vagueness is higher for a prompt that is harder to tell from its other reports.
@@ -26,8 +28,6 @@ type Coding struct {
 	arguments uint32
 	// call is the id of a reply of Claude Code.
 	call string
-	// place is the report's among all, which Settle sets.
-	place int
 }
 
 // role says why a report needs others to be understood.
@@ -53,40 +53,64 @@ const (
 	geminiSpan
 )
 
+// Report is the part of an event's facts that [Settle] sees.
+type Report struct {
+	// Coding is that of the [dialect.Facts].
+	Coding                    any
+	TraceID, SpanID, ParentID string
+	Channel                   event.Channel
+	Time                      time.Time
+
+	// Settle may change the rest. Name is the tool's, the span's or the note's.
+	Kind                event.Kind
+	Name, Model, CallID string
+	Status              event.Status
+	Outcome             event.Outcome
+	Usage               event.Usage
+	Cost                event.Cost
+	Stated, Plumbing    bool
+
+	*clue
+	// place is the report's among all.
+	place int
+}
+
 // Settle corrects what the events of a coding agent's session say, where that
 // takes several of them to know. They are in the order of their times.
-func Settle(all []Unsettled) {
+func Settle(all []Report) {
 	if len(all) == 0 {
 		return
 	}
 	for i := range all {
-		all[i].place = i
+		all[i].clue, all[i].place = all[i].Coding.(*clue), i
 	}
-	settleClaudeCode(all)
-	settleCodex(all)
-	settleGemini(all)
+	for _, a := range agents {
+		if a.settle != nil && slices.ContainsFunc(all, func(u Report) bool { return u.agent == a }) {
+			a.settle(all)
+		}
+	}
 	settlePrompts(all)
 	settleGuesses(all)
 
 	// Only a hook says when a session is over. Without one, it is over for now.
-	if !slices.ContainsFunc(all, func(u Unsettled) bool { return u.Channel == event.Hook }) {
+	if !slices.ContainsFunc(all, func(u Report) bool { return u.Channel == event.Hook }) {
 		all[len(all)-1].Outcome = event.Ended
 	}
 }
 
 // drop makes u a report that counts for nothing.
-func (u *Unsettled) drop() {
+func (u *Report) drop() {
 	if u.Kind, u.Plumbing, u.CallID, u.Status, u.Usage = event.Note, true, "", "", (event.Usage{}); u.SpanID != "" {
 		u.Kind = event.Span
 	}
 }
 
 // madeUpID joins the reports of a call that has no id. u is one of them.
-func madeUpID(u *Unsettled) string { return "call-" + strconv.Itoa(u.place) }
+func madeUpID(u *Report) string { return "call-" + strconv.Itoa(u.place) }
 
 // settlePrompts leaves one report from each channel for each of the user's prompts.
-func settlePrompts(all []Unsettled) {
-	var prompts []*Unsettled
+func settlePrompts(all []Report) {
+	var prompts []*Report
 	for i := range all {
 		if all[i].Kind == event.Prompt {
 			prompts = append(prompts, &all[i])
@@ -95,7 +119,7 @@ func settlePrompts(all []Unsettled) {
 	if len(prompts) == 0 {
 		return
 	}
-	clearest := slices.MinFunc(prompts, func(a, b *Unsettled) int { return a.vagueness - b.vagueness }).vagueness
+	clearest := slices.MinFunc(prompts, func(a, b *Report) int { return a.vagueness - b.vagueness }).vagueness
 	type key struct {
 		channel event.Channel
 		id      string
@@ -117,7 +141,7 @@ func settlePrompts(all []Unsettled) {
 }
 
 // settleGuesses withdraws a guess at a call's status where another report knows it.
-func settleGuesses(all []Unsettled) {
+func settleGuesses(all []Report) {
 	known := map[string]bool{}
 	for _, u := range all {
 		if u.Kind == event.ToolCall && u.Status != "" && u.role != guess {

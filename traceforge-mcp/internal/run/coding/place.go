@@ -1,0 +1,70 @@
+package coding
+
+import (
+	"path"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
+)
+
+// Place is what the agent's machine knows about a session, and the agent does not
+// say. A field is empty if it is not known.
+type Place struct {
+	// Project is the name of the git repository's folder. All the worktrees of
+	// a repository have the same one.
+	Project string `json:"project,omitzero"`
+	Branch  string `json:"branch,omitzero"`
+	// User is the name that the person has chosen in $TRACEFORGE_USER, and Login
+	// that of their account.
+	User  string `json:"user,omitzero"`
+	Login string `json:"login,omitzero"`
+}
+
+// Member returns p as the member with which an event's Extra must begin.
+func (p Place) Member() string {
+	text, _ := json.Marshal(p, rawjson.Lenient) // it holds only strings
+	return `"place":` + string(text)
+}
+
+// PlaceIn returns the place in an event's Extra, if it has one.
+func PlaceIn(extra string) (p Place, found bool) {
+	if !strings.HasPrefix(extra, `{"place":`) {
+		return p, false
+	}
+	return p, json.Unmarshal([]byte(gjson.Get(extra, "place").Raw), &p, rawjson.Lenient) == nil
+}
+
+// The ranks of what names a session's person or project.
+const (
+	rankGuessed = iota // the login name, or the working directory
+	rankSender
+	rankReported
+	rankChosen
+)
+
+// locate tells what an event shows of the session's person, project and branch.
+func (f facts) locate(r *record, dir string) {
+	place, found := PlaceIn(r.Content().Extra)
+	f.opens = found && r.Channel == event.Transcript
+	if dir != "" {
+		dir = path.Base(strings.ReplaceAll(dir, `\`, "/"))
+	}
+	f.tell(dialect.Facts{User: place.Login, Project: dir, Rank: rankGuessed})
+	if r.Sender != string(caller.Admin) { // the server's own token, which is no one person's
+		f.tell(dialect.Facts{User: r.Sender, Rank: rankSender})
+	}
+	f.tell(dialect.Facts{User: place.User, Project: place.Project, Branch: place.Branch, Rank: rankChosen})
+}
+
+// tell adds facts about the session, which are no step.
+func (f facts) tell(about dialect.Facts) {
+	if about.User != "" || about.Project != "" || about.Branch != "" {
+		f.More = append(f.More, about)
+	}
+}

@@ -1,0 +1,95 @@
+package coding
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
+)
+
+// Format is one agent's way to write a transcript.
+type Format struct {
+	// Opens reports whether a file's first line, which may be cut short, is of this format.
+	Opens func(first gjson.Result) bool
+	// Origin reads the first line of the file at path. It may ask for the first line
+	// of another file. It is nil if each line names its own origin.
+	Origin func(first gjson.Result, path string, firstLine func(path string) string) Origin
+	// Unpack, if set, returns the lines that the first object stands for.
+	Unpack func(first string) []string
+	Part   func(line gjson.Result) Part
+	// IsLink, if set, tells the line of a sub-agent that goes to a trace named after
+	// it. The agent's telemetry goes there too, and that line joins it to the session.
+	IsLink func(line gjson.Result, o Origin) bool
+	// Subagents returns the folder that holds the transcripts of a session's
+	// sub-agents. It is nil if they lie among all the others.
+	Subagents func(path string, o Origin) string
+
+	// wrote tells a line of this format that came without its agent.
+	wrote func(*record) bool
+	read  func(*record, facts)
+}
+
+// Part is what becomes of one line. It must follow from that line alone, so
+// that a file gives the same events however far it had grown at each reading.
+type Part int
+
+const (
+	// Own is a line that is an event.
+	Own Part = iota
+	// Rider is a line of the agent's bookkeeping, which is kept inside the next event.
+	Rider
+	// Repeat is a line that only says earlier ones again. It is left out, since it
+	// would bring their content back after an erasure.
+	Repeat
+)
+
+func ownIf(kind gjson.Result, kinds ...string) Part {
+	if slices.Contains(kinds, kind.Str) {
+		return Own
+	}
+	return Rider
+}
+
+// Origin is the session that a line belongs to, and where in it.
+type Origin struct{ Session, Subagent, Dir string }
+
+// Author returns the agent whose transcript begins with the given line, or nil.
+func Author(first string) *Agent {
+	line := gjson.Parse(first)
+	return findAgent(func(a *Agent) bool { return line.IsObject() && a.Transcript != nil && a.Transcript.Opens(line) })
+}
+
+// readLine reads a line of a transcript. The labels that were sealed may be an
+// older reading's, and so are set aside.
+func readLine(r *record) (*Agent, facts) {
+	agent := agentNamed(r.Harness)
+	if agent == nil || agent.Transcript == nil {
+		wrote := func(a *Agent) bool { return a.Transcript != nil && a.Transcript.wrote != nil && a.Transcript.wrote(r) }
+		agent = cmp.Or(findAgent(wrote), &claudeCode)
+	}
+	f := newFacts(&dialect.Facts{
+		Event: event.Event{
+			TraceID: r.TraceID, Seq: r.Seq, Kind: event.Note, Channel: r.Channel, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID,
+		},
+		Name: r.Get("type"), Session: r.TraceID, Witness: string(r.Channel), Rank: rankTranscript,
+		Plumbing: true, Housekeeping: true,
+	})
+	agent.Transcript.read(r, f)
+	f.locate(r, r.Content().Dir)
+	return agent, f
+}
+
+// LabelLine seals in d, a line of a transcript, what that line says by itself. The
+// lines of one call share a CallID, and each may repeat the call's usage.
+func LabelLine(d *event.Draft) {
+	agent, f := readLine(dialect.Decode(&d.Event, &d.Content, nil))
+	d.Harness = agent.ID
+	if f.role != plain || f.Kind == event.Span {
+		return // it takes other lines to know what this one is
+	}
+	d.Kind, d.Phase, d.Status, d.Usage, d.Extras = f.Kind, f.Phase, f.Status, f.Usage, f.Extras
+	d.Tool, d.Model, d.Tier, d.CallID = f.Tool, f.Model, f.Tier, cmp.Or(f.ResponseID, f.CallID)
+}
