@@ -55,7 +55,7 @@ func (s *nameServer) add(name string, addresses ...netip.Addr) {
 func (s *nameServer) lookup(name string) []netip.Addr {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.addresses[name] == nil && madeUp.Contains(s.last.Next()) {
+	if _, known := s.addresses[name]; !known && madeUp.Contains(s.last.Next()) {
 		s.last = s.last.Next()
 		s.add(name, s.last)
 	}

@@ -77,13 +77,13 @@ func (a *allowed) add(ctx context.Context, address string) error {
 	}
 	addresses := literal(name)
 	if addresses == nil {
-		addresses, err = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		addresses, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", name) // it may be known only to a company's proxy
 	}
 	for i := range addresses {
 		addresses[i] = addresses[i].Unmap()
 	}
 	a.Hosts = append(a.Hosts, host{name, addresses, port})
-	return err
+	return nil
 }
 
 // names reports whether hostPort is allowed by its name or by its address.

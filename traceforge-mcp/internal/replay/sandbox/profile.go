@@ -45,6 +45,9 @@ func profileArgs(p *plan) []string {
 	const reach = "(allow network-outbound (remote ip \"%s:%d\"))\n"
 	profile = append(profile, fmt.Sprintf(reach, "localhost", p.Gateway.Port()))
 	for _, h := range p.Allowed.Hosts {
+		if len(h.Addresses) == 0 {
+			continue
+		}
 		name := "localhost"
 		if slices.ContainsFunc(h.Addresses, func(ip netip.Addr) bool { return !ip.IsLoopback() }) {
 			name = "*"
