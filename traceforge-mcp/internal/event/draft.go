@@ -57,7 +57,7 @@ func (d *Draft) Normalize() error {
 	names := []name{
 		{"trace id", &d.TraceID}, {"agent id", &d.Agent}, {"tool name", &d.Tool}, {"model name", &d.Model},
 		{"span id", &d.SpanID}, {"parent span id", &d.ParentID}, {"call id", &d.CallID}, {"event id", &d.Target},
-		{"provider name", &d.Provider}, {"service tier", &d.Tier}, {"sender name", &d.Sender},
+		{"provider name", &d.Provider}, {"service tier", &d.Tier}, {"sender name", &d.Sender}, {"origin", &d.Origin},
 	}
 	countsValid := d.Usage.Valid()
 	for i := range d.Extras {

@@ -119,6 +119,9 @@ type Event struct {
 	// CallID joins a Request to its Result, in either order of arrival.
 	CallID string
 	Phase  Phase
+	// Origin names a line of a transcript wherever it is found. A resumed or forked
+	// session copies such lines, and only the first trace to bring one stores it.
+	Origin string
 	// Target is the id of the event that a review is about, if not the trace.
 	Target string
 	Status Status

@@ -45,6 +45,7 @@ func (e *Event) attrs(text func(string, *string), number func(string, *int64), f
 	text("span_id", &e.SpanID)
 	text("parent_span_id", &e.ParentID)
 	text("call_id", &e.CallID)
+	text("origin", &e.Origin)
 	text("phase", (*string)(&e.Phase))
 	text("target", &e.Target)
 	text("status", (*string)(&e.Status))
