@@ -5,6 +5,8 @@ go 1.26.0
 require (
 	agent-evidence.example/mcp.git/verify v0.0.0-20261229045511-ffbf90248766
 	github.com/adrg/xdg v0.5.3
+	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.8.2
+	github.com/aws/smithy-go/aws-http-auth v1.2.2
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/chromedp/chromedp v0.24.0
 	github.com/digitorus/timestamp v0.0.0-20231217203849-220c5c2851b7
@@ -19,7 +21,8 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.12.1
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
-	github.com/tidwall/gjson v1.21.0
+	github.com/tidwall/gjson v1.21.2
+	github.com/tidwall/sjson v1.2.12
 	github.com/tmaxmax/go-sse v0.12.0
 	go.etcd.io/bbolt v1.5.1
 	go.opentelemetry.io/collector/pdata v1.71.0
@@ -31,6 +34,11 @@ require (
 	google.golang.org/protobuf v1.36.12
 	modernc.org/sqlite v1.63.0
 	pgregory.net/rapid v1.3.0
+)
+
+require (
+	filippo.io/mldsa v1.0.0 // indirect
+	github.com/aws/smithy-go v1.32.0 // indirect
 )
 
 require (
@@ -52,8 +60,8 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.2 // indirect
 	github.com/spf13/cast v1.7.1 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
-	github.com/tidwall/match v1.1.1 // indirect
-	github.com/tidwall/pretty v1.3.0 // indirect
+	github.com/tidwall/match v1.2.0 // indirect
+	github.com/tidwall/pretty v1.3.1 // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	go.opentelemetry.io/collector/featuregate v1.71.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect

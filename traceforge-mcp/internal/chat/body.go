@@ -33,7 +33,7 @@ func (p *Pool) Request(body string) (r Request, model string) {
 	config := slices.Concat(o, o.object("config")) // Gemini's SDK
 	if system := config.get(instructions...); system.IsObject() {
 		r.Messages = []*Message{p.Message(system.Get("parts").Raw, System)}
-	} else {
+	} else if system.Raw != "[]" {
 		r.Messages = []*Message{p.Message(textOf(system), System)}
 	}
 	r.Messages = slices.DeleteFunc(r.Messages, func(m *Message) bool { return m == nil })
@@ -98,7 +98,15 @@ func appendTools(tools []ToolSpec, v value, depth int) []ToolSpec {
 		if bedrock := objectOf(schema); len(bedrock) == 1 && bedrock.has("json") {
 			schema = bedrock[0].value
 		}
-		return append(tools, ToolSpec{Name: o.text("name", "type"), Description: o.text("description"), Parameters: textOf(schema)})
+		kind := o.text("type")
+		return append(tools, ToolSpec{
+			Name: o.text("name", "type"), Description: o.text("description"), Parameters: textOf(schema),
+			BuiltIn: !schema.Exists() && kind != "" && kind != "function" && kind != "tool",
+		})
+	case o.has("systemTool"): // Bedrock's
+		return append(tools, ToolSpec{Name: o.object("systemTool").text("name"), BuiltIn: true})
+	case len(o) == 1 && o[0].IsObject() && o[0].key != "cachePoint" && o[0].key != "functionCallingConfig": // Gemini's
+		return append(tools, ToolSpec{Name: o[0].key, BuiltIn: true})
 	}
 	return tools
 }
@@ -131,6 +139,9 @@ func (p *Pool) Response(body string) Response {
 		o = slices.Concat(o.object("llm_output", "llmOutput"), message.object("response_metadata"), message)
 	}
 	usage := o.get("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
+	if !usage.Exists() {
+		usage = o.get("x_groq").Get("usage")
+	}
 	if usage.Exists() || o.has("object", "choices") {
 		r.ID = o.text("responseId", "response_id", "id")
 	}

@@ -50,6 +50,8 @@ type ToolSpec struct {
 	Name, Description string
 	// Parameters is the JSON Schema of the arguments, as JSON text.
 	Parameters string
+	// BuiltIn marks a tool that the provider defines, such as its search of the web.
+	BuiltIn bool
 }
 
 // Request is what a model was asked.

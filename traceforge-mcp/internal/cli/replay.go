@@ -14,8 +14,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 )
 
@@ -88,7 +88,7 @@ func (f *playerFlags) player(dir string) (p replay.Player, err error) {
 	if p.Ignore, err = replay.ParseIgnore(f.ignore); err != nil {
 		return p, err
 	}
-	p.Providers, err = gateway.FindProviders(os.Getenv)
+	p.Providers, err = provider.ReadEnvironment(os.Getenv)
 	return p, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func (a *app) runCommand() *cobra.Command {
 			if len(args) == 0 {
 				return hint.With(errors.New("no program to run"), "put its command after --, as in `traceforge-mcp run -- python agent.py`")
 			}
-			providers, err := gateway.FindProviders(os.Getenv)
+			providers, err := provider.ReadEnvironment(os.Getenv)
 			if err != nil {
 				return err
 			}

@@ -16,12 +16,12 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 // Player answers a program from a record.
 type Player struct {
-	Providers gateway.Providers
+	Providers provider.Environment
 	Ignore    Ignore
 	// Redact takes the secrets out of a text, as was done to the record.
 	Redact func(string) string
@@ -83,9 +83,8 @@ type Missed struct {
 
 // Asked is a request of a changed program.
 type Asked struct {
-	API gateway.API
-	// Body and Header are as the program sent them, with its secrets.
-	Body   string
+	// Call and Header are as the program sent them, with its secrets.
+	provider.Call
 	Header http.Header
 	// Changes lead from the recorded request to this one.
 	Changes []compare.Change
@@ -152,7 +151,7 @@ func (s *stage) recordedForm(c *cue) string {
 	case c.tool != nil:
 		return s.toolForm(c.tool.ToolCall)
 	case c.call.Wire != nil:
-		return s.Ignore.form(c.call.Wire.Request)
+		return s.Ignore.form(c.call.Wire.Comparable())
 	}
 	return s.Ignore.form(conversation(c.call.Model.Messages))
 }
@@ -231,23 +230,23 @@ func (s *stage) Request(w http.ResponseWriter, r *gateway.Request) {
 	}
 	x, err := s.answer(r)
 	if err != nil {
-		gateway.Refuse(w, http.StatusBadRequest, err.Error())
+		provider.Refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	w.Header().Set("Retry-After-Ms", "1") // a recorded failure need not be waited out again
-	x.Answer(w, r.Body)
+	x.Answer(w, r.Call)
 }
 
-func (s *stage) answer(r *gateway.Request) (gateway.Exchange, error) {
-	body := s.Redact(s.Providers.WithoutKeys(r.HTTP.Header).Replace(r.Body))
+func (s *stage) answer(r *gateway.Request) (provider.Exchange, error) {
+	body := s.Redact(s.Providers.WithoutKeys(r.HTTP.Header).Replace(r.Comparable()))
 	form := s.Ignore.form(body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.API == "" {
 		request := text.Shorten(r.HTTP.Method+" "+r.HTTP.URL.Path, 200)
-		return gateway.Exchange{}, s.depart(Departure{What: request + ", which is no model call and needs --pass-others,"})
+		return provider.Exchange{}, s.depart(Departure{What: request + ", which is no model call and needs --pass-others,"})
 	} else if r.Unread != nil {
-		return gateway.Exchange{}, s.depart(Departure{What: fmt.Sprintf("a model call that could not be read (%v)", r.Unread)})
+		return provider.Exchange{}, s.depart(Departure{What: fmt.Sprintf("a model call that could not be read (%v)", r.Unread)})
 	}
 
 	d := Departure{What: "a model call", Acts: true}
@@ -257,12 +256,12 @@ func (s *stage) answer(r *gateway.Request) (gateway.Exchange, error) {
 		said := s.Ignore.form(conversation(request.Messages))
 		if c = s.give(said); c == nil {
 			if c = nearest(s.models, likenessOf(request.Messages)); c == nil {
-				return gateway.Exchange{}, s.depart(d)
+				return provider.Exchange{}, s.depart(d)
 			} else if c.call.Wire == nil {
 				form = said
 			}
 			if d.Nearest, d.Changes = c.name, compare.Values("request", s.recordedForm(c), form); !s.Lenient || c.given {
-				return gateway.Exchange{}, s.depart(d)
+				return provider.Exchange{}, s.depart(d)
 			}
 		}
 	}
@@ -271,25 +270,25 @@ func (s *stage) answer(r *gateway.Request) (gateway.Exchange, error) {
 		return x, s.depart(Departure{What: fmt.Sprintf("the answer to %s (%v)", c.name, err)})
 	}
 	if c.given = true; s.Lenient {
-		s.done.Asked[c.call] = Asked{r.API, r.Body, r.HTTP.Header, d.Changes}
+		s.done.Asked[c.call] = Asked{r.Call, r.HTTP.Header, d.Changes}
 	}
 	s.done.ModelCalls++
 	return x, nil
 }
 
 // exchange returns the recorded answer as api gives it.
-func (c *Call) exchange(api gateway.API) (x gateway.Exchange, err error) {
+func (c *Call) exchange(api provider.API) (x provider.Exchange, err error) {
 	switch {
 	case c.Wire != nil && c.Wire.Missing != "":
 		return x, errors.New(c.Wire.Missing)
 	case c.Wire != nil && c.Wire.API == api:
 		return *c.Wire, nil
 	case c.Failed():
-		return gateway.Refusal(http.StatusInternalServerError, "the recorded call failed: "+c.Error), nil
+		return provider.Refusal(http.StatusInternalServerError, "the recorded call failed: "+c.Error), nil
 	case c.Model.Reply == nil:
 		return x, errors.New("it was recorded without its content")
 	}
 	x.API, x.Status = api, http.StatusOK
-	x.Response, err = rebuild.Answer(api, c.Name, c.Model.Reply, c.Usage, strconv.FormatInt(c.Sources[0].Seq, 10))
+	x.Response, err = provider.Answer{Model: c.Name, Reply: c.Model.Reply, Usage: c.Usage, Tag: strconv.FormatInt(c.Sources[0].Seq, 10)}.Response(api)
 	return x, err
 }

@@ -16,6 +16,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -29,21 +30,21 @@ func seen(request string, status int, response string) *Call {
 	asked, _ := new(chat.Pool).Request(request)
 	return &Call{
 		Step: &run.Step{Model: &run.ModelCall{Request: asked}, Sources: []run.Source{{Seq: 1}}},
-		Wire: &gateway.Exchange{API: gateway.Chat, Request: request, Status: status, Response: response},
+		Wire: &provider.Exchange{Call: provider.Call{API: provider.Chat, Request: request}, Status: status, Response: response},
 	}
 }
 
 func stageOf(t *testing.T, p Player, calls ...*Call) *stage {
 	var err error
-	p.Providers, err = gateway.FindProviders(func(string) string { return "http://127.0.0.1:1" })
+	p.Providers, err = provider.ReadEnvironment(func(string) string { return "http://127.0.0.1:1" })
 	require.NoError(t, err)
 	p.Redact = strings.NewReplacer("hunter2", "[REDACTED:password]").Replace
 	return p.stage(&Recording{Calls: calls})
 }
 
-func (s *stage) ask(api gateway.API, body string) string {
+func (s *stage) ask(api provider.API, body string) string {
 	w := httptest.NewRecorder()
-	s.Request(w, &gateway.Request{HTTP: httptest.NewRequest(http.MethodPost, "/v1/embeddings", nil), API: api, Body: body})
+	s.Request(w, &gateway.Request{HTTP: httptest.NewRequest(http.MethodPost, "/v1/embeddings", nil), Call: provider.Call{API: api, Request: body}})
 	return fmt.Sprint(w.Code, " ", w.Body)
 }
 
@@ -57,7 +58,7 @@ func TestParallelCallsAreMatchedByContent(t *testing.T) {
 		var all sync.WaitGroup
 		for i := range 50 {
 			all.Go(func() {
-				assert.Equal(t, fmt.Sprint("200 ", 49-i), s.ask(gateway.Chat, asking(fmt.Sprint(changed, "Summarise page ", 49-i))))
+				assert.Equal(t, fmt.Sprint("200 ", 49-i), s.ask(provider.Chat, asking(fmt.Sprint(changed, "Summarise page ", 49-i))))
 			})
 		}
 		all.Wait()
@@ -67,15 +68,15 @@ func TestParallelCallsAreMatchedByContent(t *testing.T) {
 
 func TestARepeatedRequestGetsItsAnswersInOrderAndNoMore(t *testing.T) {
 	s := stageOf(t, Player{}, seen(asking("Hi"), 429, "wait"), seen(asking("Hi"), 200, "hello"))
-	assert.Equal(t, "429 wait", s.ask(gateway.Chat, asking("Hi")))
-	assert.Equal(t, "200 hello", s.ask(gateway.Chat, asking("Hi")))
-	assert.Regexp(t, "^400 .*repeats model call 1 more often than was recorded", s.ask(gateway.Chat, asking("Hi")))
+	assert.Equal(t, "429 wait", s.ask(provider.Chat, asking("Hi")))
+	assert.Equal(t, "200 hello", s.ask(provider.Chat, asking("Hi")))
+	assert.Regexp(t, "^400 .*repeats model call 1 more often than was recorded", s.ask(provider.Chat, asking("Hi")))
 	assert.False(t, s.finish(0).Faithful())
 }
 
 func TestADepartureNamesTheNearestRequest(t *testing.T) {
 	s := stageOf(t, Player{}, seen(asking("Book a flight"), 200, "1"), seen(asking("Refund 12 dollars"), 200, "2"))
-	s.ask(gateway.Chat, asking("Refund 249 dollars"))
+	s.ask(provider.Chat, asking("Refund 249 dollars"))
 	assert.Contains(t, s.ask("", ""), "POST /v1/embeddings, which is no model call")
 	played := s.finish(0)
 	assert.Equal(t, Departure{What: "a model call", Acts: true, Nearest: "model call 2", Changes: []compare.Change{
@@ -110,7 +111,7 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 			p.Ignore, err = ParseIgnore([]string{c.ignore})
 			require.NoError(t, err)
 		}
-		assert.Equal(t, c.same, stageOf(t, p, seen(c.recorded, 200, "yes")).ask(gateway.Chat, c.asked) == "200 yes", name)
+		assert.Equal(t, c.same, stageOf(t, p, seen(c.recorded, 200, "yes")).ask(provider.Chat, c.asked) == "200 yes", name)
 	}
 }
 
@@ -118,8 +119,8 @@ func TestACallFromTelemetryIsAnsweredByAnyAPI(t *testing.T) {
 	call := seen(asking("Hi"), 200, "")
 	call.Wire, call.Status = nil, event.OK
 	call.Model.Reply = &chat.Message{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.Text, Text: "Hello"}}}
-	assert.Regexp(t, `^200 .*"output_text","text":"Hello"`, stageOf(t, Player{}, call).ask(gateway.Responses, `{"input":"Hi"}`))
-	assert.Regexp(t, `^400 .*Bye`, stageOf(t, Player{}, call).ask(gateway.Responses, `{"input":"Bye"}`))
+	assert.Regexp(t, `^200 .*"output_text","text":"Hello"`, stageOf(t, Player{}, call).ask(provider.Responses, `{"input":"Hi"}`))
+	assert.Regexp(t, `^400 .*Bye`, stageOf(t, Player{}, call).ask(provider.Responses, `{"input":"Bye"}`))
 }
 
 func TestAToolsFailureIsGivenAsItCame(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
@@ -40,7 +41,7 @@ type Recording struct {
 type Call struct {
 	*run.Step
 	// Wire is nil unless a gateway recorded the call.
-	Wire *gateway.Exchange
+	Wire *provider.Exchange
 }
 
 // Failed reports whether the call is known to have got no whole answer.
@@ -93,7 +94,7 @@ func (r *Recording) readWire(st *catalog.Store, byEvent map[string]*Call) error 
 			if err != nil {
 				return err
 			}
-			switch x, isExchange := gateway.ReadExchange(&e.Event, &e.Content); {
+			switch x, isExchange := provider.ReadExchange(&e.Event, &e.Content); {
 			case len(e.Faults) > 0:
 				return ledger.Tampered(e.Faults...)
 			case isExchange && byEvent[e.ID] != nil:
@@ -125,14 +126,14 @@ func toolAnswer(status event.Status, output string) gateway.ToolAnswer {
 	return gateway.ToolAnswer{Result: output}
 }
 
-// Earlier returns the exchange whose response has the given id, or nil.
-func (r *Recording) Earlier(responseID string) *gateway.Exchange {
+// Exchanges returns the model calls that a gateway saw.
+func (r *Recording) Exchanges() (all []*provider.Exchange) {
 	for _, call := range r.Calls {
-		if call.Wire != nil && call.Model.ResponseID == responseID {
-			return call.Wire
+		if call.Wire != nil {
+			all = append(all, call.Wire)
 		}
 	}
-	return nil
+	return all
 }
 
 // CheckPlayable returns an error if the record holds nothing to answer a program with.

@@ -30,21 +30,21 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/child"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 // MaxBody is the size of the largest request that is read. A larger one is
 // still passed on.
-const MaxBody = 48 << 20
+const MaxBody = provider.MaxBody
 
 // Request is what the command asks of a provider.
 type Request struct {
 	// HTTP has the path that the provider should see, and all of the body.
-	HTTP     *http.Request
-	Provider *Provider
-	// API is empty unless the request is a model call.
-	API API
-	// Body is the text of a model call. If that could not be read, Unread says why.
-	Body   string
+	HTTP  *http.Request
+	Route *provider.Route
+	// Call has no API unless the request is a model call. If its body could not be
+	// read, Unread says why.
+	provider.Call
 	Unread error
 }
 
@@ -61,7 +61,7 @@ type Handler interface {
 //
 // Every path of the gateway starts with a secret that only cmd's environment
 // holds, so that other users of the machine cannot use it.
-func Serve(cmd *exec.Cmd, providers Providers, h Handler) (code int, err error) {
+func Serve(cmd *exec.Cmd, providers provider.Environment, h Handler) (code int, err error) {
 	g, err := listen(providers, h)
 	if err != nil {
 		return 0, fmt.Errorf("start the gateway: %w", err)
@@ -72,19 +72,19 @@ func Serve(cmd *exec.Cmd, providers Providers, h Handler) (code int, err error) 
 }
 
 type gateway struct {
-	providers    Providers
+	routes       []*provider.Route
 	handler      Handler
 	host, secret string
 	server       *http.Server
 	inUse        sync.RWMutex // read-locked by each request
 }
 
-func listen(providers Providers, h Handler) (*gateway, error) {
+func listen(providers provider.Environment, h Handler) (*gateway, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{providers: providers, handler: h, host: listener.Addr().String(), secret: rand.Text()}
+	g := &gateway{routes: providers.Routes(inDotEnv()), handler: h, host: listener.Addr().String(), secret: rand.Text()}
 	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute, ErrorLog: silent}
 	go g.server.Serve(listener) //nolint:errcheck // it ends with close
 	return g, nil
@@ -106,14 +106,14 @@ func (g *gateway) close() {
 
 // address returns what stands in for p's address. It ends as p's own does,
 // since some clients decide by the end whether to add /v1.
-func (g *gateway) address(p *Provider) string {
-	return "http://" + g.host + "/" + g.secret + "/" + p.Name + p.base.EscapedPath()
+func (g *gateway) address(p *provider.Route) string {
+	return "http://" + g.host + "/" + g.secret + "/" + p.Variable + p.Address.EscapedPath()
 }
 
 func (g *gateway) environment(getenv func(string) string) []string {
 	env := []string{"PATH=" + text.Join(string(os.PathListSeparator), getenv("PATH"), linkEntry(g.host, g.secret))}
-	for _, p := range g.providers.list() {
-		env = append(env, p.URLVariable+"="+g.address(p))
+	for _, p := range g.routes {
+		env = append(env, p.Variable+"="+g.address(p))
 	}
 	// A company's web proxy could not reach the gateway, and must not see its secret.
 	if slices.ContainsFunc([]string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
@@ -127,14 +127,17 @@ func (g *gateway) environment(getenv func(string) string) []string {
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	secret, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(g.secret)) != 1 || !g.inUse.TryRLock() {
-		Refuse(w, http.StatusForbidden, "this gateway serves only the command that it started")
+		provider.Refuse(w, http.StatusForbidden, "this gateway serves only the command that it started")
 		return
 	}
 	defer g.inUse.RUnlock()
 
 	name, _, _ := strings.Cut(path, "/")
-	for _, p := range g.providers.list() {
-		if p.Name == name {
+	for _, p := range g.routes {
+		if p.Variable == name && provider.IsUpgrade(r) {
+			provider.Refuse(w, http.StatusUpgradeRequired, "model calls are recorded over HTTP, and not over a WebSocket")
+			return
+		} else if p.Variable == name {
 			http.StripPrefix("/"+secret+"/"+name, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				g.handler.Request(w, read(r, p))
 			})).ServeHTTP(w, r)
@@ -145,9 +148,10 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // read takes in the body of a model call, and leaves it there to be sent on.
-func read(r *http.Request, p *Provider) *Request {
-	request := &Request{HTTP: r, Provider: p, API: p.api(r)}
-	if request.API == "" {
+func read(r *http.Request, p *provider.Route) *Request {
+	request := &Request{HTTP: r, Route: p}
+	call, isCall := provider.Recognize(r, p)
+	if !isCall {
 		return request
 	}
 	body, err := readAll(r.Body, r.ContentLength)
@@ -159,8 +163,11 @@ func read(r *http.Request, p *Provider) *Request {
 		r.Body, _ = r.GetBody()
 		body, err = decompress(sent, r.Header.Get("Content-Encoding"))
 	}
-	if request.Unread = err; err == nil {
-		request.Body = string(body)
+	if err == nil {
+		call.Request = string(body)
+	}
+	if err != nil || call.Fits() {
+		request.Call, request.Unread = call, err
 	}
 	return request
 }
@@ -194,21 +201,6 @@ func decompress(body []byte, encoding string) ([]byte, error) {
 		return readAll(r, 0)
 	}
 	return nil, fmt.Errorf("its encoding %q is not gzip or zstd", text.Shorten(encoding, 40))
-}
-
-// Refuse answers with an error of the gateway's own, in a shape that both
-// providers' SDKs show to their user.
-func Refuse(w http.ResponseWriter, status int, reason string) {
-	Refusal(status, reason).Answer(w, "")
-}
-
-// Refusal returns the exchange that [Refuse] answers with.
-func Refusal(status int, reason string) Exchange {
-	return Exchange{Status: status, Response: errorBody(reason)}
-}
-
-func errorBody(reason string) string {
-	return `{"type":"error","error":{"type":"gateway_error","message":` + encode("traceforge-mcp: "+reason) + "}}"
 }
 
 // encode is for values of this package, none of which can fail.

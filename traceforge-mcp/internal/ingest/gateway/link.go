@@ -16,6 +16,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 // Link ties an MCP proxy to the gateway of a command above it.
@@ -63,7 +64,7 @@ func (l Link) serve(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(r.URL.Path, "/link"):
 		_, _ = io.WriteString(w, encode(linkReply{l, l.Tools != nil}))
 	case !strings.HasSuffix(r.URL.Path, "/tool") || l.Tools == nil || json.UnmarshalRead(r.Body, &call, rawjson.Lenient) != nil:
-		Refuse(w, http.StatusNotFound, "the gateway has no such path")
+		provider.Refuse(w, http.StatusNotFound, "the gateway has no such path")
 	default:
 		if answer, err := l.Tools(call); err != nil {
 			http.Error(w, err.Error(), http.StatusConflict)

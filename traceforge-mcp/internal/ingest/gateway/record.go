@@ -13,17 +13,18 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 // Recorder records a command's model calls as one trace.
 type Recorder struct {
 	Store     *catalog.Store
-	Providers Providers
+	Providers provider.Environment
 	Agent     string
 	// Warn is told of whatever could not be recorded.
 	Warn func(error)
 
+	calls  modelCalls
 	writes errgroup.Group
 	mu     sync.Mutex
 	done   Recording
@@ -66,13 +67,13 @@ func (r *Recorder) Run(cmd *exec.Cmd) (Recording, error) {
 	}
 
 	code, runErr := Serve(cmd, r.Providers, r)
-	_ = r.writes.Wait() // each has reported its own failure
+	r.finishCalls()
 	r.done.ExitCode = code
 
 	end := r.draft(event.End)
 	end.Outcome, end.Content.Metadata = event.Success, encode(r.done)
 	if runErr != nil {
-		end.Content.Metadata = object("error", encode(runErr.Error())).String()
+		end.Content.Metadata = `{"error":` + encode(runErr.Error()) + "}"
 	}
 	if runErr != nil || code != 0 {
 		end.Outcome = event.Failure
@@ -92,52 +93,14 @@ func (r *Recorder) Link() Link {
 	return Link{Home: r.Store.Dir(), TraceID: r.done.TraceID, Agent: r.Agent}
 }
 
-// Request passes a request on. A model call is recorded once it is over, so
-// that the command waits for the provider alone.
+// Request passes a request on, and records it if it is a model call.
 func (r *Recorder) Request(w http.ResponseWriter, request *Request) {
-	if request.API == "" {
-		r.count(&r.done.Others)
-		Pass(w, request)
+	if request.API != "" {
+		r.modelCall(w, request)
 		return
 	}
-	d, t := r.draft(event.ModelCall), new(tap)
-	defer func() { // also when pass panics to drop the connection
-		d.Duration, t.abandoned = time.Since(d.Time), request.HTTP.Context().Err() != nil
-		r.writes.Go(func() error {
-			r.record(d, request, t)
-			return nil
-		})
-	}()
-	pass(w, request, t)
-}
-
-func (r *Recorder) record(d event.Draft, request *Request, t *tap) {
-	x, status := t.exchange(request)
-	d.Status, d.Provider, d.Content = status, request.Provider.Company(), x.content()
-	if status == event.OK { // the program may have made its next call before the handler ended
-		d.Duration = t.heard.Sub(d.Time)
-	}
-	keys := r.Providers.WithoutKeys(request.HTTP.Header)
-	for _, field := range d.Content.Fields() {
-		if clean := keys.Replace(*field); clean != *field {
-			*field = clean
-			d.Redactions++
-		}
-	}
-	run.Label(&d)
-
-	switch _, err := r.Store.Append(d); {
-	case err != nil:
-		r.Warn(fmt.Errorf("a model call was not recorded: %w", err))
-		r.count(&r.done.Lost)
-	case x.Missing != "":
-		r.Warn(fmt.Errorf("of a model call, %s", x.Missing))
-		r.count(&r.done.Lost)
-	case status.Failed():
-		r.count(&r.done.Calls, &r.done.Failed)
-	default:
-		r.count(&r.done.Calls)
-	}
+	r.count(&r.done.Others)
+	pass(w, request, r.watchPoll(request.HTTP))
 }
 
 func (r *Recorder) count(counters ...*int) {

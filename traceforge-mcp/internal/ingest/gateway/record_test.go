@@ -18,6 +18,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -37,10 +38,10 @@ type rig struct {
 	warnings chan error
 }
 
-func newRig(t testing.TB, provider http.HandlerFunc, filters ...ledger.Filter) *rig {
-	r := &rig{t: t, provider: httptest.NewServer(provider), warnings: make(chan error, 10)}
+func newRig(t testing.TB, model http.HandlerFunc, filters ...ledger.Filter) *rig {
+	r := &rig{t: t, provider: httptest.NewServer(model), warnings: make(chan error, 10)}
 	t.Cleanup(r.provider.Close)
-	providers, err := FindProviders(func(name string) string {
+	providers, err := provider.ReadEnvironment(func(name string) string {
 		return map[string]string{"OPENAI_BASE_URL": r.provider.URL + "/v1/?version=1", "ANTHROPIC_BASE_URL": r.provider.URL}[name]
 	})
 	require.NoError(t, err)
@@ -63,7 +64,7 @@ func (r *rig) post(url, body string, header ...string) *http.Response {
 	return response
 }
 
-func (r *rig) chatURL() string { return r.address(r.providers.OpenAI) + "/chat/completions" }
+func (r *rig) chatURL() string { return r.address(r.routes[1]) + "/chat/completions" }
 
 // call returns the status and as much of the body as came.
 func (r *rig) call(url, body string, header ...string) (int, string, error) {
@@ -80,14 +81,16 @@ func (r *rig) stop() Recording {
 }
 
 // recorded stops the gateway, and returns the one call that it recorded.
-func (r *rig) recorded() (*ledger.Record, Exchange) {
+func (r *rig) recorded() (*ledger.Record, provider.Exchange) {
 	r.stop()
 	records := storetest.Records(r.t, r.recorder.Store, "trace")
 	require.Len(r.t, records, 1)
-	x, ok := ReadExchange(&records[0].Event, &records[0].Content)
+	x, ok := provider.ReadExchange(&records[0].Event, &records[0].Content)
 	require.True(r.t, ok)
 	return records[0], x
 }
+
+func stream(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
 func startStream(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
@@ -120,7 +123,8 @@ func TestACallPassesAndIsRecorded(t *testing.T) {
 	assert.Equal(t, event.OK, record.Status)
 	assert.Equal(t, "gpt-4o", record.Model)
 	assert.Equal(t, event.Usage{Input: 8, Output: 2}, record.Usage)
-	assert.Equal(t, Exchange{API: Chat, Host: r.providers.OpenAI.Host(), Request: question, Response: plainReply, Status: 200}, x)
+	call := provider.Call{API: provider.Chat, Host: r.routes[1].Host(), Variable: "OPENAI_BASE_URL", Path: "/chat/completions?beta=true", Request: question}
+	assert.Equal(t, provider.Exchange{Call: call, Response: plainReply, Status: 200}, x)
 }
 
 func TestAStreamIsNotHeldBack(t *testing.T) {
@@ -128,7 +132,7 @@ func TestAStreamIsNotHeldBack(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
 		startStream(w)
 		<-seen
-		_, _ = io.WriteString(w, stream(`{"choices":[{"index":0,"delta":{"content":"lo"},"finish_reason":"stop"}]}`, chatDone))
+		_, _ = io.WriteString(w, stream(`{"choices":[{"index":0,"delta":{"content":"lo"},"finish_reason":"stop"}]}`, "[DONE]"))
 	})
 	response := r.post(r.chatURL(), question)
 	defer response.Body.Close()
@@ -231,8 +235,8 @@ func TestOtherRequestsPassUnrecorded(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
 		_, _ = io.WriteString(w, request.URL.EscapedPath())
 	})
-	for path, p := range map[string]*Provider{
-		"/v1/embeddings": r.providers.OpenAI, "/v1/threads/a%2Fb/messages": r.providers.OpenAI, "/v1/messages/count_tokens": r.providers.Anthropic,
+	for path, p := range map[string]*provider.Route{
+		"/v1/embeddings": r.routes[1], "/v1/threads/a%2Fb/messages": r.routes[1], "/v1/messages/count_tokens": r.routes[0],
 	} {
 		_, body, err := r.call(strings.TrimSuffix(r.address(p), "/v1")+path, "{}")
 		require.NoError(t, err)
@@ -268,8 +272,8 @@ func TestAProxyFindsTheGatewayThroughPATH(t *testing.T) {
 }
 
 func TestABadAddressIsNamedButNotQuoted(t *testing.T) {
-	_, err := FindProviders(func(string) string { return "localhost:80/" + testKey })
-	assert.EqualError(t, err, "OPENAI_BASE_URL is not an http or https address")
+	_, err := provider.ReadEnvironment(func(string) string { return "localhost:80/" + testKey })
+	assert.EqualError(t, err, "ANTHROPIC_BASE_URL is not an http or https address")
 }
 
 // BenchmarkFirstByte measures what the gateway adds to the time until a stream's
@@ -278,7 +282,7 @@ func BenchmarkFirstByte(b *testing.B) {
 	r := newRig(b, func(w http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		startStream(w)
-		_, _ = io.WriteString(w, stream(chatDone))
+		_, _ = io.WriteString(w, stream("[DONE]"))
 	})
 	defer r.stop()
 	body := strings.Replace(question, "Hi", strings.Repeat("Where is my order? ", 1000), 1)

@@ -18,9 +18,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/ask"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 )
 
@@ -37,7 +37,7 @@ var firstWait = 500 * time.Millisecond
 // batch is a comparison while it runs.
 type batch struct {
 	*Plan
-	client *client
+	client *ask.Client
 	purse  *purse
 	// interrupted ends when the user gives up. stop only ends the asking.
 	interrupted context.Context
@@ -65,7 +65,7 @@ func (p *Plan) Run(ctx context.Context, progress ledger.Progress) (*comparison.R
 	defer stop(nil)
 	b := &batch{
 		Plan: p, purse: newPurse(p.price, p.MaxCost), interrupted: ctx, stop: stop, progress: progress,
-		client: &client{providers: p.Player.Providers, firstWait: firstWait, quiet: map[*gateway.Provider]time.Time{}},
+		client: &ask.Client{FirstWait: firstWait},
 	}
 	b.trials.SetLimit(p.Concurrency)
 
@@ -201,7 +201,7 @@ func (b *batch) advance() {
 func (b *batch) noteOutage(err error) {
 	if err == nil {
 		b.outages.Store(0)
-	} else if errors.Is(err, errOutage) && b.outages.Add(1) >= maxOutages {
+	} else if errors.Is(err, ask.ErrOutage) && b.outages.Add(1) >= maxOutages {
 		b.stop(fmt.Errorf("%d calls in a row got no answer", maxOutages))
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
@@ -43,15 +43,15 @@ type rig struct {
 	requests atomic.Int64
 }
 
-func newRig(t *testing.T, provider http.Handler) *rig {
+func newRig(t *testing.T, model http.Handler) *rig {
 	r := &rig{t: t, Options: Options{Store: storetest.New(t), Price: price.Filter(t.TempDir()), Concurrency: 4}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.requests.Add(1)
-		provider.ServeHTTP(w, request)
+		model.ServeHTTP(w, request)
 	}))
 	t.Cleanup(server.Close)
 	var err error
-	r.Player.Providers, err = gateway.FindProviders(func(name string) string {
+	r.Player.Providers, err = provider.ReadEnvironment(func(name string) string {
 		if strings.HasSuffix(name, "_KEY") {
 			return "a-key-for-tests-1234"
 		}
@@ -74,9 +74,9 @@ func (r *rig) record(messages ...*chat.Message) string {
 		if m.Role != chat.Assistant {
 			continue
 		}
-		q, err := rebuild.Build(gateway.Chat, "gpt-4o", chat.Request{Messages: messages[:i]})
+		q, err := rebuild.FromTelemetry(r.Player.Providers, rebuild.Origin{Model: "gpt-4o"}, chat.Request{Messages: messages[:i]})
 		require.NoError(r.t, err)
-		response, err := rebuild.Answer(gateway.Chat, "gpt-4o", m, modeltest.Usage, fmt.Sprint(i))
+		response, err := provider.Answer{Model: "gpt-4o", Reply: m, Usage: modeltest.Usage, Tag: fmt.Sprint(i)}.Response(provider.Chat)
 		require.NoError(r.t, err)
 		drafts = append(drafts, event.Draft{
 			Event:   event.Event{TraceID: id, Kind: event.ModelCall, Channel: event.Gateway, Status: event.OK, Time: time.Unix(1.78e9+int64(i), 0)},
@@ -239,11 +239,11 @@ func TestNoAnswerIsNoPass(t *testing.T) {
 		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }
 	}
 	for name, c := range map[string]struct {
-		provider http.Handler
+		model    http.Handler
 		detail   string
 		requests int64
 	}{
-		"an outage":              {fixed(503, "down"), "HTTP 503: down", maxOutages * failureTries},
+		"an outage":              {fixed(503, "down"), "HTTP 503: down", maxOutages * 3},
 		"a wrong key":            {fixed(401, `{"error":{"message":"bad key a-key-for-tests-1234"}}`), "bad key [REDACTED:credential]", maxOutages},
 		"a request that is bad":  {fixed(400, `{"error":{"message":"too long"}}`), "refused the request: HTTP 400: too long", 10},
 		"a page in place of one": {fixed(200, "<html>Sign in</html>"), "it sent <html>", maxOutages},
@@ -258,7 +258,7 @@ func TestNoAnswerIsNoPass(t *testing.T) {
 		}), "amount: 12 -> 249, which could not be confirmed (the old set-up: no answer", 20},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, c.provider)
+			r := newRig(t, c.model)
 			r.Concurrency = 1
 			r.recordRefunds(10)
 			result := r.run()
@@ -268,13 +268,6 @@ func TestNoAnswerIsNoPass(t *testing.T) {
 			assert.Equal(t, c.requests, r.requests.Load())
 		})
 	}
-}
-
-func TestACompanysOwnAddressNeedsAKey(t *testing.T) {
-	providers, err := gateway.FindProviders(func(name string) string { return map[string]string{"OPENAI_API_KEY": "key"}[name] })
-	require.NoError(t, err)
-	assert.NoError(t, checkKey(providers.OpenAI))
-	assert.ErrorContains(t, checkKey(providers.Anthropic), "ANTHROPIC_API_KEY is not set")
 }
 
 func TestACallThatCannotBeRebuiltIsNeverUnchanged(t *testing.T) {

@@ -1,12 +1,10 @@
 package modeldiff
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -14,8 +12,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/ask"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
 )
@@ -105,7 +103,7 @@ func (t *trial) describe(s sample) {
 
 // ask returns a set-up's nth answer, which an unfinished comparison may have kept.
 func (t *trial) ask(ctx context.Context, setUp string, q rebuild.Question, n int) (sample, error) {
-	key := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, setUp, n, t.result.Number, endpoint(t.Player.Providers, q), q.Body())))
+	key := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, setUp, n, t.result.Number, q.Endpoint(), q.Body())))
 	if a, found := t.kept.earlier[key]; found && !t.Fresh {
 		t.reused.Add(1)
 		s, _, err := t.read(q, a)
@@ -119,16 +117,12 @@ func (t *trial) ask(ctx context.Context, setUp string, q rebuild.Question, n int
 		t.stop(err)
 		return sample{}, notAsked(ctx)
 	}
-	var header http.Header
-	if t.asked != nil && t.Player.Providers.For(t.asked.API) == t.Player.Providers.For(q.API) {
-		header = t.asked.Header
-	}
-	a, err := t.client.ask(ctx, t.interrupted, h.question, header)
+	a, err := t.client.Ask(ctx, t.interrupted, h.question)
 	if err != nil {
 		t.purse.release(h)
 		return sample{}, err
 	}
-	a.Body = t.Player.Redact(t.Player.Providers.WithoutKeys(header).Replace(a.Body))
+	a.Body = t.Player.Redact(a.Body)
 	s, usage, err := t.read(q, a)
 	if t.purse.settle(h, s.cost, s.priced); h.lowered > 0 && usage.Output >= h.lowered {
 		t.stop(errSpent) // the answer was cut short to fit, and so shows nothing
@@ -147,17 +141,12 @@ func notAsked(ctx context.Context) error {
 var errNotAsked = errors.New("not asked")
 
 // read compares an answer with the record. With an error it still gives its cost.
-func (t *trial) read(q rebuild.Question, a answer) (s sample, _ event.Usage, err error) {
-	var response chat.Response
-	isAnswer := gateway.IsResponse(q.API, a.Body)
-	if isAnswer {
-		response = new(chat.Pool).Response(a.Body)
-	}
+func (t *trial) read(q rebuild.Question, a ask.Answer) (s sample, _ event.Usage, err error) {
+	response, err := a.Read()
 	s.reply, s.took = response.Reply, time.Duration(a.Nanos)
 	s.cost, s.priced = t.price(q, response.Usage)
-	if failure := gateway.Failure(a.Body); failure != "" || !isAnswer {
-		host := t.Player.Providers.For(q.API).Host()
-		return s, response.Usage, fmt.Errorf("%w from %s: %s", errOutage, host, text.Brief(cmp.Or(failure, "it sent "+a.Body), 200))
+	if err != nil {
+		return s, response.Usage, fmt.Errorf("%w from %s: %s", ask.ErrOutage, q.Host(), text.Brief(err.Error(), 200))
 	}
 	ignore := t.Player.Ignore
 	s.Difference = compare.Replies(without(ignore, t.Model.Reply), without(ignore, s.reply), ignore.Keys)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/ask"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 )
 
@@ -19,23 +20,23 @@ const keptFor = 7 * 24 * time.Hour
 
 // keptEvent adds to the answers kept for a change or, if it has none, voids them.
 type keptEvent struct {
-	Change  string            `json:"change"`
-	At      time.Time         `json:"at"`
-	Answers map[string]answer `json:"answers,omitempty"`
+	Change  string                `json:"change"`
+	At      time.Time             `json:"at"`
+	Answers map[string]ask.Answer `json:"answers,omitempty"`
 }
 
 // kept holds the answers about one run, by the hash of what was asked.
 type kept struct {
 	traceID, change string
-	earlier         map[string]answer
+	earlier         map[string]ask.Answer
 
 	mu   sync.Mutex
-	paid map[string]answer
+	paid map[string]ask.Answer
 }
 
 // loadKept reads the answers that unfinished comparisons of a change have left.
 func loadKept(st *catalog.Store, traceID, change string) (*kept, error) {
-	k := &kept{traceID: traceID, change: change, earlier: map[string]answer{}, paid: map[string]answer{}}
+	k := &kept{traceID: traceID, change: change, earlier: map[string]ask.Answer{}, paid: map[string]ask.Answer{}}
 	for e, err := range comparison.Stored[keptEvent](st, traceID, keptName) {
 		switch {
 		case err != nil:
@@ -50,7 +51,7 @@ func loadKept(st *catalog.Store, traceID, change string) (*kept, error) {
 	return k, nil
 }
 
-func (k *kept) add(key string, a answer) {
+func (k *kept) add(key string, a ask.Answer) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.paid[key] = a
@@ -63,7 +64,7 @@ const maxKeptEvent = 4 << 20
 // it used instead, so that the next one asks the model as it is by then.
 func (k *kept) save(ctx context.Context, st *catalog.Store, finished bool) error {
 	var events []keptEvent
-	add := func() { events = append(events, keptEvent{k.change, time.Now(), map[string]answer{}}) }
+	add := func() { events = append(events, keptEvent{k.change, time.Now(), map[string]ask.Answer{}}) }
 	if !finished {
 		size := maxKeptEvent
 		for key, a := range k.paid {

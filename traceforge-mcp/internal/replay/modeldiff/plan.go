@@ -16,7 +16,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
@@ -110,9 +109,8 @@ func (p *Plan) estimate(r *replay.Recording) error {
 			p.Unpriced++
 		}
 		for _, asked := range []rebuild.Question{q.new, q.old} {
-			provider := p.Player.Providers.For(asked.API)
-			if !slices.Contains(p.Hosts, provider.Host()) {
-				p.Hosts = append(p.Hosts, provider.Host())
+			if !slices.Contains(p.Hosts, asked.Host()) {
+				p.Hosts = append(p.Hosts, asked.Host())
 			}
 			if _, priced := p.price(asked, event.Usage{Input: 1}); !priced && p.MaxCost > 0 {
 				return hint.With(fmt.Errorf("--max-cost cannot be kept, because the price of %q is not known", asked.Model()),
@@ -124,7 +122,7 @@ func (p *Plan) estimate(r *replay.Recording) error {
 }
 
 func (o *Options) price(q rebuild.Question, usage event.Usage) (event.Cost, bool) {
-	d := event.Draft{Event: event.Event{Kind: event.ModelCall, Model: q.Model(), Provider: o.Player.Providers.For(q.API).Company(), Usage: usage}}
+	d := event.Draft{Event: event.Event{Kind: event.ModelCall, Model: q.PricedAs(), Provider: q.Company(), Usage: usage}}
 	if o.Price(&d) != nil {
 		return 0, false
 	}
@@ -146,13 +144,13 @@ func (o *Options) questions(r *replay.Recording, call *replay.Call, tools []chat
 		if call.Wire.Missing != "" {
 			return q, errors.New(call.Wire.Missing)
 		}
-		q.old, err = rebuild.FromWire(call.Wire.API, call.Wire.Request, r.Earlier)
+		q.old, err = rebuild.FromWire(o.Player.Providers, call.Wire.Call, call.Name, r.Exchanges())
 	} else {
 		request := call.Model.Request
 		if q.inferred = len(request.Tools) == 0 && len(tools) > 0; q.inferred {
 			request.Tools = tools
 		}
-		q.old, err = rebuild.Build(rebuild.APIFor(call.Model.Provider, call.Name), call.Name, request)
+		q.old, err = rebuild.FromTelemetry(o.Player.Providers, rebuild.Origin{Provider: call.Model.Provider, Model: call.Name}, request)
 	}
 	if err != nil {
 		return q, err
@@ -160,9 +158,10 @@ func (o *Options) questions(r *replay.Recording, call *replay.Call, tools []chat
 		return q, errors.New("its answer was not recorded")
 	}
 	if q.new = q.old; asked != nil {
-		if q.new, err = rebuild.FromWire(asked.API, asked.Body, r.Earlier); err != nil {
+		if q.new, err = rebuild.FromWire(o.Player.Providers, asked.Call, "", r.Exchanges()); err != nil {
 			return q, err
 		}
+		q.new = q.new.AsProgram(asked.Host, asked.Header)
 	}
 	q.new, err = q.new.With(o.Change)
 	return q, err
@@ -195,9 +194,4 @@ func (q questions) likely(asked rebuild.Question) event.Usage {
 		Input:  cmp.Or(q.Usage.Input, int64(recorded/bytesPerToken)) + int64(max(size-recorded, 0)/bytesPerToken),
 		Output: cmp.Or(q.Usage.Output, int64(said/bytesPerToken+1)),
 	}
-}
-
-// endpoint returns where q is asked.
-func endpoint(providers gateway.Providers, q rebuild.Question) string {
-	return providers.For(q.API).Endpoint(q.API)
 }

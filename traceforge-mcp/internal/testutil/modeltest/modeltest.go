@@ -1,23 +1,21 @@
-// Package modeltest is a scripted model, for tests and the demo. It serves OpenAI's
-// chat completions and Responses and Anthropic's messages, streamed or not.
+// Package modeltest is a scripted model, for tests and the demo. It serves every API
+// that package provider knows, streamed or not.
 package modeltest
 
 import (
 	"crypto/rand"
 	"io"
 	"net/http"
-	"path"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
 // Question is what the model is asked.
 type Question struct {
 	chat.Request
-	API         gateway.API
+	API         provider.API
 	Model, Body string
 }
 
@@ -48,18 +46,21 @@ var Usage = event.Usage{Input: 200, Output: 20}
 
 func (s Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	q := Question{Body: string(body)}
-	if q.API = map[string]gateway.API{"completions": gateway.Chat, "responses": gateway.Responses, "messages": gateway.Messages}[path.Base(r.URL.Path)]; q.API == "" {
-		gateway.Refuse(w, http.StatusNotFound, "the scripted model has no such path")
+	call, isCall := provider.Recognize(r, nil)
+	if !isCall {
+		provider.Refuse(w, http.StatusNotFound, "the scripted model has no such path")
 		return
 	}
-	q.Request, q.Model = new(chat.Pool).Request(q.Body)
-	response, err := rebuild.Answer(q.API, q.Model, &chat.Message{Role: chat.Assistant, Parts: s(q)}, Usage, rand.Text())
+	call.Request = string(body)
+	q := Question{API: call.API, Model: call.Model(), Body: call.Request}
+	q.Request, _ = new(chat.Pool).Request(q.Body)
+	reply := &chat.Message{Role: chat.Assistant, Parts: s(q)}
+	response, err := provider.Answer{Model: q.Model, Reply: reply, Usage: Usage, Tag: rand.Text()}.Response(q.API)
 	if err != nil {
-		gateway.Refuse(w, http.StatusBadRequest, err.Error())
+		provider.Refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	gateway.Exchange{API: q.API, Status: http.StatusOK, Response: response}.Answer(w, q.Body)
+	provider.Exchange{Call: provider.Call{API: q.API}, Status: http.StatusOK, Response: response}.Answer(w, call)
 }
 
 // Environment returns the variables that send a program's model calls to the server at url.

@@ -1,7 +1,7 @@
-package gateway
+package provider
 
 import (
-	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +19,8 @@ type node struct {
 	keys     []string
 	children map[string]*node
 	isArray  bool
+	// latest gives, for an index that several items share, the key of the last that came.
+	latest map[string]string
 }
 
 // open takes the node apart, as an array or else as an object.
@@ -49,8 +51,46 @@ func (n *node) member(name string) *node { return n.open(false).child(name) }
 // item returns an item of an array, which it adds at the end if need be.
 func (n *node) item(index int64) *node { return n.open(true).child(strconv.FormatInt(index, 10)) }
 
+// sharedItem is item for a stream that may give one index to several items, which it
+// then tells apart by a name. With no name it returns the last item of that index.
+func (n *node) sharedItem(index int64, name string) *node {
+	if n.open(true).latest == nil {
+		n.latest = map[string]string{}
+	}
+	shared := strconv.FormatInt(index, 10)
+	last, known := n.latest[shared]
+	unnamed := shared + " "
+	if known && (name == "" || last == unnamed) {
+		return n.child(last)
+	}
+	n.latest[shared] = unnamed + name
+	return n.child(unnamed + name)
+}
+
 // next adds an item to an array.
-func (n *node) next() *node { return n.item(int64(len(n.open(true).keys))) }
+func (n *node) next() *node {
+	n.open(true)
+	return n.child("next " + strconv.Itoa(len(n.keys)))
+}
+
+// remove takes out a member of an object, or the item of an array that has that key.
+func (n *node) remove(key string) *node {
+	if n.children == nil {
+		n.open(false)
+	}
+	delete(n.children, key)
+	n.keys = slices.DeleteFunc(n.keys, func(k string) bool { return k == key })
+	return n
+}
+
+// all returns the members of an object or the items of an array that was taken apart.
+func (n *node) all() []*node {
+	list := make([]*node, len(n.keys))
+	for i, key := range n.keys {
+		list[i] = n.children[key]
+	}
+	return list
+}
 
 // last returns the last item of an array, which it adds if there is none.
 func (n *node) last() *node {
@@ -71,7 +111,9 @@ func (n *node) with(name, raw string) *node {
 
 // update is set, unless value says nothing that n does not hold already.
 func (n *node) update(value gjson.Result) {
-	if blank := value.Type == gjson.Null || value.Raw == `""`; !blank || n.raw == "" && n.text == nil && n.children == nil {
+	blank := value.Type == gjson.Null || value.Raw == `""`
+	unset := n.raw == "" && n.text == nil && n.children == nil
+	if !blank || unset {
 		n.set(value.Raw)
 	}
 }
@@ -130,11 +172,22 @@ func (n *node) write(b *strings.Builder) {
 // copyOf returns a node that starts as value.
 func copyOf(value gjson.Result) *node { return &node{raw: value.Raw} }
 
-// members yields the members of an object, and nothing for another value.
-func members(object gjson.Result) iter.Seq2[string, gjson.Result] {
-	return func(yield func(string, gjson.Result) bool) {
-		if object.IsObject() {
-			object.ForEach(func(name, value gjson.Result) bool { return yield(name.Str, value) })
+// object returns an object from names and JSON texts in turn.
+func object(pairs ...string) *node {
+	n := new(node).open(false)
+	for i := 0; i < len(pairs); i += 2 {
+		n.with(pairs[i], pairs[i+1])
+	}
+	return n
+}
+
+// without returns a copy of an object that lacks some members.
+func without(value gjson.Result, names ...string) *node {
+	n := object()
+	for name, member := range members(value) {
+		if !slices.Contains(names, name) {
+			n.with(name, member.Raw)
 		}
 	}
+	return n
 }

@@ -1,4 +1,4 @@
-package gateway
+package provider
 
 import (
 	"net/http"
@@ -74,7 +74,7 @@ var streams = map[string]struct {
 func streamOf(x Exchange) string {
 	w := httptest.NewRecorder()
 	x.Status = http.StatusOK
-	x.Answer(w, `{"stream":true}`)
+	x.Answer(w, Call{API: x.API, Request: `{"stream":true}`})
 	return w.Body.String()
 }
 
@@ -82,8 +82,8 @@ func TestAStreamAndItsResponseTurnIntoEachOther(t *testing.T) {
 	for name, c := range streams {
 		t.Run(name, func(t *testing.T) {
 			sent := stream(c.events...)
-			for _, text := range []string{sent, ": hello\r\n\r\n" + strings.ReplaceAll(sent, "\n", "\r\n"), strings.TrimSpace(sent), streamOf(Exchange{API: c.api, Response: c.want})} {
-				response, err := assemble(c.api, strings.NewReader(text))
+			for _, text := range []string{sent, ": hello\r\n\r\n" + strings.ReplaceAll(sent, "\n", "\r\n"), strings.TrimSpace(sent), streamOf(Exchange{Call: Call{API: c.api}, Response: c.want})} {
+				response, err := assemble(Call{API: c.api}, strings.NewReader(text))
 				require.NoError(t, err)
 				assert.JSONEq(t, c.want, response)
 			}
@@ -96,11 +96,11 @@ func TestAStreamCutAnywhereIsNotWhole(t *testing.T) {
 		sent := stream(c.events...)
 		last := max(strings.LastIndex(sent, `"finish_reason"`), strings.Index(sent, "message_stop"), strings.Index(sent, "response.completed"))
 		for size := range last {
-			response, err := assemble(c.api, strings.NewReader(sent[:size]))
+			response, err := assemble(Call{API: c.api}, strings.NewReader(sent[:size]))
 			require.ErrorIs(t, err, errCutShort, "%s at %d", name, size)
 			require.True(t, gjson.Valid(response), response)
 
-			_, err = assemble(c.api, strings.NewReader(streamOf(Exchange{API: c.api, Response: response, Cut: true})))
+			_, err = assemble(Call{API: c.api}, strings.NewReader(streamOf(Exchange{Call: Call{API: c.api}, Response: response, Cut: true})))
 			require.ErrorIs(t, err, errCutShort, "the replay of %s at %d", name, size)
 		}
 	}
@@ -112,10 +112,10 @@ func TestAnErrorInAStreamIsKeptAndReplayed(t *testing.T) {
 		Messages:  `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`,
 		Responses: `{"type":"error","code":"busy","message":"Overloaded"}`,
 	} {
-		response, err := assemble(api, strings.NewReader(stream(failure, chatDone)))
+		response, err := assemble(Call{API: api}, strings.NewReader(stream(failure, chatDone)))
 		assert.Error(t, err)
 		assert.Equal(t, "Overloaded", Failure(response))
-		assert.Contains(t, streamOf(Exchange{API: api, Response: response, Cut: true}), "Overloaded")
+		assert.Contains(t, streamOf(Exchange{Call: Call{API: api}, Response: response, Cut: true}), "Overloaded")
 	}
 }
 
@@ -125,10 +125,10 @@ func FuzzAssemble(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for api := range shapes {
-			response, _ := assemble(api, strings.NewReader(text))
+			response, _ := assemble(Call{API: api}, strings.NewReader(text))
 			require.True(t, gjson.Valid(response), response)
-			streamOf(Exchange{API: api, Response: response})
-			streamOf(Exchange{API: api, Response: text})
+			streamOf(Exchange{Call: Call{API: api}, Response: response})
+			streamOf(Exchange{Call: Call{API: api}, Response: text})
 		}
 	})
 }
