@@ -2,8 +2,8 @@ package provider
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,146 +22,11 @@ type Destination struct {
 	deployments bool
 }
 
-// Of returns where a recorded call is asked again, or says why it cannot be.
-//
-// That is the host that had it. A server on the user's own machine may take its place,
-// if the variable for that provider leads there.
-func (e Environment) Of(c Call) (Destination, error) {
-	s := c.service()
-	route := e.routeTo(c.Host, s, c.API)
-	if route == nil && s == nil {
-		usual := findService(func(s *service) bool { return s != azure && len(s.variables) > 0 && slices.Contains(s.apis, c.API) })
-		return Destination{}, fmt.Errorf("it went to %s, and %s does not lead there", c.Host, usual.variables[0])
-	}
-	if route == nil {
-		route = e.routeOf(s, c.Variable)
-	}
-	switch own := serviceAt(c.Host); {
-	case route != nil && (c.Host == "" || route.Host() == c.Host || isLoopback(route.Address.Hostname())):
-	case route != nil && (own == nil || own == route.service):
-		return Destination{}, fmt.Errorf("it went to %s, but %s leads to %s", c.Host, route.Variable, route.Host())
-	case own != nil:
-		route = newRoute(own, "", cmp.Or(own.address, "https://"+c.Host))
-		route.Address.Host = c.Host
-	default:
-		return Destination{}, fmt.Errorf("it went to %s, and %s does not lead there", c.Host, cmp.Or(c.Variable, s.variables[0]))
-	}
-
-	d, err := e.at(route)
-	parts, query := c.parts()
-	switch {
-	case c.Variable != "" && route.Variable != "":
-		d.root = *route.Address.JoinPath(parts.prefix)
-	case c.Variable == "" && c.Path != "" && (route.Host() == c.Host || route.Address.Path == ""):
-		d.root = *(&url.URL{Scheme: d.root.Scheme, User: d.root.User, Host: d.root.Host, Path: "/"}).JoinPath(parts.prefix)
-	case c.Variable != "" && route.service.address == "":
-		d.root = *route.Address.JoinPath(parts.prefix)
-	default:
-		return d, err
-	}
-	query.Del("alt")
-	d.root.RawQuery = strings.Trim(route.Address.RawQuery+"&"+query.Encode(), "&")
-	d.deployments = c.API == Chat && parts.model != ""
-	return d, nil
-}
-
-// service returns the service whose variables and keys c went by, or nil if that is not known.
-func (c Call) service() *service {
-	parts, _ := c.parts()
-	if s := cmp.Or(serviceOfVariable(c.Variable), serviceAt(c.Host)); s != nil {
-		return s
-	}
-	switch {
-	case c.API == Converse:
-		return bedrock
-	case c.API == Gemini && (strings.Contains(parts.prefix, "/locations/") || strings.Contains(parts.prefix, "/publishers/")):
-		return vertex
-	case c.API == Gemini:
-		return gemini
-	case parts.model != "" || strings.Contains(c.Path, "api-version="):
-		return azure
-	case c.Path != "":
-		return nil
-	case c.API == Messages: // a record with no path is of a call that followed the official SDK's variable
-		return anthropic
-	}
-	return openAI
-}
-
-// routeTo returns a variable that leads to a host, or nil. It is one of s or, if s is
-// nil, of any service that has the API.
-func (e Environment) routeTo(host string, s *service, api API) *Route {
-	for _, r := range slices.Backward(e.given) {
-		if r.Host() == host && (r.service == s || s == nil && slices.Contains(r.service.apis, api)) {
-			return r
-		}
-	}
-	return nil
-}
-
-// routeOf returns the preferred variable if it is set, or else the first of s that is, or nil.
-func (e Environment) routeOf(s *service, preferred string) *Route {
-	var first *Route
-	for _, r := range e.given {
-		if r.Variable == preferred {
-			return r
-		}
-		if r.service == s && first == nil {
-			first = r
-		}
-	}
-	return first
-}
-
-func isLoopback(hostname string) bool {
-	return hostname == "localhost" || net.ParseIP(hostname).IsLoopback()
-}
-
-// OfTelemetry returns where a call is asked again of which only the provider's name, the
-// model and perhaps the host were recorded, or says why it cannot be.
-func (e Environment) OfTelemetry(name, host, model string) (Destination, error) {
-	host = withoutUsualPort(host)
-	maker := serviceNamed(Maker(model))
-	s := cmp.Or(serviceAt(host), serviceCalled(name))
-	certain := s != nil || name == ""
-	if s == nil && name == "" {
-		s = maker
-	}
-	if s == nil && maker == anthropic {
-		s = anthropic
-	}
-	s = cmp.Or(s, openAI)
-
-	route := e.routeOf(s, "")
-	if route == nil {
-		// Instrumentors say "openai" or "anthropic" of any server that has those APIs.
-		isUsual := s == openAI || s == anthropic
-		if !s.owns(host) && (host != "" || !certain || isUsual && maker != s) {
-			where := cmp.Or(host, fmt.Sprintf("whoever serves %q", model))
-			return Destination{}, fmt.Errorf("it went to %s, and %s does not lead there", where, cmp.Or(s, openAI).variable())
-		}
-		return e.atCompany(s, host)
-	}
-	hostname, _, _ := strings.Cut(host, ":")
-	if host != "" && hostname != strings.ToLower(route.Address.Hostname()) && !isLoopback(route.Address.Hostname()) {
-		return Destination{}, fmt.Errorf("it went to %s, but %s leads to %s", host, route.Variable, route.Host())
-	}
-	return e.at(route)
-}
-
-// variable returns the variable by which a program is sent to another server of s's API.
-func (s *service) variable() string {
-	if len(s.variables) == 0 {
-		return openAI.variables[0]
-	}
-	return s.variables[0]
-}
-
 // Named returns where the company that the user named is asked. See [IsCompany].
 func (e Environment) Named(company string) (Destination, error) {
 	s := serviceNamed(company)
 	if route := e.routeOf(s, ""); route != nil {
-		return e.at(route)
+		return e.at(route), nil
 	}
 	return e.atCompany(s, "")
 }
@@ -176,7 +41,7 @@ func (e Environment) atCompany(s *service, host string) (Destination, error) {
 	case s == bedrock && region != "":
 		address = "https://bedrock-runtime." + region + ".amazonaws.com"
 	case s == bedrock:
-		return Destination{}, fmt.Errorf("it is for Bedrock, and AWS_REGION is not set")
+		return Destination{}, errors.New("it is for Bedrock, and AWS_REGION is not set")
 	case s == vertex && (location == "" || location == "global"):
 		address = "https://aiplatform.googleapis.com"
 	case s == vertex:
@@ -187,28 +52,34 @@ func (e Environment) atCompany(s *service, host string) (Destination, error) {
 		return Destination{}, fmt.Errorf("it is for %s, and %s is not set", s.name, s.variable())
 	}
 	route.Address.Host = cmp.Or(host, route.Address.Host)
-	return e.at(route)
+	return e.at(route), nil
 }
 
 // at returns the destination that an SDK makes of an address.
-func (e Environment) at(route *Route) (Destination, error) {
+func (e Environment) at(route *Route) Destination {
 	d := Destination{env: e, service: route.service}
 	version := route.service.version
 	switch apiVersion, project := e.get("OPENAI_API_VERSION"), e.get("GOOGLE_CLOUD_PROJECT"); {
 	case route.service == azure && apiVersion != "":
 		d.root = *route.Address.JoinPath("openai")
 		d.root.RawQuery, d.deployments = url.Values{"api-version": {apiVersion}}.Encode(), true
-		return d, nil
+		return d
 	case route.service == vertex && project != "":
 		version = "/v1/projects/" + project + "/locations/" + cmp.Or(e.get("GOOGLE_CLOUD_LOCATION"), "global") + "/publishers/google"
 	case route.service == vertex:
 		version = "/v1/publishers/google"
 	}
-	d.root = *route.Address
-	if !strings.HasSuffix(d.root.Path, version) { // SDKs differ on who adds it
-		d.root = *d.root.JoinPath(version)
+	d.root = under(*route.Address, version)
+	return d
+}
+
+// under returns an address with an escaped path added, unless it ends so already. SDKs
+// differ on who adds the API's version.
+func under(address url.URL, path string) url.URL {
+	if strings.HasSuffix(address.EscapedPath(), path) {
+		return address
 	}
-	return d, nil
+	return *address.JoinPath(path)
 }
 
 // Host returns the host at which d is reached.

@@ -121,6 +121,14 @@ func (s *service) owns(host string) bool {
 	return strings.HasPrefix(s.address+"/", "https://"+host+"/")
 }
 
+// variable returns the variable by which a program is sent to another server of s's API.
+func (s *service) variable() string {
+	if len(s.variables) == 0 {
+		return openAI.variables[0]
+	}
+	return s.variables[0]
+}
+
 // findService returns the first service that fits, or nil.
 func findService(fits func(*service) bool) *service {
 	if i := slices.IndexFunc(services, fits); i >= 0 {

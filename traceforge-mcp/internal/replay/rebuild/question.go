@@ -46,8 +46,8 @@ func FromWire(env provider.Environment, c provider.Call, served string, run []*p
 	return q, err
 }
 
-// Origin is what telemetry says of who answered a call. Any but Model may be empty.
-type Origin struct{ Provider, Host, Model string }
+// Origin is what telemetry says of who answered a call.
+type Origin = provider.Origin
 
 // FromTelemetry returns the question of a call of which only the conversation was
 // recorded, or says what the record lacks for that.
@@ -55,11 +55,11 @@ func FromTelemetry(env provider.Environment, o Origin, r chat.Request) (Question
 	if o.Model == "" {
 		return Question{}, errors.New("the name of its model was not recorded")
 	}
-	to, unreachable := env.OfTelemetry(o.Provider, o.Host, o.Model)
-	if unreachable != nil {
-		return Question{}, unreachable
+	to, model, err := env.OfTelemetry(o)
+	if err != nil {
+		return Question{}, err
 	}
-	return Question{env: env, to: to, served: o.Model}.written(to.API(""), o.Model, r)
+	return Question{env: env, to: to, served: o.Model}.written(to.API(""), model, r)
 }
 
 // written returns q as it asks r of a model by api.
