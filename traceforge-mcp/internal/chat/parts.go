@@ -12,7 +12,7 @@ import (
 var partKinds = map[string]PartKind{
 	"text": Text, "input_text": Text, "output_text": Text, "refusal": Text, "summary_text": Text,
 
-	"reasoning": Reasoning, "thinking": Reasoning, "redacted_thinking": Reasoning,
+	"reasoning": Reasoning, "thinking": Reasoning, "redacted_thinking": Reasoning, "compaction": Reasoning,
 
 	"tool_call": ToolCall, "tool-call": ToolCall, "tool_use": ToolCall, "function": ToolCall, "function_call": ToolCall,
 	"custom": ToolCall, "custom_tool_call": ToolCall, "server_tool_use": ToolCall, "server_tool_call": ToolCall,
@@ -38,7 +38,7 @@ var partMembers = map[string]PartKind{
 	"functionCall": ToolCall, "function_call": ToolCall, "toolUse": ToolCall, "tool_call": ToolCall, "function": ToolCall,
 	"functionResponse": ToolResult, "function_response": ToolResult, "toolResult": ToolResult,
 	"inlineData": Media, "inline_data": Media, "fileData": Media, "file_data": Media, "image": Media, "document": Media,
-	"reasoningContent": Reasoning,
+	"video": Media, "reasoningContent": Reasoning, "citationsContent": Text, "guardContent": Text,
 }
 
 // appendParts reads a message's content: a string, a part or a list of either.
@@ -53,7 +53,11 @@ func appendParts(parts []Part, content value, depth int) []Part {
 	case content.Type == gjson.Null:
 		return parts
 	}
-	part, known := readPart(objectOf(content), depth)
+	o := objectOf(content)
+	if o.has("cachePoint") || o.text("type") == "fallback" { // marks between parts, which say nothing
+		return parts
+	}
+	part, known := readPart(o, depth)
 	if !known {
 		part = Part{Kind: Text, Text: textOf(content)}
 	}
@@ -83,9 +87,16 @@ func readPart(o object, depth int) (part Part, known bool) {
 		return media(o), true
 	case kind == Reasoning, o.get("thought").Bool():
 		thought := o.get("thinking", "text", "reasoning", "reasoningText", "summary", "content")
+		if o.has("reasoningText") { // Bedrock's, beside its signature
+			thought = thought.Get("text")
+		}
 		return Part{Kind: Reasoning, Text: prose(thought, depth)}, true
 	case kind == Text, o.get("text").Type == gjson.String && (len(o) == 1 || o.has("thoughtSignature", "thought_signature", "thought")):
-		return Part{Kind: Text, Text: o.text("text", "content", "refusal")}, true
+		words := o.get("text", "content", "refusal")
+		if o.has("citationsContent", "guardContent") { // which Bedrock wraps once more
+			return Part{Kind: Text, Text: cmp.Or(words.Get("text").Str, prose(words, depth+1))}, true
+		}
+		return Part{Kind: Text, Text: textOf(words)}, true
 	}
 	return Part{}, false
 }
@@ -111,6 +122,9 @@ func toolResult(o object, depth int) Part {
 	// The Vercel AI SDK wraps a result as {"type": "error-text", "value": ...}.
 	if wrapper := objectOf(result); len(wrapper) == 2 && wrapper.has("type") && wrapper.has("value") {
 		result, part.Failed = wrapper.get("value"), part.Failed || strings.HasPrefix(wrapper.text("type"), "error")
+	}
+	if data := result.Get("0.json"); data.Exists() && result.IsArray() && result.Get("#").Int() == 1 { // Bedrock's
+		result = data
 	}
 	part.Text = prose(result, depth)
 	part.Failed = part.Failed || saysFailed(part.Text)
@@ -147,6 +161,9 @@ func prose(content value, depth int) string {
 func media(o object) Part {
 	o = slices.Concat(o.object("source", "image_url", "input_audio", "file", "image"), o)
 	part := Part{Kind: Media, MediaType: o.text("media_type", "mime_type", "mimeType", "mediaType")}
+	if o.has("image") && o.has("format") && part.MediaType == "" { // Bedrock's
+		part.MediaType = "image/" + o.text("format")
+	}
 	if part.Text = o.text("url", "uri", "image_url", "file_url", "fileUri", "file_uri", "file_id"); part.Text != "" {
 		return part
 	}

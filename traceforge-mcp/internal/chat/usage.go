@@ -109,7 +109,10 @@ func (t *Tally) Usage() event.Usage {
 	if u.Input < cached || missing == cached || both || t.Apart && missing != 0 {
 		u.Input += cached
 	}
-	if u.Output < u.Reasoning && missing != 0 || missing == u.Reasoning && missing != cached || both || c[thoughts] > 0 && missing != 0 {
+	if c[total] > 0 && missing == 0 { // a router's count of the reasoning is only an estimate
+		u.Reasoning = min(u.Reasoning, u.Output)
+	}
+	if u.Output < u.Reasoning || missing == u.Reasoning && missing != cached || both || c[thoughts] > 0 && missing != 0 {
 		u.Output += u.Reasoning
 	}
 	if u.Total() == 0 {
