@@ -17,16 +17,19 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
 )
 
 func (a *app) replayCommand() *cobra.Command {
 	var flags *playerFlags
 	cmd := &cobra.Command{
 		Use:   "replay TRACE [flags] -- COMMAND...",
-		Short: "Run a program again, with the recorded answers and no model",
-		Long: "Run a program again, and answer its model calls from a recorded trace. MCP tools behind `proxy` are\n" +
-			"answered from the trace too. The program's other tools really run.\n\n" +
-			"The exit code is 0 if the program asked just what was recorded, 1 if it departed, and 2 for an error.",
+		Short: "Run a program again in a sandbox, with the recorded answers and no model",
+		Long: "Run a program again, and answer its model calls, HTTP requests and MCP tools behind `proxy` from a\n" +
+			"recorded trace. It runs in a sandbox, where its other connections are stopped and its writes are\n" +
+			"thrown away or refused.\n\n" +
+			"The exit code is 0 if the program asked just what was recorded, and 1 if it departed, or failed where\n" +
+			"it had succeeded. It is 2 for an error, a trace with no calls, or a machine on which no sandbox holds.",
 		Example:           `  traceforge-mcp replay 3f2a --ignore '\d\d:\d\d' -- python agent.py`,
 		Annotations:       map[string]string{errorExitCode: "2"},
 		ValidArgsFunction: a.completeTraceIDs(1),
@@ -46,11 +49,12 @@ func (a *app) replayCommand() *cobra.Command {
 			if err := recording.CheckPlayable(); err != nil {
 				return hint.With(err, "`traceforge-mcp run -- COMMAND` records all that a replay needs")
 			}
-			played, err := player.Play(recording, replayed(cmd, args[1:], recording))
+			played, err := player.Run(cmd.Context(), recording, replayed(cmd, args[1:], recording))
 			if err != nil {
 				return err
 			}
-			if printPerformance(cmd.ErrOrStderr(), recording, played); !played.Faithful() {
+			printPerformance(cmd.ErrOrStderr(), recording, played)
+			if !played.Faithful() {
 				return exitCode(1)
 			}
 			return nil
@@ -60,27 +64,34 @@ func (a *app) replayCommand() *cobra.Command {
 	return cmd
 }
 
-// playerFlags are the flags that replay and model-diff share.
+// playerFlags are the flags of every command that runs a program from a record.
 type playerFlags struct {
 	ignore     []string
+	sandbox    sandbox.Policy
 	passOthers bool
 }
 
 func addPlayerFlags(cmd *cobra.Command) *playerFlags {
-	f := new(playerFlags)
-	cmd.Flags().StringArrayVar(&f.ignore, "ignore", nil, "leave out a `KEY` of JSON (such as user.id), or text that a regular expression matches; may be repeated")
-	cmd.Flags().BoolVar(&f.passOthers, "pass-others", false, "let the program's requests that are no model calls, such as embeddings, reach the provider")
-	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.NoFileCompletions) // fails only for a flag that is not there
+	f, flags := new(playerFlags), cmd.Flags()
+	flags.StringArrayVar(&f.ignore, "ignore", nil, "leave out a `KEY` of JSON (such as user.id), or text that a regular expression matches; may be repeated")
+	flags.StringArrayVar(&f.sandbox.Allow, "allow", nil, "let the program really reach this `HOST:PORT` or socket file; may be repeated")
+	flags.StringArrayVar(&f.sandbox.Writable, "writable", nil, "let the program's writes to this `PATH` last; may be repeated")
+	flags.BoolVar(&f.sandbox.Unsealed, "unsealed", false, "run the program with no sandbox, so that its tools really do whatever is not in the record")
+	flags.BoolVar(&f.passOthers, "pass-others", false, "let requests to a provider that are no model calls, such as embeddings, reach it")
+	for _, name := range []string{"ignore", "allow"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // fails only for a flag that is not there
+	}
 	return f
 }
 
 // player returns the player for the store in dir.
 func (f *playerFlags) player(dir string) (p replay.Player, err error) {
+	p.Sandbox, p.PassOthers = f.sandbox, f.passOthers
 	filter := redact.Filter(dir)
 	if err := filter(new(event.Draft)); err != nil {
 		return p, err
 	}
-	p.PassOthers, p.Redact = f.passOthers, func(s string) string {
+	p.Redact = func(s string) string {
 		d := event.Draft{Content: event.Content{Input: s}}
 		_ = filter(&d) // it redacts first, and then finds that d is no whole event
 		return d.Content.Input
@@ -106,29 +117,44 @@ func replayed(cmd *cobra.Command, args []string, r *replay.Recording) *exec.Cmd 
 }
 
 func printPerformance(w io.Writer, r *replay.Recording, p *replay.Performance) {
-	answered := text.Count(p.ModelCalls, "model call")
-	if p.ToolCalls > 0 {
-		answered += " and " + text.Count(p.ToolCalls, "tool call")
+	for _, note := range p.Notes() {
+		say(w, "%s", note)
 	}
+	answered := []string{text.Count(p.ModelCalls, "model call")}
+	if p.ToolCalls > 0 {
+		answered = append(answered, text.Count(p.ToolCalls, "tool call"))
+	}
+	if p.Requests > 0 {
+		answered = append(answered, text.Count(p.Requests, "other request"))
+	}
+	counts := strings.Join(answered, " and ")
 	switch {
 	case p.Refused > 0:
-		d := p.Departures[0]
-		say(w, "the program departed from trace %s, with %s answered", r.ID, answered)
-		say(w, "%s", d)
-		for _, change := range d.Changes {
-			fmt.Fprintf(w, "  %s\n    recorded: %s\n    asked:    %s\n",
-				text.Line(change.Field), text.Line(cmp.Or(change.A, "(none)")), text.Line(cmp.Or(change.B, "(none)")))
-		}
-		if len(d.Changes) > 0 {
-			say(w, "hint: --ignore leaves out what varies, by a key or a regular expression")
-		}
+		say(w, "the program departed from trace %s, with %s answered", r.ID, counts)
+		printDeparture(w, p.Departures[0])
 	case len(p.Unasked) > 0:
-		say(w, "the program departed from trace %s, with %s answered", r.ID, answered)
+		say(w, "the program departed from trace %s, with %s answered", r.ID, counts)
 		say(w, "it ended with %s not made; the first is %s", text.Count(len(p.Unasked), "recorded request"), p.Unasked[0].Name)
+	case p.Fails:
+		say(w, "the program failed, where it had not in trace %s, with %s answered", r.ID, counts)
 	default:
-		say(w, "the program asked just what trace %s recorded: %s", r.ID, answered)
+		say(w, "the program asked just what trace %s recorded: %s", r.ID, counts)
 	}
 	if p.ExitCode != r.ExitCode {
 		say(w, "the program's own exit code was %d", p.ExitCode)
+	}
+	if advice := p.Hint(); advice != "" && !p.Faithful() {
+		say(w, "hint: %s", advice)
+	}
+}
+
+func printDeparture(w io.Writer, d replay.Departure) {
+	say(w, "%s", d)
+	for _, change := range d.Changes {
+		fmt.Fprintf(w, "  %s\n    recorded: %s\n    asked:    %s\n",
+			text.Line(change.Field), text.Line(cmp.Or(change.A, "(none)")), text.Line(cmp.Or(change.B, "(none)")))
+	}
+	if len(d.Changes) > 0 {
+		say(w, "hint: --ignore leaves out what varies, by a key or a regular expression")
 	}
 }

@@ -21,14 +21,17 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var agent string
+	var https []string
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
-		Short: "Run any program, and record its model calls",
-		Long: "Run a program with OPENAI_BASE_URL and ANTHROPIC_BASE_URL pointing at a local gateway, which passes\n" +
-			"each request on and records the model calls as one trace. The program needs no instrumentation.\n\n" +
+		Short: "Run any program, and record its model calls and HTTP requests",
+		Long: "Run a program behind a local gateway, which is its HTTP proxy and its model providers' address. The\n" +
+			"gateway passes each request on, and records them as one trace. The program needs no instrumentation.\n\n" +
+			"Model calls, plain HTTP and HTTPS to the model providers are recorded. Other HTTPS passes untouched\n" +
+			"unless --https names its host, and those hosts are listed at the end. No credential is stored.\n\n" +
 			"The exit code is the program's. If the program could not be started, it is 127 (not found),\n" +
 			"126 (not executable) or 125 (anything else, such as a store that cannot be written).",
-		Example:     "  traceforge-mcp run --agent refunds -- python agent.py",
+		Example:     "  traceforge-mcp run --agent refunds --https api.stripe.com -- python agent.py",
 		Annotations: map[string]string{errorExitCode: "125"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -38,10 +41,14 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			hosts, err := httpsHosts(https)
+			if err != nil {
+				return err
+			}
 			stderr := cmd.ErrOrStderr()
 			recorder := &gateway.Recorder{
 				Store: a.store, Providers: providers, Agent: cmp.Or(strings.TrimSpace(agent), programName(args)),
-				Warn: func(err error) { printError(stderr, err) },
+				HTTPS: hosts, Warn: func(err error) { printError(stderr, err) },
 			}
 			recording, err := recorder.Run(program(cmd, args))
 			if err != nil {
@@ -56,6 +63,8 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false) // the flags after the command are the program's
 	cmd.Flags().StringVar(&agent, "agent", "", "the agent `id` to record under (default the name of the program or its script)")
+	cmd.Flags().StringSliceVar(&https, "https", nil, "also record HTTPS to this `HOST` or HOST:PORT, in which * stands for anything; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("https", cobra.NoFileCompletions) // fails only for a flag that is not there
 	return cmd
 }
 
@@ -92,20 +101,60 @@ func notStarted(stderr io.Writer, err error) error {
 	return exitCode(126)
 }
 
-func printRecording(w io.Writer, r gateway.Recording) {
-	failed := ""
-	if r.Failed > 0 {
-		failed = fmt.Sprintf(" (%d failed)", r.Failed)
+// httpsHosts checks the values of --https, and returns them as a recorder takes them.
+func httpsHosts(values []string) (hosts []string, err error) {
+	for _, value := range values {
+		host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "https://"), "/")
+		if host == "" || strings.ContainsAny(host, "/@?# \\") {
+			return nil, hint.With(errors.New("--https takes a host, with no path"), "as in --https api.stripe.com, or --https '*.example.com:8443'")
+		}
+		hosts = append(hosts, host)
 	}
-	say(w, "recorded %s%s as trace %s", text.Count(r.Calls, "model call"), failed, r.TraceID)
-	if r.Others > 0 {
-		say(w, "passed on %s of other kinds, unrecorded", text.Count(r.Others, "request"))
+	return hosts, nil
+}
+
+func printRecording(w io.Writer, r gateway.Recording) {
+	recorded := text.Count(r.Calls, "model call")
+	if r.Failed > 0 {
+		recorded += fmt.Sprintf(" (%d failed)", r.Failed)
+	}
+	if r.Requests > 0 {
+		recorded += " and " + text.Count(r.Requests, "other request")
+	}
+	say(w, "recorded %s as trace %s", recorded, r.TraceID)
+
+	if hosts := r.Hosts(gateway.NotOpened); hosts != nil {
+		say(w, "HTTPS to %s passed untouched, and a replay will stop it; to record it, add %s",
+			listHosts(hosts, "", ", "), listHosts(hosts, "--https ", " "))
+	}
+	if hosts := r.Hosts(gateway.NotTrusted); hosts != nil {
+		say(w, "HTTPS to %s was not all recorded: a client refused the gateway's certificate, or the gateway the server's",
+			listHosts(hosts, "", ", "))
+	}
+	if hosts := r.Hosts(gateway.NotHTTP); hosts != nil {
+		say(w, "connections to %s passed untouched, since they are not plain HTTP or HTTPS", listHosts(hosts, "", ", "))
+	}
+	if r.LostRequests > 0 {
+		printError(w, fmt.Errorf("the trace is incomplete: %s could not be recorded", text.Count(r.LostRequests, "more request")))
 	}
 	if r.Lost > 0 {
 		printError(w, fmt.Errorf("the trace is incomplete: %s could not be recorded", text.Count(r.Lost, "more model call")))
 	} else if r.Calls == 0 {
-		say(w, "hint: only a program that takes its provider's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL is recorded")
+		say(w, "hint: a model call is recorded if its client follows HTTPS_PROXY, or a variable such as OPENAI_BASE_URL")
 	}
+}
+
+// listHosts returns the first of some addresses, each after a prefix and without HTTPS's usual port.
+func listHosts(addresses []string, prefix, separator string) string {
+	const most = 20
+	var hosts []string
+	for _, address := range addresses[:min(len(addresses), most)] {
+		hosts = append(hosts, prefix+text.Line(strings.TrimSuffix(address, ":443")))
+	}
+	if len(addresses) > most {
+		return fmt.Sprintf("%s (and %d more)", strings.Join(hosts, separator), len(addresses)-most)
+	}
+	return strings.Join(hosts, separator)
 }
 
 // say writes a line of our own among those of a program.

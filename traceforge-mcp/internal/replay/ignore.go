@@ -1,6 +1,11 @@
 package replay
 
-import "agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+import (
+	"context"
+	"os/exec"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+)
 
 // Ignore says what to leave out when two requests are compared.
 type Ignore struct{ compare.Ignore }
@@ -14,8 +19,7 @@ func ParseIgnore(values []string) (Ignore, error) {
 // Text is [compare.Ignore.From].
 func (ig Ignore) Text(s string) string { return ig.From(s) }
 
-// unasked holds the members of a request that never reach the model.
-var unasked = []string{"stream", "stream_options", "user", "metadata", "prompt_cache_key", "safety_identifier"}
-
-// form returns the JSON by which a request is matched.
-func (ig Ignore) form(request string) string { return ig.Form(request, unasked...) }
+// Play is [Player.Run] with no context.
+func (p Player) Play(r *Recording, cmd *exec.Cmd) (*Performance, error) {
+	return p.Run(context.Background(), r, cmd)
+}

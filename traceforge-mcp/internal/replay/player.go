@@ -1,294 +1,183 @@
 package replay
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"fmt"
-	"net/http"
+	"maps"
+	"net"
 	"os/exec"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
 )
 
-// Player answers a program from a record.
+// Player runs programs in a sandbox, and answers them from a record.
 type Player struct {
 	Providers provider.Environment
 	Ignore    Ignore
-	// Redact takes the secrets out of a text, as was done to the record.
-	Redact func(string) string
-	// PassOthers lets requests that are no model calls reach the provider.
+	// Redact rewrites a request as was done to the record, before the two are compared.
+	Redact  func(string) string
+	Sandbox sandbox.Policy
+	// PassOthers lets the requests to a provider that are no model calls reach it.
 	PassOthers bool
+
 	// Lenient answers a model call that the record lacks as the nearest one that has
 	// not been made, which keeps a changed program on its recorded path.
 	Lenient bool
+	// Live, if set, answers such a call instead, and that is no departure. Its error is one.
+	Live func(context.Context, Asked) (provider.Exchange, error)
 }
 
-// Performance says what a program did when it was run again.
-type Performance struct {
-	ExitCode int
-	// ModelCalls and ToolCalls count the requests that were answered.
-	ModelCalls, ToolCalls int
-	// Departures holds the first of the requests that were refused, and Refused
-	// counts them all.
-	Departures []Departure
-	Refused    int
-	// Unasked holds the recorded requests that were not made.
-	Unasked []Missed
-	// Asked holds, for a lenient player, the request that each call answered.
-	Asked map[*Call]Asked
-}
-
-// Faithful reports whether the program asked just what was recorded.
-func (p *Performance) Faithful() bool { return p.Refused == 0 && len(p.Unasked) == 0 }
-
-// Departure is a request that the record has no answer for.
-type Departure struct {
-	// What is its kind, as "a model call" or "a call of the tool read_file".
-	What string
-	// Acts says that the program did something else. Otherwise the request is of a
-	// kind that the record could not have held.
-	Acts bool
-	// Nearest names the most similar recorded request, if there is one. Changes lead
-	// from that to this one, and there are none if it was only made once too often.
-	Nearest string
-	Changes []compare.Change
-}
-
-// String says in a line how the request departs.
-func (d Departure) String() string {
-	switch {
-	case d.Nearest == "":
-		return d.What + " is not in the record"
-	case len(d.Changes) == 0:
-		return fmt.Sprintf("%s repeats %s more often than was recorded", d.What, d.Nearest)
+// Run runs cmd to its end, and answers it from r. It prints and stores nothing, and
+// any number of calls may run at once. An error means that there is no verdict.
+func (p Player) Run(ctx context.Context, r *Recording, cmd *exec.Cmd) (*Performance, error) {
+	box, err := sandbox.New(ctx, p.Sandbox)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Sprintf("%s is not in the record; the nearest is %s", d.What, d.Nearest)
+	environ := cmd.Environ()
+	s := p.newSession(r, box, environ)
+	var recorded []provider.Call
+	for _, x := range r.Exchanges() {
+		recorded = append(recorded, x.Call)
+	}
+	g, err := gateway.Listen(p.Providers, recorded, s)
+	if err != nil {
+		return nil, err
+	}
+	var result *sandbox.Result
+	if cmd.Env, err = g.Environ(slices.Concat(environ, s.standInCredentials(environ))); err == nil {
+		result, err = box.Run(ctx, cmd, g.Address())
+	}
+	g.Close()
+	if err != nil {
+		return nil, err
+	}
+	return s.finish(result), nil
 }
 
-// Missed is a recorded request that the program did not make.
-type Missed struct {
-	Name string
-	// Call is nil for a call of a tool.
-	Call *Call
-}
-
-// Asked is a request of a changed program.
-type Asked struct {
-	// Call and Header are as the program sent them, with its secrets.
-	provider.Call
-	Header http.Header
-	// Changes lead from the recorded request to this one.
-	Changes []compare.Change
-}
-
-// maxDepartures is how many refused requests are described.
-const maxDepartures = 10
-
-// Play runs cmd as [gateway.Serve] does, and answers it from r.
-func (p Player) Play(r *Recording, cmd *exec.Cmd) (*Performance, error) {
-	s := p.stage(r)
-	code, err := gateway.Serve(cmd, p.Providers, s)
-	return s.finish(code), err
-}
-
-// stage is one performance while it lasts.
-type stage struct {
+// session is one replay while it lasts. It is the gateway's handler.
+type session struct {
 	Player
-	models, tools []*cue
+	recording *Recording
+	box       *sandbox.Box
+	upstream  *gateway.Upstream
+	secrets   *gateway.Secrets
+	// recordedHosts holds each HOST:PORT for which the record has answers.
+	recordedHosts map[string]bool
+	secretFields  map[string]bool
 
-	mu     sync.Mutex
-	byForm map[string][]*cue // the cues that have not been given, in recorded order
-	done   Performance
+	mu       sync.Mutex
+	models   script[*Call]
+	tools    script[*ToolCall]
+	requests script[*Request]
+	done     Performance
+	// refused counts the departures by their unlessOwn.
+	refused map[string]int
+	// own holds the addresses of the program's own servers, and stopped those that the gateway refused.
+	own, stopped map[string]bool
+	// stops counts the gateway's refusals. stopsBefore holds how many there had been,
+	// with the sandbox's, when the model first asked for each use of a tool.
+	stops       int
+	stopsBefore map[string]int
 }
 
-// cue is a recorded request. Either call or tool is set.
-type cue struct {
-	name  string
-	call  *Call
-	tool  *toolCall
-	like  func() *likeness
-	given bool
-}
-
-func (p Player) stage(r *Recording) *stage {
-	s := &stage{Player: p, byForm: map[string][]*cue{}, done: Performance{Asked: map[*Call]Asked{}}}
+func (p Player) newSession(r *Recording, box *sandbox.Box, environ []string) *session {
+	s := &session{
+		Player: p, recording: r, box: box,
+		upstream: gateway.NewUpstream(gateway.Getenv(environ)), secrets: gateway.NewSecrets(environ),
+		recordedHosts: r.hosts(), secretFields: secretFields(r.Requests),
+		done:    Performance{Asked: map[*Call]Asked{}, Served: new(Recording)},
+		refused: map[string]int{}, own: map[string]bool{}, stopped: map[string]bool{}, stopsBefore: map[string]int{},
+	}
 	for i, call := range r.Calls {
-		s.models = append(s.models, &cue{name: fmt.Sprintf("model call %d", i+1), call: call,
-			like: sync.OnceValue(func() *likeness { return likenessOf(call.Model.Messages) })})
+		s.models.add(fmt.Sprintf("model call %d", i+1), call,
+			func() string { return s.recordedForm(call) }, func() *likeness { return likenessOf(call.Model.Messages) })
 	}
-	for i, tool := range r.tools {
-		s.tools = append(s.tools, &cue{name: fmt.Sprintf("tool call %d (%s)", i+1, tool.Tool), tool: tool,
-			like: sync.OnceValue(func() *likeness { return toolLikeness(tool.ToolCall) })})
+	for i, tool := range r.Tools {
+		s.tools.add(fmt.Sprintf("tool call %d (%s)", i+1, tool.Tool), tool,
+			func() string { return s.toolForm(tool.ToolCall) }, func() *likeness { return toolLikeness(tool.ToolCall) })
 	}
-	for _, c := range slices.Concat(s.models, s.tools) {
-		key := compare.Fingerprint(s.recordedForm(c))
-		s.byForm[key] = append(s.byForm[key], c)
+	for i, request := range r.Requests {
+		s.requests.add(fmt.Sprintf("request %d (%s)", i+1, request), request,
+			func() string { return s.requestForm(request.HTTP) }, func() *likeness { return requestLikeness(request.HTTP) })
 	}
 	return s
 }
 
-func (s *stage) finish(code int) *Performance {
-	s.done.ExitCode = code
-	for _, c := range slices.Concat(s.models, s.tools) {
-		if !c.given {
-			s.done.Unasked = append(s.done.Unasked, Missed{c.name, c.call})
-		}
+// standInCredentials returns a made-up key for a program that signs its requests to AWS.
+// It could not fetch a real one from inside the sandbox, and the record needs none.
+func (s *session) standInCredentials(environ []string) []string {
+	callsAWS := slices.ContainsFunc(slices.Collect(maps.Keys(s.recordedHosts)), func(address string) bool {
+		host, _, _ := net.SplitHostPort(address)
+		return strings.HasSuffix(host, ".amazonaws.com")
+	})
+	needsReal := s.Sandbox.Unsealed || len(s.Sandbox.Allow) > 0 || s.PassOthers
+	if !callsAWS || needsReal || gateway.Getenv(environ)("AWS_ACCESS_KEY_ID") != "" {
+		return nil
 	}
-	return &s.done
+	return []string{"AWS_ACCESS_KEY_ID=replay", "AWS_SECRET_ACCESS_KEY=replay"}
 }
 
-func (s *stage) recordedForm(c *cue) string {
-	switch {
-	case c.tool != nil:
-		return s.toolForm(c.tool.ToolCall)
-	case c.call.Wire != nil:
-		return s.Ignore.form(c.call.Wire.Comparable())
-	}
-	return s.Ignore.form(conversation(c.call.Model.Messages))
-}
+// clean returns a text of the program's as it would have been recorded.
+func (s *session) clean(text string) string { return s.Redact(s.secrets.Remove(text)) }
 
-func (s *stage) toolForm(call gateway.ToolCall) string {
-	return s.Ignore.form(fmt.Sprintf(`{"tool":%s,"arguments":%s}`, gjson.AppendJSONString(nil, call.Tool), cmp.Or(call.Arguments, "{}")))
-}
-
-func toolLikeness(call gateway.ToolCall) *likeness {
-	return &likeness{after: call.Tool, news: wordsOf(call.Arguments)}
-}
-
-// give returns the first cue with the given form that has not been given, or nil.
-func (s *stage) give(form string) *cue {
-	key := compare.Fingerprint(form)
-	for i, c := range s.byForm[key] {
-		if !c.given {
-			c.given, s.byForm[key] = true, s.byForm[key][i+1:]
-			return c
-		}
-	}
-	return nil
-}
-
-// nearest returns the cue that is most like a request, among those that have not
-// been given if there are any. It returns nil if there are no cues.
-func nearest(cues []*cue, like *likeness) (best *cue) {
-	var highest float64
-	for _, c := range cues {
-		if best != nil && c.given && !best.given {
-			continue
-		}
-		if score := like.score(c.like()); best == nil || score > highest || best.given && !c.given {
-			best, highest = c, score
-		}
-	}
-	return best
-}
+// maxDepartures is how many refused requests are described.
+const maxDepartures = 10
 
 // depart notes a request that is refused, and returns what to tell the program.
-func (s *stage) depart(d Departure) error {
-	if s.done.Refused++; len(s.done.Departures) < maxDepartures {
+func (s *session) depart(d Departure) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refused[d.unlessOwn]++
+	if s.refused[d.unlessOwn] <= maxDepartures {
 		s.done.Departures = append(s.done.Departures, d)
 	}
 	if len(d.Changes) > 0 {
-		return fmt.Errorf("%s (%s)", d, d.Changes[0])
+		return fmt.Sprintf("%s (%s)", d, d.Changes[0])
 	}
-	return errors.New(d.String())
+	return d.String()
 }
 
-// Link has MCP proxies take their answers from the record.
-func (s *stage) Link() gateway.Link { return gateway.Link{Tools: s.callTool} }
-
-func (s *stage) callTool(call gateway.ToolCall) (gateway.ToolAnswer, error) {
-	call.Arguments = s.Redact(s.Providers.WithoutKeys(nil).Replace(call.Arguments))
-	form := s.toolForm(call)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.give(form); c != nil && c.tool != nil {
-		s.done.ToolCalls++
-		return c.tool.answer, nil
-	}
-	d := Departure{What: "a call of the tool " + text.Shorten(call.Tool, 100), Acts: true}
-	if c := nearest(s.tools, toolLikeness(call)); c != nil {
-		d.Nearest, d.Changes = c.name, compare.Values("call", s.recordedForm(c), form)
-	}
-	return gateway.ToolAnswer{}, s.depart(d)
-}
-
-// Request answers a model call from the record. A refusal has a status on which no
-// SDK tries again.
-func (s *stage) Request(w http.ResponseWriter, r *gateway.Request) {
-	if r.API == "" && s.PassOthers {
-		gateway.Pass(w, r)
-		return
-	}
-	x, err := s.answer(r)
-	if err != nil {
-		provider.Refuse(w, http.StatusBadRequest, err.Error())
-		return
-	}
-	w.Header().Set("Retry-After-Ms", "1") // a recorded failure need not be waited out again
-	x.Answer(w, r.Call)
-}
-
-func (s *stage) answer(r *gateway.Request) (provider.Exchange, error) {
-	body := s.Redact(s.Providers.WithoutKeys(r.HTTP.Header).Replace(r.Comparable()))
-	form := s.Ignore.form(body)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r.API == "" {
-		request := text.Shorten(r.HTTP.Method+" "+r.HTTP.URL.Path, 200)
-		return provider.Exchange{}, s.depart(Departure{What: request + ", which is no model call and needs --pass-others,"})
-	} else if r.Unread != nil {
-		return provider.Exchange{}, s.depart(Departure{What: fmt.Sprintf("a model call that could not be read (%v)", r.Unread)})
-	}
-
-	d := Departure{What: "a model call", Acts: true}
-	c := s.give(form)
-	if c == nil || c.call == nil {
-		request, _ := new(chat.Pool).Request(body)
-		said := s.Ignore.form(conversation(request.Messages))
-		if c = s.give(said); c == nil {
-			if c = nearest(s.models, likenessOf(request.Messages)); c == nil {
-				return provider.Exchange{}, s.depart(d)
-			} else if c.call.Wire == nil {
-				form = said
-			}
-			if d.Nearest, d.Changes = c.name, compare.Values("request", s.recordedForm(c), form); !s.Lenient || c.given {
-				return provider.Exchange{}, s.depart(d)
-			}
+func (s *session) finish(result *sandbox.Result) *Performance {
+	p := &s.done
+	p.Result = *result
+	p.Fails = gateway.Outcome(p.ExitCode) == event.Failure && gateway.Outcome(s.recording.ExitCode) != event.Failure
+	for _, address := range slices.Sorted(maps.Keys(s.stopped)) {
+		if stopped := (sandbox.Stopped{Address: address}); !s.own[address] && !slices.Contains(p.Stopped, stopped) {
+			p.Stopped = append(p.Stopped, stopped)
 		}
 	}
-	x, err := c.call.exchange(r.API)
-	if err != nil {
-		return x, s.depart(Departure{What: fmt.Sprintf("the answer to %s (%v)", c.name, err)})
-	}
-	if c.given = true; s.Lenient {
-		s.done.Asked[c.call] = Asked{r.Call, r.HTTP.Header, d.Changes}
-	}
-	s.done.ModelCalls++
-	return x, nil
-}
 
-// exchange returns the recorded answer as api gives it.
-func (c *Call) exchange(api provider.API) (x provider.Exchange, err error) {
-	switch {
-	case c.Wire != nil && c.Wire.Missing != "":
-		return x, errors.New(c.Wire.Missing)
-	case c.Wire != nil && c.Wire.API == api:
-		return *c.Wire, nil
-	case c.Failed():
-		return provider.Refusal(http.StatusInternalServerError, "the recorded call failed: "+c.Error), nil
-	case c.Model.Reply == nil:
-		return x, errors.New("it was recorded without its content")
+	for address, count := range s.refused {
+		if !s.own[address] {
+			p.Refused += count
+		}
 	}
-	x.API, x.Status = api, http.StatusOK
-	x.Response, err = provider.Answer{Model: c.Name, Reply: c.Model.Reply, Usage: c.Usage, Tag: strconv.FormatInt(c.Sources[0].Seq, 10)}.Response(api)
-	return x, err
+	p.Departures = slices.DeleteFunc(p.Departures, func(d Departure) bool { return s.own[d.unlessOwn] })
+	p.Departures = p.Departures[:min(len(p.Departures), maxDepartures)]
+
+	for _, e := range s.models.left() {
+		p.Unasked = append(p.Unasked, Missed{e.name, e.recorded})
+	}
+	for _, e := range s.tools.left() {
+		if !e.recorded.Task {
+			p.Unasked = append(p.Unasked, Missed{Name: e.name})
+		}
+	}
+	for _, e := range s.requests.left() {
+		switch x := e.recorded; {
+		case x.Optional || x.Status == 0 || s.own[x.address()]:
+		case x.Reads():
+			p.Unread = append(p.Unread, e.name)
+		default:
+			p.Unasked = append(p.Unasked, Missed{Name: e.name})
+		}
+	}
+	return p
 }

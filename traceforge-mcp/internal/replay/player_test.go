@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +16,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/proxytest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -27,25 +27,50 @@ func asking(words string) string {
 
 // seen returns a call that a gateway recorded.
 func seen(request string, status int, response string) *Call {
-	asked, _ := new(chat.Pool).Request(request)
-	return &Call{
-		Step: &run.Step{Model: &run.ModelCall{Request: asked}, Sources: []run.Source{{Seq: 1}}},
-		Wire: &provider.Exchange{Call: provider.Call{API: provider.Chat, Request: request}, Status: status, Response: response},
-	}
+	return NewCall(provider.Exchange{Call: provider.Call{API: provider.Chat, Request: request}, Status: status, Response: response})
 }
 
-func stageOf(t *testing.T, p Player, calls ...*Call) *stage {
+// rig is a replay whose program is the test.
+type rig struct {
+	*session
+	t      *testing.T
+	getenv func(string) string
+	client *http.Client
+}
+
+func newRig(t *testing.T, p Player, r *Recording) *rig {
 	var err error
-	p.Providers, err = provider.ReadEnvironment(func(string) string { return "http://127.0.0.1:1" })
+	p.Providers, err = provider.ReadEnvironment(gateway.Getenv([]string{"OPENAI_BASE_URL=http://127.0.0.1:1/v1"}))
 	require.NoError(t, err)
 	p.Redact = strings.NewReplacer("hunter2", "[REDACTED:password]").Replace
-	return p.stage(&Recording{Calls: calls})
+	box, err := sandbox.New(t.Context(), p.Sandbox)
+	require.NoError(t, err)
+	s := p.newSession(r, box, nil)
+	g, err := gateway.Listen(p.Providers, nil, s)
+	require.NoError(t, err)
+	t.Cleanup(g.Close)
+	environ, err := g.Environ(nil)
+	require.NoError(t, err)
+	getenv := gateway.Getenv(environ)
+	return &rig{s, t, getenv, proxytest.Client(t, getenv)}
 }
 
-func (s *stage) ask(api provider.API, body string) string {
-	w := httptest.NewRecorder()
-	s.Request(w, &gateway.Request{HTTP: httptest.NewRequest(http.MethodPost, "/v1/embeddings", nil), Call: provider.Call{API: api, Request: body}})
-	return fmt.Sprint(w.Code, " ", w.Body)
+func stageOf(t *testing.T, p Player, calls ...*Call) *rig {
+	return newRig(t, p, &Recording{Calls: calls, Proxied: true})
+}
+
+// ask makes a model call.
+func (r *rig) ask(api provider.API, body string) string {
+	path := map[provider.API]string{provider.Chat: "/chat/completions", provider.Responses: "/responses"}[api]
+	return proxytest.Do(r.t, r.client, "POST "+r.getenv("OPENAI_BASE_URL")+path, body)
+}
+
+func (r *rig) do(request, body string, header ...string) string {
+	return proxytest.Do(r.t, r.client, request, body, header...)
+}
+
+func (r *rig) finish(exitCode int) *Performance {
+	return r.session.finish(&sandbox.Result{ExitCode: exitCode})
 }
 
 func TestParallelCallsAreMatchedByContent(t *testing.T) {
@@ -77,7 +102,7 @@ func TestARepeatedRequestGetsItsAnswersInOrderAndNoMore(t *testing.T) {
 func TestADepartureNamesTheNearestRequest(t *testing.T) {
 	s := stageOf(t, Player{}, seen(asking("Book a flight"), 200, "1"), seen(asking("Refund 12 dollars"), 200, "2"))
 	s.ask(provider.Chat, asking("Refund 249 dollars"))
-	assert.Contains(t, s.ask("", ""), "POST /v1/embeddings, which is no model call")
+	assert.Contains(t, s.do("POST "+s.getenv("OPENAI_BASE_URL")+"/embeddings", "{}"), "/v1/embeddings is not in the record")
 	played := s.finish(0)
 	assert.Equal(t, Departure{What: "a model call", Acts: true, Nearest: "model call 2", Changes: []compare.Change{
 		{Field: "messages[0].content", A: `"Refund 12 dollars"`, B: `"Refund 249 dollars"`},
@@ -92,10 +117,10 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 		recorded, asked, ignore string
 		same                    bool
 	}{
-		"order, nulls and numbers":     {`{"a":1.0,"b":null,"c":[1]}`, `{"c":[1], "a":1}`, "", true},
-		"what the model never sees":    {`{"a":1,"user":"x"}`, `{"a":1,"stream":false,"metadata":{}}`, "", true},
-		"the same name further in":     {`{"a":{"user":"x"}}`, `{"a":{"user":"y"}}`, "", false},
-		"a setting":                    {`{"temperature":0}`, `{"temperature":1}`, "", false},
+		"order, nulls and numbers":     {`{"messages":[],"a":1.0,"b":null,"c":[1]}`, `{"messages":[],"c":[1], "a":1}`, "", true},
+		"what the model never sees":    {`{"messages":[],"a":1,"user":"x"}`, `{"messages":[],"a":1,"stream":false,"metadata":{}}`, "", true},
+		"the same name further in":     {`{"messages":[],"a":{"user":"x"}}`, `{"messages":[],"a":{"user":"y"}}`, "", false},
+		"a setting":                    {`{"messages":[],"temperature":0}`, `{"messages":[],"temperature":1}`, "", false},
 		"a secret that was redacted":   {asking("[REDACTED:password]"), asking("hunter2"), "", true},
 		"JSON in a string":             {asking(`{\"a\":1,\"b\":2}`), asking(`{\"b\": 2, \"a\": 1}`), "", true},
 		"a key of JSON in a string":    {asking(`{\"at\":1}`), asking(`{\"at\":2}`), "id,at", true},
@@ -103,7 +128,8 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 		"a pattern":                    {asking("on 2026-01-02."), asking("on 2026-11-30."), `\d{4}-\d\d-\d\d`, true},
 		"one message":                  {fmt.Sprintf(two, "a", "b"), fmt.Sprintf(two, "x", "b"), "messages[0].content", true},
 		"one message, and not another": {fmt.Sprintf(two, "a", "b"), fmt.Sprintf(two, "a", "x"), "messages[0].content", false},
-		"text that is not JSON":        {`{"a":`, `{"b":`, "", false},
+		"Claude Code's billing line":   {asking("x-anthropic-billing-header: cch=1a;"), asking("x-anthropic-billing-header: cch=2b;"), "", true},
+		"the line after that":          {asking(`x-anthropic-billing-header: cch=1a;\nYes`), asking(`x-anthropic-billing-header: cch=1a;\nNo`), "", false},
 	} {
 		var p Player
 		if c.ignore != "" {
@@ -119,8 +145,8 @@ func TestACallFromTelemetryIsAnsweredByAnyAPI(t *testing.T) {
 	call := seen(asking("Hi"), 200, "")
 	call.Wire, call.Status = nil, event.OK
 	call.Model.Reply = &chat.Message{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.Text, Text: "Hello"}}}
-	assert.Regexp(t, `^200 .*"output_text","text":"Hello"`, stageOf(t, Player{}, call).ask(provider.Responses, `{"input":"Hi"}`))
-	assert.Regexp(t, `^400 .*Bye`, stageOf(t, Player{}, call).ask(provider.Responses, `{"input":"Bye"}`))
+	assert.Regexp(t, `^200 .*"output_text","text":"Hello"`, stageOf(t, Player{}, call).ask(provider.Responses, `{"model":"m","input":"Hi"}`))
+	assert.Regexp(t, `^400 .*Bye`, stageOf(t, Player{}, call).ask(provider.Responses, `{"model":"m","input":"Bye"}`))
 }
 
 func TestAToolsFailureIsGivenAsItCame(t *testing.T) {
@@ -148,7 +174,7 @@ func FuzzForm(f *testing.F) {
 	ignore, err := ParseIgnore([]string{"at", `\d+`})
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, request string) {
-		if form := ignore.form(request); strings.HasPrefix(request, "{") && chat.IsJSON(request) {
+		if form := ignore.Form(request); strings.HasPrefix(request, "{") && chat.IsJSON(request) {
 			assert.True(t, chat.IsJSON(form), form)
 		}
 	})

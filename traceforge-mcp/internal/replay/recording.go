@@ -1,40 +1,46 @@
-// Package replay runs a program again, and answers its requests from the record
-// of a run. docs/change/replay.md describes it.
+// Package replay runs a program again in a sandbox, and answers its requests from the
+// record of a run. docs/change/replay.md describes it.
+//
+// A [Recording] is plain data, which [Load] reads from a store. [Player.Run] does the rest.
 package replay
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
+	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
-
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
-// ErrErased marks a run whose content is gone.
-var ErrErased = errors.New("its content was erased")
-
 // Recording is a run, with all that it takes to answer its requests again.
 type Recording struct {
-	catalog.Summary
-	// Steps is the run as read, and Calls holds its model calls.
+	ID, Agent string
+	Started   time.Time
+	run.Story
+	// Steps is the run as read. A player does not need it.
 	Steps []run.Step
-	Calls []*Call
-	// ExitCode is that of the recorded program, or 0 if it is not known.
+
+	// Calls holds the model calls, Tools the calls that an MCP proxy saw, and Requests
+	// the other HTTP. Each is in the order in which they were made.
+	Calls    []*Call
+	Tools    []*ToolCall
+	Requests []*Request
+	// Proxied says that the program's HTTP was recorded, so that a request which is not
+	// in Requests was not made. That does not hold for each HOST:PORT in Untouched.
+	Proxied   bool
+	Untouched []string
+
+	// ExitCode is that of the recorded program. Where only the run's outcome is known, it
+	// is 1 for a failure and otherwise 0.
 	ExitCode int
 	// Lost counts the model calls that a gateway passed on and could not record whole.
 	Lost int
-
-	tools []*toolCall
 }
 
 // Call is one recorded model call. Its Model is never nil.
@@ -44,86 +50,46 @@ type Call struct {
 	Wire *provider.Exchange
 }
 
+// NewCall returns the call that an exchange is, read as it would be in a store. It has no price.
+func NewCall(x provider.Exchange) *Call {
+	d := event.Draft{Content: x.Content()}
+	d.Kind, d.Channel, d.Status, d.Provider, d.Model = event.ModelCall, event.Gateway, event.OK, x.Company(), x.Model()
+	if x.Error != "" || x.Status >= http.StatusMultipleChoices {
+		d.Status = event.Error
+	}
+	d.Time, d.Seq = time.Now(), 1
+	reader := run.NewReader(run.Whole)
+	reader.Add(&d.Event, &d.Content)
+	steps := reader.Run().Steps
+	step := &steps[slices.IndexFunc(steps, func(s run.Step) bool { return s.Kind == event.ModelCall })]
+	step.Model = cmp.Or(step.Model, new(run.ModelCall))
+	return &Call{Step: step, Wire: &x}
+}
+
 // Failed reports whether the call is known to have got no whole answer.
 func (c *Call) Failed() bool { return c.Status != "" && c.Status != event.OK }
 
-// toolCall is a call that an MCP proxy recorded.
-type toolCall struct {
+// ToolCall is a call that an MCP proxy recorded.
+type ToolCall struct {
 	gateway.ToolCall
-	answer gateway.ToolAnswer
+	Answer gateway.ToolAnswer
 }
 
-// Load reads and checks the run that [query.Find] finds.
-func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error) {
-	summary, read, err := query.Whole(ctx, st, id)
+// Request is a recorded request that is no model call.
+type Request struct {
+	*gateway.HTTP
+	// Optional says that a faithful program need not make it: it came while an MCP server
+	// was at work on a call, which a replay answers in the server's place.
+	Optional bool
+}
+
+// address returns the HOST:PORT that the request went to.
+func (r *Request) address() string {
+	target, err := url.Parse(r.URL)
 	if err != nil {
-		return nil, err
-	} else if summary.Erased() {
-		return nil, fmt.Errorf("trace %q: %w", summary.ID, ErrErased)
+		return ""
 	}
-	r := &Recording{Summary: summary, Steps: read.Steps}
-	r.Task = read.Task // of which a summary may hold only the start
-	byEvent := map[string]*Call{}
-	for i := range r.Steps {
-		if step := &r.Steps[i]; step.Kind == event.ModelCall {
-			if step.Model == nil {
-				step.Model = new(run.ModelCall)
-			}
-			call := &Call{Step: step}
-			r.Calls = append(r.Calls, call)
-			for _, source := range step.Sources {
-				byEvent[source.EventID] = call
-			}
-		}
-	}
-	if slices.Contains(r.Channels, event.Gateway) || slices.Contains(r.Channels, event.Proxy) {
-		err = r.readWire(st, byEvent)
-	}
-	return r, err
-}
-
-// readWire adds the bytes that a gateway and its proxies saw.
-func (r *Recording) readWire(st *catalog.Store, byEvent map[string]*Call) error {
-	open := map[string]*toolCall{}
-	for _, id := range r.TraceIDs() {
-		head, err := st.Head(id)
-		if err != nil {
-			return err
-		}
-		for e, err := range st.Records(head, 1) {
-			if err != nil {
-				return err
-			}
-			switch x, isExchange := provider.ReadExchange(&e.Event, &e.Content); {
-			case len(e.Faults) > 0:
-				return ledger.Tampered(e.Faults...)
-			case isExchange && byEvent[e.ID] != nil:
-				byEvent[e.ID].Wire = &x
-			case e.Kind == event.End && e.Channel == event.Gateway:
-				var end gateway.Recording
-				_ = json.Unmarshal([]byte(e.Content.Metadata), &end) // it holds an error if the program did not start
-				r.ExitCode, r.Lost = end.ExitCode, end.Lost
-			case e.Kind != event.ToolCall || e.Channel != event.Proxy:
-			case e.Phase == event.Request:
-				open[e.CallID] = &toolCall{ToolCall: gateway.ToolCall{Tool: e.Tool, Arguments: e.Content.Input}}
-				r.tools = append(r.tools, open[e.CallID])
-			case open[e.CallID] != nil:
-				open[e.CallID].answer = toolAnswer(e.Status, e.Content.Output)
-			}
-		}
-	}
-	return nil
-}
-
-// toolAnswer tells a tool's result from the protocol's own error, which has a code.
-func toolAnswer(status event.Status, output string) gateway.ToolAnswer {
-	switch {
-	case status == event.Cancelled || status == event.Unanswered || !gjson.Valid(output):
-		return gateway.ToolAnswer{}
-	case status == event.Error && gjson.Get(output, "code").Type == gjson.Number && !gjson.Get(output, "isError").Exists():
-		return gateway.ToolAnswer{Error: output}
-	}
-	return gateway.ToolAnswer{Result: output}
+	return gateway.Address(target)
 }
 
 // Exchanges returns the model calls that a gateway saw.
@@ -136,11 +102,26 @@ func (r *Recording) Exchanges() (all []*provider.Exchange) {
 	return all
 }
 
+// hosts returns each HOST:PORT for which r has answers.
+func (r *Recording) hosts() map[string]bool {
+	hosts := map[string]bool{}
+	for _, request := range r.Requests {
+		hosts[request.address()] = true
+	}
+	for _, x := range r.Exchanges() {
+		hosts[gateway.Address(&url.URL{Scheme: "https", Host: x.Host})] = true
+	}
+	return hosts
+}
+
 // CheckPlayable returns an error if the record holds nothing to answer a program with.
 func (r *Recording) CheckPlayable() error {
-	if len(r.tools) > 0 || slices.Contains(r.Channels, event.Gateway) ||
-		slices.ContainsFunc(r.Calls, func(c *Call) bool { return c.Model.Reply != nil && len(c.Model.Messages) > 0 }) {
+	answers := func(c *Call) bool { return c.Wire != nil || c.Model.Reply != nil && len(c.Model.Messages) > 0 }
+	switch {
+	case len(r.Tools) > 0 || len(r.Requests) > 0 || slices.ContainsFunc(r.Calls, answers):
 		return nil
+	case len(r.Calls) > 0:
+		return fmt.Errorf("trace %q has no model call whose messages were recorded", r.ID)
 	}
-	return fmt.Errorf("trace %q has no model call whose messages were recorded", r.ID)
+	return fmt.Errorf("trace %q has no calls, so a replay would compare nothing", r.ID)
 }

@@ -1,13 +1,12 @@
-// Package gateway stands between a program and its model providers.
+// Package gateway stands between a program and the hosts that it calls.
 //
-// The official SDKs take their provider's address from the environment. [Serve]
-// runs a command with those variables pointing at a loopback server, whose
-// requests a [Recorder] passes on and records, or a replay answers.
-// docs/change/replay.md describes both.
+// A [Gateway] is a loopback server. The program's environment names it as its model
+// providers' address and as its HTTP proxy, and has it trust the gateway's own
+// certificate authority. A [Recorder] passes the requests on and records them, or a
+// replay answers them. docs/change/replay.md describes both.
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -16,130 +15,204 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/child"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
-// MaxBody is the size of the largest request that is read. A larger one is
-// still passed on.
-const MaxBody = provider.MaxBody
-
-// Request is what the command asks of a provider.
-type Request struct {
-	// HTTP has the path that the provider should see, and all of the body.
-	HTTP  *http.Request
-	Route *provider.Route
-	// Call has no API unless the request is a model call. If its body could not be
-	// read, Unread says why.
-	provider.Call
-	Unread error
-}
-
-// Handler answers what comes to a gateway, from many goroutines at once.
+// Handler answers what comes to a gateway, from many goroutines at once. An address
+// is HOST:PORT in lower case.
 type Handler interface {
-	// Request answers a request that is meant for a provider.
+	// Request answers a request that is meant for another server.
 	Request(http.ResponseWriter, *Request)
-	// Link says what an MCP proxy below the command is to do with tool calls.
+	// Opens reports whether the gateway is to answer TLS in the place of the server at
+	// an address, and so read the requests.
+	Opens(address string) bool
+	// Dial connects to a server for a client whose requests the gateway does not read.
+	Dial(ctx context.Context, address string, why Reason) (net.Conn, error)
+	// Link says what an MCP proxy below the program is to do with tool calls.
 	Link() Link
 }
 
-// Serve runs cmd with a gateway to providers, as [child.Run] does. When it
-// returns, h is no longer in use.
+// Gateway serves one program.
 //
-// Every path of the gateway starts with a secret that only cmd's environment
-// holds, so that other users of the machine cannot use it.
-func Serve(cmd *exec.Cmd, providers provider.Environment, h Handler) (code int, err error) {
-	g, err := listen(providers, h)
-	if err != nil {
-		return 0, fmt.Errorf("start the gateway: %w", err)
+// It serves only requests that hold a secret from that program's environment, in their
+// path or as the proxy's password, so that other users of the machine cannot use it.
+type Gateway struct {
+	handler   Handler
+	providers provider.Environment
+	routes    []*provider.Route
+
+	address netip.AddrPort
+	secret  string
+	server  *http.Server
+	tunnels *tunnels
+	// open ends when the gateway closes.
+	open  context.Context
+	stop  context.CancelFunc
+	inUse sync.RWMutex // read-locked by each request
+
+	authority *authority
+	trustDir  string
+	// trusts says of each kind of client whether it takes the authority's certificates, and
+	// unchecked holds the addresses of servers whose own the gateway could not check.
+	trusts, unchecked sync.Map
+}
+
+// Listen starts a gateway. It stands in for the providers' addresses, and also for those by
+// which some recorded calls went, so that a replay needs no variable to be set.
+func Listen(providers provider.Environment, recorded []provider.Call, h Handler) (_ *Gateway, err error) {
+	g := &Gateway{handler: h, providers: providers, secret: rand.Text(), tunnels: newTunnels()}
+	g.routes = providers.ReplayRoutes(inDotEnv(), recorded)
+	if g.authority, err = newAuthority(); err != nil {
+		return nil, fmt.Errorf("start the gateway: %w", err)
 	}
-	defer g.close()
-	cmd.Env = append(cmd.Environ(), g.environment(os.Getenv)...)
-	return child.Run(cmd)
-}
-
-type gateway struct {
-	routes       []*provider.Route
-	handler      Handler
-	host, secret string
-	server       *http.Server
-	inUse        sync.RWMutex // read-locked by each request
-}
-
-func listen(providers provider.Environment, h Handler) (*gateway, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("start the gateway: %w", err)
 	}
-	g := &gateway{routes: providers.Routes(inDotEnv()), handler: h, host: listener.Addr().String(), secret: rand.Text()}
-	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute, ErrorLog: silent}
-	go g.server.Serve(listener) //nolint:errcheck // it ends with close
+	g.address = netip.MustParseAddrPort(listener.Addr().String())
+	g.open, g.stop = context.WithCancel(context.Background())
+	g.server = &http.Server{
+		Handler: http.HandlerFunc(g.serve), ErrorLog: silent,
+		BaseContext: func(net.Listener) context.Context { return g.open },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+	}
+	go g.server.Serve(listener)  //nolint:errcheck // it ends with Close
+	go g.server.Serve(g.tunnels) //nolint:errcheck // likewise
 	return g, nil
 }
 
-// silent is the log of the HTTP machinery. What goes wrong with a call is
-// recorded with the call.
+// connKey holds a request's connection in its context.
+type connKey struct{}
+
+// silent is the log of the HTTP machinery. What goes wrong with a request is recorded
+// with the request.
 var silent = log.New(io.Discard, "", 0)
 
-// close cuts off the calls that nobody waits for any more, and waits until
-// their handlers have returned.
-func (g *gateway) close() {
+// Address returns where g listens.
+func (g *Gateway) Address() netip.AddrPort { return g.address }
+
+// Close cuts off the requests that nobody waits for any more. When it returns, the
+// handler is no longer in use.
+func (g *Gateway) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
 	_ = g.server.Shutdown(ctx)
 	_ = g.server.Close()
+	g.stop()
 	g.inUse.Lock()
+	_ = os.RemoveAll(g.trustDir) // it holds no secret
 }
 
-// address returns what stands in for p's address. It ends as p's own does,
-// since some clients decide by the end whether to add /v1.
-func (g *gateway) address(p *provider.Route) string {
-	return "http://" + g.host + "/" + g.secret + "/" + p.Variable + p.Address.EscapedPath()
-}
-
-func (g *gateway) environment(getenv func(string) string) []string {
-	env := []string{"PATH=" + text.Join(string(os.PathListSeparator), getenv("PATH"), linkEntry(g.host, g.secret))}
-	for _, p := range g.routes {
-		env = append(env, p.Variable+"="+g.address(p))
+// Environ returns a program's environment with the variables that lead it to g.
+func (g *Gateway) Environ(environ []string) ([]string, error) {
+	getenv := Getenv(environ)
+	dir, err := os.MkdirTemp("", "traceforge-gateway-")
+	if err != nil {
+		return nil, fmt.Errorf("start the gateway: %w", err)
 	}
-	// A company's web proxy could not reach the gateway, and must not see its secret.
-	if slices.ContainsFunc([]string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"},
-		func(name string) bool { return getenv(name) != "" }) {
-		direct := text.Join(",", getenv("no_proxy"), getenv("NO_PROXY"), "127.0.0.1")
-		env = append(env, "no_proxy="+direct, "NO_PROXY="+direct)
+	g.trustDir = dir
+	added, err := writeTrust(dir, g.authority.pem(), getenv)
+	if err != nil {
+		return nil, fmt.Errorf("start the gateway: %w", err)
 	}
-	return env
+
+	host := g.address.String()
+	added = append(added, "PATH="+text.Join(string(os.PathListSeparator), getenv("PATH"), linkEntry(host, g.secret)))
+	for _, route := range g.routes {
+		added = append(added, route.Variable+"="+g.standIn(route))
+	}
+	// The user's own proxy, and the hosts that bypass it, now hold for the [Upstream].
+	proxy := (&url.URL{Scheme: "http", User: url.UserPassword(proxyUser, g.secret), Host: host}).String()
+	for _, variable := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
+		added = append(added, variable+"="+proxy)
+	}
+	added = append(added, "no_proxy=", "NO_PROXY=", "NODE_USE_ENV_PROXY=1")
+	return slices.Concat(environ, added), nil
 }
 
-func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	secret, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	if subtle.ConstantTimeCompare([]byte(secret), []byte(g.secret)) != 1 || !g.inUse.TryRLock() {
-		provider.Refuse(w, http.StatusForbidden, "this gateway serves only the command that it started")
-		return
+// standIn returns what stands in for a route's address. It ends as that does, since some
+// clients decide by the end whether to add /v1.
+func (g *Gateway) standIn(route *provider.Route) string {
+	return "http://" + g.address.String() + "/" + g.secret + "/" + route.Variable + route.Address.EscapedPath()
+}
+
+// Getenv returns [os.Getenv] for an environment that is given as [os.Environ] gives it.
+func Getenv(environ []string) func(string) string {
+	fold := func(name string) string { return name }
+	if os.PathSeparator == '\\' {
+		fold = strings.ToUpper
+	}
+	values := map[string]string{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		values[fold(name)] = value
+	}
+	return func(name string) string { return values[fold(name)] }
+}
+
+const proxyUser = "traceforge"
+
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
+	if !g.inUse.TryRLock() {
+		panic(http.ErrAbortHandler)
 	}
 	defer g.inUse.RUnlock()
 
-	name, _, _ := strings.Cut(path, "/")
-	for _, p := range g.routes {
-		if p.Variable == name && provider.IsUpgrade(r) {
-			provider.Refuse(w, http.StatusUpgradeRequired, "model calls are recorded over HTTP, and not over a WebSocket")
-			return
-		} else if p.Variable == name {
-			http.StripPrefix("/"+secret+"/"+name, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				g.handler.Request(w, read(r, p))
+	t, tunnelled := r.Context().Value(connKey{}).(*tunnel)
+	if tunnelled {
+		r.URL.Scheme, r.URL.Host = t.scheme, strings.TrimSuffix(t.address, ":"+defaultPorts[t.scheme])
+	}
+	switch {
+	case r.Method != http.MethodConnect && (r.URL.Host == "" || r.URL.Host == g.address.String()):
+		g.serveOwnPath(w, r)
+	case !tunnelled && !g.isSecret(proxyPassword(r)):
+		w.Header().Set("Proxy-Authenticate", `Basic realm="traceforge-mcp"`)
+		provider.Refuse(w, http.StatusProxyAuthRequired, notYours)
+	case r.Method == http.MethodConnect:
+		g.connect(w, r)
+	default:
+		g.handle(w, r.WithContext(context.WithValue(r.Context(), proxiedKey{}, true)), nil)
+	}
+}
+
+const notYours = "this gateway serves only the command that it started"
+
+func (g *Gateway) isSecret(given string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(g.secret)) == 1
+}
+
+func proxyPassword(r *http.Request) string {
+	_, password, _ := (&http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}).BasicAuth()
+	return password
+}
+
+// serveOwnPath serves a request to the gateway's own address: by a route, or from an MCP proxy.
+func (g *Gateway) serveOwnPath(w http.ResponseWriter, r *http.Request) {
+	secret, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if !g.isSecret(secret) {
+		provider.Refuse(w, http.StatusForbidden, notYours)
+		return
+	}
+	variable, _, _ := strings.Cut(path, "/")
+	for _, route := range g.routes {
+		if route.Variable == variable {
+			http.StripPrefix("/"+secret+"/"+variable, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				route.Aim(r)
+				g.handle(w, r, route)
 			})).ServeHTTP(w, r)
 			return
 		}
@@ -147,64 +220,20 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.handler.Link().serve(w, r)
 }
 
-// read takes in the body of a model call, and leaves it there to be sent on.
-func read(r *http.Request, p *provider.Route) *Request {
-	request := &Request{HTTP: r, Route: p}
-	call, isCall := provider.Recognize(r, p)
-	if !isCall {
-		return request
+// handle gives the handler a request that has its real server's address.
+func (g *Gateway) handle(w http.ResponseWriter, r *http.Request, route *provider.Route) {
+	toProvider := route != nil || g.providers.IsProvider(r.URL.Host)
+	if toProvider && provider.IsUpgrade(r) {
+		provider.Refuse(w, http.StatusUpgradeRequired, "model calls are recorded over HTTP, and not over a WebSocket")
+		return
 	}
-	body, err := readAll(r.Body, r.ContentLength)
-	if sent := body; err != nil {
-		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(sent), r.Body))
-	} else {
-		// GetBody lets the transport try again if the provider had closed an idle connection.
-		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(sent)), nil }
-		r.Body, _ = r.GetBody()
-		body, err = decompress(sent, r.Header.Get("Content-Encoding"))
-	}
-	if err == nil {
-		call.Request = string(body)
-	}
-	if err != nil || call.Fits() {
-		request.Call, request.Unread = call, err
-	}
-	return request
-}
-
-// readAll reads up to [MaxBody], with no copying if size is right.
-func readAll(r io.Reader, size int64) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), MaxBody)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(r, MaxBody+1))
-	if body.Len() > MaxBody {
-		err = fmt.Errorf("it is over the limit of %d MiB", MaxBody>>20)
-	}
-	return body.Bytes(), err
-}
-
-func decompress(body []byte, encoding string) ([]byte, error) {
-	switch strings.ToLower(encoding) {
-	case "", "identity":
-		return body, nil
-	case "gzip":
-		r, err := gzip.NewReader(bytes.NewReader(body))
-		if err != nil {
-			return nil, err
-		}
-		return readAll(r, 0)
-	case "zstd":
-		r, err := zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderMaxMemory(2*MaxBody))
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		return readAll(r, 0)
-	}
-	return nil, fmt.Errorf("its encoding %q is not gzip or zstd", text.Shorten(encoding, 40))
+	request := read(w, r, route)
+	request.ToProvider, request.gateway = toProvider, g
+	g.handler.Request(w, request)
 }
 
 // encode is for values of this package, none of which can fail.
 func encode(v any) string {
-	text, _ := json.Marshal(v, rawjson.Lenient)
+	text, _ := json.Marshal(v, rawjson.Lenient, json.Deterministic(true))
 	return string(text)
 }

@@ -34,7 +34,12 @@ type Link struct {
 type ToolCall struct {
 	Tool      string `json:"tool"`
 	Arguments string `json:"arguments"`
+	// Task marks a request about a task that a call has started. Tool is then its method.
+	Task bool `json:"task,omitzero"`
 }
+
+// AboutTask reports whether an MCP method is about a task.
+func AboutTask(method string) bool { return strings.HasPrefix(method, "tasks/") }
 
 // ToolAnswer holds the JSON text of a JSON-RPC result or error. With neither,
 // the call is to stay unanswered.

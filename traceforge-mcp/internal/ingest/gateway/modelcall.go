@@ -32,13 +32,12 @@ type modelCalls struct {
 type modelCall struct {
 	provider.Exchange
 	draft event.Draft
-	keys  *strings.Replacer
 }
 
 // modelCall passes on a call of a model. It is recorded once it is over, so that the
 // command waits for the provider alone.
 func (r *Recorder) modelCall(w http.ResponseWriter, request *Request) {
-	c := &modelCall{draft: r.draft(event.ModelCall), keys: r.Providers.WithoutKeys(request.HTTP.Header)}
+	c := &modelCall{draft: r.draft(event.ModelCall)}
 	c.Call = request.Call
 	if request.Unread != nil {
 		c.Missing = "the request was not recorded: " + request.Unread.Error()
@@ -47,7 +46,7 @@ func (r *Recorder) modelCall(w http.ResponseWriter, request *Request) {
 	if c.API == provider.Responses && gjson.Get(c.Request, "background").Bool() {
 		t.whole = func() { r.holdIfPending(c, t) }
 	}
-	defer func() { // also when pass panics to drop the connection
+	defer func() { // also when Pass panics to drop the connection
 		t.ended, t.abandoned = time.Now(), request.HTTP.Context().Err() != nil
 		if t.held {
 			return
@@ -62,7 +61,7 @@ func (r *Recorder) modelCall(w http.ResponseWriter, request *Request) {
 			return nil
 		})
 	}()
-	pass(w, request, t.through)
+	Pass(w, request, t.through(r.upstream))
 }
 
 // holdIfPending keeps a call that goes on in the background until a poll finds it over. That
@@ -82,7 +81,7 @@ func (r *Recorder) hold(id string, c *modelCall) {
 
 // watchPoll returns what a request that is no model call is to be passed through. If the
 // request finds that a call in the background is over, that call is recorded.
-func (r *Recorder) watchPoll(request *http.Request) wrapper {
+func (r *Recorder) watchPoll(request *http.Request) func(http.RoundTripper) http.RoundTripper {
 	id := provider.Polls(request)
 	if _, isPending := r.calls.pending.Load(id); !isPending {
 		return nil
@@ -134,10 +133,10 @@ func (r *Recorder) record(c *modelCall) {
 	d := c.draft
 	d.Provider, d.Content = c.Company(), c.Content()
 	if !gjson.Get(c.Response, "model").Exists() && !gjson.Get(c.Response, "modelVersion").Exists() {
-		d.Model = text.Clip(c.keys.Replace(c.Model()), event.MaxName)
+		d.Model = text.Clip(r.secrets.Remove(c.Model()), event.MaxName)
 	}
 	for _, field := range d.Content.Fields() {
-		if clean := c.keys.Replace(*field); clean != *field {
+		if clean := r.secrets.Remove(*field); clean != *field {
 			*field = clean
 			d.Redactions++
 		}

@@ -1,39 +1,63 @@
 package gateway
 
 import (
+	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
-	"sync"
+	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
-// Transport reaches the providers, through a web proxy if the environment names one.
-var Transport = sync.OnceValue(func() http.RoundTripper {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.MaxIdleConnsPerHost = t.MaxIdleConns
-	return t
-})
-
-// Pass hands r to its provider and the response back, as each piece comes. If
-// the response breaks off, it panics with [http.ErrAbortHandler].
-func Pass(w http.ResponseWriter, r *Request) { pass(w, r, nil) }
-
-// wrapper puts something between a request and the transport that sends it.
-type wrapper func(http.RoundTripper) http.RoundTripper
-
-// pass is Pass, through a wrapper if that is not nil.
-func pass(w http.ResponseWriter, r *Request, wrap wrapper) {
+// Pass sends r to its server by a transport, and hands the response back as each piece
+// comes. If that breaks off, or a server that is no provider's cannot be reached, it
+// panics with [http.ErrAbortHandler], which drops the program's connection too.
+func Pass(w http.ResponseWriter, r *Request, via http.RoundTripper) {
+	ctx, cancel := r.sending()
+	defer cancel()
 	proxy := httputil.ReverseProxy{
-		Transport: Transport(), FlushInterval: -1, ErrorLog: silent,
-		Rewrite: func(p *httputil.ProxyRequest) { r.Route.Aim(p.Out) },
+		Transport: via, FlushInterval: -1, ErrorLog: silent,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			// A reverse proxy distrusts these, which here are the program's own.
+			p.Out.URL.RawQuery = p.In.URL.RawQuery
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				if values := p.In.Header[name]; values != nil {
+					p.Out.Header[name] = values
+				}
+			}
+			if p.Out.Header.Get("Accept-Encoding") == "" { // or the transport would ask for gzip, and undo it
+				p.Out.Header.Set("Accept-Encoding", "identity")
+			}
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			provider.Refuse(w, http.StatusBadGateway, fmt.Sprintf("%s could not be reached: %v", r.Route.Host(), err))
+			if _, unchecked := errors.AsType[*tls.CertificateVerificationError](err); unchecked && r.route == nil {
+				// The program may know better how to check it, when it tries again.
+				r.gateway.unchecked.Store(Address(r.HTTP.URL), true)
+				panic(http.ErrAbortHandler)
+			}
+			if r.API == "" && r.route == nil {
+				panic(http.ErrAbortHandler) // a program tells a server that is down from one that answers
+			}
+			provider.Refuse(w, http.StatusBadGateway, fmt.Sprintf("%s could not be reached: %v", r.HTTP.URL.Host, err))
 		},
 	}
-	if wrap != nil {
-		proxy.Transport = wrap(proxy.Transport)
+	w.Header()["Content-Type"] = nil // so that none is guessed where the server gives none
+	proxy.ServeHTTP(w, r.HTTP.WithContext(ctx))
+}
+
+// linger is how long a request goes on after the program has hung up, since a program may
+// send one and not wait for the answer. A model is stopped at once, as it costs money.
+const linger = 500 * time.Millisecond
+
+// sending returns the context in which r is passed on.
+func (r *Request) sending() (context.Context, context.CancelFunc) {
+	if r.API != "" {
+		return context.WithCancel(r.HTTP.Context())
 	}
-	proxy.ServeHTTP(w, r.HTTP)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.HTTP.Context()))
+	context.AfterFunc(r.HTTP.Context(), func() { time.AfterFunc(linger, cancel) })
+	return ctx, cancel
 }

@@ -31,7 +31,7 @@ const (
 
 // rig is a recording gateway before a provider.
 type rig struct {
-	*gateway
+	*Gateway
 	t        testing.TB
 	recorder *Recorder
 	provider *httptest.Server
@@ -46,8 +46,8 @@ func newRig(t testing.TB, model http.HandlerFunc, filters ...ledger.Filter) *rig
 	})
 	require.NoError(t, err)
 	r.recorder = &Recorder{Store: storetest.New(t, filters...), Providers: providers, Warn: func(err error) { r.warnings <- err }}
-	r.recorder.done.TraceID = "trace"
-	r.gateway, err = listen(providers, r.recorder)
+	r.recorder.prepare("trace", nil)
+	r.Gateway, err = Listen(providers, nil, r.recorder)
 	require.NoError(t, err)
 	return r
 }
@@ -64,7 +64,7 @@ func (r *rig) post(url, body string, header ...string) *http.Response {
 	return response
 }
 
-func (r *rig) chatURL() string { return r.address(r.routes[1]) + "/chat/completions" }
+func (r *rig) chatURL() string { return r.standIn(r.routes[1]) + "/chat/completions" }
 
 // call returns the status and as much of the body as came.
 func (r *rig) call(url, body string, header ...string) (int, string, error) {
@@ -75,7 +75,7 @@ func (r *rig) call(url, body string, header ...string) (int, string, error) {
 }
 
 func (r *rig) stop() Recording {
-	r.close()
+	r.Close()
 	require.NoError(r.t, r.recorder.writes.Wait())
 	return r.recorder.done
 }
@@ -213,17 +213,17 @@ func TestACallThatCannotBeStoredIsReportedAndStillAnswered(t *testing.T) {
 	_, body, err := r.call(r.chatURL(), question)
 	require.NoError(t, err)
 	assert.JSONEq(t, plainReply, body)
-	assert.Equal(t, Recording{TraceID: "trace", Lost: 1}, r.stop())
+	assert.Equal(t, Recording{TraceID: "trace", Lost: 1, Untouched: map[string]Reason{}}, r.stop())
 	assert.ErrorIs(t, <-r.warnings, full)
 }
 
 func TestARequestOverTheLimitPassesWhole(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
 		size, _ := io.Copy(io.Discard, request.Body)
-		assert.EqualValues(t, MaxBody+100, size)
+		assert.EqualValues(t, provider.MaxBody+100, size)
 		_, _ = io.WriteString(w, plainReply)
 	})
-	_, body, err := r.call(r.chatURL(), strings.Repeat(" ", MaxBody+100))
+	_, body, err := r.call(r.chatURL(), strings.Repeat(" ", provider.MaxBody+100))
 	require.NoError(t, err)
 	assert.JSONEq(t, plainReply, body)
 	_, x := r.recorded()
@@ -231,36 +231,34 @@ func TestARequestOverTheLimitPassesWhole(t *testing.T) {
 	assert.Equal(t, 1, r.recorder.done.Lost)
 }
 
-func TestOtherRequestsPassUnrecorded(t *testing.T) {
+func TestOtherRequestsToAProviderAreNoModelCalls(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, request *http.Request) {
 		_, _ = io.WriteString(w, request.URL.EscapedPath())
 	})
 	for path, p := range map[string]*provider.Route{
 		"/v1/embeddings": r.routes[1], "/v1/threads/a%2Fb/messages": r.routes[1], "/v1/messages/count_tokens": r.routes[0],
 	} {
-		_, body, err := r.call(strings.TrimSuffix(r.address(p), "/v1")+path, "{}")
+		_, body, err := r.call(strings.TrimSuffix(r.standIn(p), "/v1")+path, "{}")
 		require.NoError(t, err)
 		assert.Equal(t, path, body)
 	}
-	assert.Equal(t, Recording{TraceID: "trace", Others: 3}, r.stop())
+	assert.Equal(t, Recording{TraceID: "trace", Requests: 3, Untouched: map[string]Reason{}}, r.stop())
 }
 
 func TestOnlyTheCommandCanUseTheGateway(t *testing.T) {
 	r := newRig(t, func(http.ResponseWriter, *http.Request) { t.Error("the provider was reached") })
 	defer r.stop()
 	for _, path := range []string{"/v1/chat/completions", "//openai/v1/chat/completions", "/" + r.secret[1:] + "/openai/v1/chat/completions", "/x/link"} {
-		status, _, _ := r.call("http://"+r.host+path, question)
+		status, _, _ := r.call("http://"+r.address.String()+path, question)
 		assert.Equal(t, http.StatusForbidden, status, path)
 	}
 }
 
 func TestAProxyFindsTheGatewayThroughPATH(t *testing.T) {
 	r := newRig(t, nil)
-	env := r.environment(func(name string) string {
-		return map[string]string{"PATH": "bin", "HTTP_PROXY": "web", "NO_PROXY": "lan"}[name]
-	})
-	assert.Contains(t, env, "no_proxy=lan,127.0.0.1")
-	path := strings.TrimPrefix(env[0], "PATH=")
+	env, err := r.Environ([]string{"PATH=bin"})
+	require.NoError(t, err)
+	path := Getenv(env)("PATH")
 	link, err := FindLink(t.Context(), path)
 	require.NoError(t, err)
 	assert.Equal(t, &Link{Home: r.recorder.Store.Dir(), TraceID: "trace"}, link)

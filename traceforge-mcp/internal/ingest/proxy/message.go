@@ -61,6 +61,13 @@ func (m *message) outcome() (event.Status, jsontext.Value) {
 	return event.OK, m.Result
 }
 
+// taskParams returns the parameters of a request about a task, less what says who asks.
+func taskParams(params jsontext.Value) string {
+	members := rawjson.Members(params)
+	members.Take("_meta")
+	return members.JSON()
+}
+
 // parseTraceparent returns the ids in a W3C traceparent, if it is valid.
 func parseTraceparent(header string) (traceID, spanID string, ok bool) {
 	parts := strings.Split(strings.ToLower(header), "-")

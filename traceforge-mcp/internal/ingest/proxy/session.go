@@ -19,6 +19,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 )
 
 // session turns the messages of one run into events. Its trace starts with the
@@ -31,6 +32,7 @@ type session struct {
 	started, closed bool
 	client, server  jsontext.Value       // as they introduce themselves
 	open            map[string][]request // by idKey, oldest first
+	working         map[string]bool      // the tasks that were last seen at work
 }
 
 // request is one from the client whose answer is of interest. The server's own
@@ -38,6 +40,7 @@ type session struct {
 type request struct {
 	method    string
 	call      event.Event // the Request, for a tool call
+	task      string      // the parameters of a request about a task
 	cancelled bool
 }
 
@@ -48,7 +51,7 @@ const (
 )
 
 func newSession(p *Proxy) *session {
-	s := &session{Proxy: p, traceID: uuid.NewString(), open: map[string][]request{}}
+	s := &session{Proxy: p, traceID: uuid.NewString(), open: map[string][]request{}, working: map[string]bool{}}
 	if p.Link != nil {
 		s.traceID, s.started = p.Link.TraceID, true
 	}
@@ -102,7 +105,7 @@ func (s *session) ask(m *message) error {
 		return nil
 	case "initialize":
 		s.client = params.Get("clientInfo")
-	case "server/discover", "tasks/get", "tasks/result":
+	case "server/discover":
 	case callTool:
 		d := s.requestDraft(m.ID, params)
 		if err := s.append(d); err != nil {
@@ -110,7 +113,10 @@ func (s *session) ask(m *message) error {
 		}
 		r.call = d.Event
 	default:
-		return nil
+		if !gateway.AboutTask(m.Method) {
+			return nil
+		}
+		r.task = taskParams(m.Params)
 	}
 	key := idKey(m.ID)
 	s.open[key] = append(slices.DeleteFunc(s.open[key], func(r request) bool { return r.cancelled }), r)
@@ -162,10 +168,13 @@ func (s *session) fromServer(line []byte) {
 			s.try(late)
 		case r.method == callTool:
 			s.finish(r, status, string(output))
-		case strings.HasPrefix(r.method, "tasks/"):
-			if rawjson.Members(output).Text("status") != "working" {
-				s.note(r.method, event.Content{Output: string(output)})
+		case gateway.AboutTask(r.method):
+			// A client may ask many times a second whether a task is still at work.
+			working := rawjson.Members(output).Text("status") == "working"
+			if !working || !s.working[r.task] {
+				s.note(r.method, event.Content{Input: r.task, Output: string(output)})
 			}
+			s.working[r.task] = working
 		default:
 			result := rawjson.Members(output)
 			if s.server = result.Get("serverInfo"); s.server == nil {

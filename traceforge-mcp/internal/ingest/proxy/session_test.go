@@ -120,8 +120,9 @@ func TestHowCallsEnd(t *testing.T) {
 		"task": {[]string{
 			call("1"), "<" + answer("1", `{"task":{"taskId":"a"}}`),
 			`{"id":2,"method":"tasks/get"}`, "<" + answer("2", `{"status":"working"}`),
-			`{"id":3,"method":"tasks/result"}`, ok("3"),
-		}, "incomplete, tasks/result"},
+			`{"id":3,"method":"tasks/get"}`, "<" + answer("3", `{"status":"working"}`),
+			`{"id":4,"method":"tasks/result"}`, ok("4"),
+		}, "incomplete, tasks/get, tasks/result"},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, outline(t, converse(t, c.lines...))) })
 	}

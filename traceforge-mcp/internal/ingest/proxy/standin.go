@@ -10,8 +10,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 )
 
-// standIn answers tool calls from the record of a run that is being replayed.
-// The server still says which tools it has, and never sees a call of one.
+// standIn answers tool calls, and requests about the tasks that they started, from the
+// record of a run that is being replayed. The server still says which tools it has, and
+// never sees a call of one.
 type standIn struct {
 	answer func(gateway.ToolCall) (gateway.ToolAnswer, error)
 }
@@ -21,7 +22,7 @@ func (s standIn) fromClient(line []byte) (answer []byte, forward bool) {
 	if err != nil {
 		return nil, !bytes.Contains(line, []byte(callTool)) // a less strict server would run it
 	}
-	if !slices.ContainsFunc(messages, func(m message) bool { return m.Method == callTool }) {
+	if !slices.ContainsFunc(messages, isRecorded) {
 		return nil, true
 	}
 	var responses []response
@@ -33,14 +34,20 @@ func (s standIn) fromClient(line []byte) (answer []byte, forward bool) {
 	return responseLine(responses, batch), false
 }
 
+func isRecorded(m message) bool { return m.Method == callTool || gateway.AboutTask(m.Method) }
+
 func (s standIn) respond(m message) response {
 	r := response{Version: "2.0", ID: m.ID}
-	if m.Method != callTool {
+	if !isRecorded(m) {
 		r.Error = internalError("in a replay, a batch that calls a tool can hold nothing else")
 		return r
 	}
 	params := rawjson.Members(m.Params)
-	switch answer, err := s.answer(gateway.ToolCall{Tool: params.Text("name"), Arguments: string(params.Get("arguments"))}); {
+	call := gateway.ToolCall{Tool: params.Text("name"), Arguments: string(params.Get("arguments"))}
+	if m.Method != callTool {
+		call = gateway.ToolCall{Tool: m.Method, Arguments: taskParams(m.Params), Task: true}
+	}
+	switch answer, err := s.answer(call); {
 	case err != nil:
 		r.Error = internalError("traceforge-mcp: " + err.Error())
 	case answer.Error != "":
