@@ -24,16 +24,15 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 )
 
 // OwnName is the sender's name of whoever holds the server's own token.
 const OwnName = "admin"
 
-const (
-	// prefix lets a scanner for secrets, or a person, know a named token.
-	prefix  = "tfk_"
-	maxName = 64
-)
+const maxName = 64
+
+func newToken() string { return redact.TokenPrefix + rand.Text() }
 
 // ErrUnknown is returned for a token that was never added, or has been revoked.
 var ErrUnknown = errors.New("the token is wrong, or has been revoked")
@@ -144,7 +143,7 @@ func (f Folder) Add(name string, role caller.Role) (token string, err error) {
 	if err := cmp.Or(err, os.MkdirAll(f.dir, 0o700)); err != nil {
 		return "", err
 	}
-	token = prefix + rand.Text()
+	token = newToken()
 	return token, atomicfile.WriteBytes(f.path(HashOf(token)), append(saved, '\n'))
 }
 

@@ -24,7 +24,7 @@ func TestOnlyAHashIsKept(t *testing.T) {
 
 	require.NoError(t, filepath.WalkDir(home, func(path string, _ fs.DirEntry, err error) error {
 		content, _ := os.ReadFile(path) // a folder has none
-		assert.NotContains(t, path+string(content), strings.TrimPrefix(made, prefix))
+		assert.NotContains(t, path+string(content), strings.TrimPrefix(made, "tfk_"))
 		return err
 	}))
 }

@@ -1,7 +1,6 @@
 package token
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 )
 
 // Variable is the environment variable that gives the server's own token.
@@ -25,8 +25,10 @@ const Variable = "TRACEFORGE_TOKEN"
 // be. No error quotes the token.
 func Own(home string) (token, path string, err error) {
 	if set := os.Getenv(Variable); set != "" {
-		token, err = parse(set, Variable)
-		return token, "", err
+		if token, err = parse(set, Variable); err != nil {
+			return "", "", err
+		}
+		return token, "", note(home, token)
 	}
 	path = filepath.Join(home, "token")
 	saved, err := os.ReadFile(path)
@@ -45,6 +47,16 @@ func Own(home string) (token, path string, err error) {
 	return token, path, nil
 }
 
+// note lets a hook that lacks the variable keep the token out of the store.
+func note(home, token string) error {
+	unlock, err := lock(home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return redact.NoteToken(home, token)
+}
+
 // createOwn makes the file, unless another server just has.
 func createOwn(path string) ([]byte, error) {
 	unlock, err := lock(filepath.Dir(path))
@@ -55,7 +67,7 @@ func createOwn(path string) ([]byte, error) {
 	if saved, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
 		return saved, err
 	}
-	token := []byte(rand.Text() + "\n")
+	token := []byte(newToken() + "\n")
 	return token, atomicfile.WriteBytes(path, token)
 }
 

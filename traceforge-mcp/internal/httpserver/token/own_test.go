@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 )
 
 func TestTokenIsMadeOnce(t *testing.T) {
@@ -54,4 +56,25 @@ func TestTokenAsPeopleSaveIt(t *testing.T) {
 	got, path, err := Own(home)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"from-the-environment", ""}, []string{got, path})
+}
+
+func TestEveryTokenIsKnownToTheRedactor(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv(Variable, "given-to-the-server-alone")
+	given, _, err := Own(home)
+	require.NoError(t, err)
+	t.Setenv(Variable, "")
+	require.NoError(t, os.WriteFile(filepath.Join(home, "token"), []byte("written-by-a-person\n"), 0o600))
+	written, _, err := Own(home)
+	require.NoError(t, err)
+	named, err := In(home).Add("ada", "read")
+	require.NoError(t, err)
+	elsewhere, _, err := Own(t.TempDir())
+	require.NoError(t, err)
+
+	clean, err := redact.Text(home)
+	require.NoError(t, err)
+	for _, token := range []string{given, written, named, named[len(redact.TokenPrefix):], elsewhere} {
+		assert.Equal(t, "[REDACTED:traceforge-token]", clean(token))
+	}
 }

@@ -114,6 +114,9 @@ func netrcPassword(text string, _, after int) (int, int, bool) {
 	start, end := after, after
 	for _, keyword := range [...]string{"", "login", "", "password", ""} {
 		start = len(text) - len(strings.TrimLeft(text[end:], " \t\r\n"))
+		if keyword != "" { // which may follow a line's number
+			start = len(text) - len(strings.TrimLeft(text[start:], digits+" \t:|→-"))
+		}
 		end = until(text, start, " \t\r\n\"'\\")
 		if keyword != "" && text[start:end] != keyword {
 			return start, start, false

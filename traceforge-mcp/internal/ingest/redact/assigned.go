@@ -47,7 +47,10 @@ type named struct {
 	edits    []edit
 	pair     pair
 	commands int // where the last line that was read as a command ends
+	reread   int // bytes in the values so far
 }
+
+const maxRereads = 4
 
 // take replaces the value, if it is a secret.
 func (n *named) take(v value, at int) int {
@@ -55,6 +58,22 @@ func (n *named) take(v value, at int) int {
 		n.edits = append(n.edits, v.edit)
 	}
 	return max(at, v.end-1)
+}
+
+// read takes the value of an assignment whose name has the given sensitivity.
+func (n *named) read(a assignment, s sensitivity) int {
+	if s == cookie {
+		edits, end := findCookies(n.text, a.from)
+		n.edits = append(n.edits, edits...)
+		return max(a.separator, end-1)
+	}
+	v := a.value(s)
+	// What is no secret may hold a name of its own. It is read again while that stays linear.
+	n.reread += v.end - a.separator
+	if !v.secret && s < credential && n.reread <= maxRereads*len(n.text) {
+		return a.separator
+	}
+	return n.take(v, a.separator)
 }
 
 // maxName is how far back from a separator its name is looked for.
@@ -66,7 +85,10 @@ func (n *named) assignment(at int) int {
 	for name != "" && isPadding(name[len(name)-1]) {
 		name = name[:len(name)-1]
 	}
-	s := n.classify(name)
+	s := n.classify(strings.TrimSuffix(name, " string")) // as Go declares one
+	if s < opaque && len(name) == len(padded) && n.text[at] == '=' && isParameter(n.text, at) {
+		s = opaque
+	}
 	role, stem := roleOf(name)
 	if s == harmless && role == unpaired || n.text[at] == '=' && padsBase64(n.text, at) {
 		return at
@@ -77,7 +99,13 @@ func (n *named) assignment(at int) int {
 		a.from++
 	}
 	if s != harmless {
-		return n.take(a.value(s), at)
+		if n.text[at] == ':' {
+			a.from = typeEnd(n.text, a.start())
+		}
+		at = n.read(a, s)
+		if role != pairName || s > opaque { // else it may be key: DB_PASSWORD
+			return at
+		}
 	}
 
 	// Whichever half of a pair comes second settles it.
@@ -88,13 +116,13 @@ func (n *named) assignment(at int) int {
 	}
 	if sign, s := n.pair.settle(); s != harmless {
 		a.nameEnd, a.separator, a.from, a.stated = sign.start, sign.start, sign.end, true
-		return n.take(a.value(s), at)
+		return max(at, n.read(a, s))
 	}
 	return at
 }
 
 // isPadding reports whether c may lie between a name and its = or :.
-func isPadding(c byte) bool { return c == ' ' || c == '\t' || isQuote(c) || c == '\\' || c == ']' }
+func isPadding(c byte) bool { return !isAlnum(c) && strings.IndexByte(" \t\"'`\\[]?+*|", c) >= 0 }
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
 
@@ -116,7 +144,7 @@ func (n *named) flag(at int) int {
 	end := skip(n.text, at, "-_")
 	if after := n.text[end:]; strings.HasPrefix(after, " ") && !strings.HasPrefix(after, " -") {
 		if s := n.classify(n.text[at:end]); s != harmless && (n.text[at+1] == '-' || s == credential) {
-			return n.take(assignment{text: n.text, nameEnd: end, separator: end, from: end + 1}.value(s), at)
+			return n.read(assignment{text: n.text, nameEnd: end, separator: end, from: end + 1}, s)
 		}
 	}
 	return end - 1
@@ -147,7 +175,8 @@ func (n *named) element(at int) int {
 // maxElement is how far the end of an element that holds others is looked for.
 const maxElement = 4096
 
-// tuple reads ('name', 'value'), as Python prints a list of headers or items.
+// tuple reads ('name', 'value'), as Python prints a list of headers or items, and as a
+// function is given a setting or its default.
 func (n *named) tuple(at int) int {
 	name := strings.TrimRight(n.text[max(0, at-maxName):at-1], `\`)
 	s := n.classify(name)
@@ -155,12 +184,28 @@ func (n *named) tuple(at int) int {
 		return at
 	}
 	opening := strings.TrimRight(name[:max(0, strings.LastIndexByte(name, n.text[at-1]))], `\b`)
-	before, ok := strings.CutSuffix(opening, "(")
-	if !ok || before != "" && isAlnum(before[len(before)-1]) {
-		return at // it is in a list, or is a function's argument
+	before, ok := strings.CutSuffix(strings.TrimRight(opening, " \t\r\n"), "(")
+	if !ok {
+		return at // it is in a list
 	}
-	v := assignment{text: n.text, nameEnd: at - 1, separator: at, from: at + 1}.value(s)
-	if !strings.HasPrefix(strings.TrimLeft(n.text[v.end:], `\"'`), ")") {
+	a := assignment{text: n.text, nameEnd: at - 1, separator: at, from: at + 1}
+	a.from = len(n.text) - len(strings.TrimPrefix(strings.TrimLeft(n.text[a.from:], " \t\r\n"), "default="))
+	if s == cookie {
+		return n.read(a, s)
+	}
+	isCall := before != "" && isAlnum(before[len(before)-1])
+	if _, quote := openingQuote(n.text, a.from); isCall && quote == "" {
+		return at
+	}
+	if isCall {
+		s = looked(name)
+	}
+	v := a.value(s)
+	rest := strings.TrimLeft(n.text[v.end:], `\"'`)
+	if isCall { // more may follow, but no further name
+		rest = strings.TrimLeft(rest, ", \t\r\n")
+		v.secret = v.secret && !isVariable(n.text[v.start:v.end]) && (rest == "" || !isQuote(rest[0]) || isRandom(n.text[v.start:v.end]))
+	} else if !strings.HasPrefix(rest, ")") {
 		v.secret = false
 	}
 	return n.take(v, at)

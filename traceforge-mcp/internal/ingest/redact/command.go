@@ -9,6 +9,8 @@ type option struct {
 	after string
 	// attached says that the value must follow the flag with no space.
 	attached bool
+	// cookies is the flag that takes cookies, if any.
+	cookies string
 }
 
 // programs gives the options that take a password under a name that does not
@@ -16,7 +18,7 @@ type option struct {
 var programs = func() map[string]option {
 	byName := map[string]option{}
 	for names, o := range map[string]option{
-		"curl":                         {flags: " -u -U --user --proxy-user ", after: ":"},
+		"curl":                         {flags: " -u -U --user --proxy-user ", after: ":", cookies: "-b"},
 		"http https xh":                {flags: " -a --auth ", after: ":"},
 		"lftp":                         {flags: " -u ", after: ","},
 		"smbclient rpcclient":          {flags: " -U --user ", after: "%"},
@@ -124,6 +126,10 @@ func findInCommand(text string, start int) (edits []edit, end int) {
 			for end < len(text) && !isBreak(text[end]) {
 				end++
 			}
+			if text[at:end] == c.option.cookies {
+				found, _ := findCookies(text[:min(end+maxElement, len(text))], end)
+				edits = append(edits, found...)
+			}
 			before := c.option
 			if value := c.flag(text[at:end]); value > 0 || c.option.attached && text[at:end] == "-p" && end < len(text) && isQuote(text[end]) && quote == 0 {
 				c.expects, end = true, min(at+max(value, 2), end)
@@ -149,17 +155,6 @@ func argument(text string, at int) (start, end int) {
 		end = min(closingQuote(text, opened, quote)+len(quote), len(text))
 	}
 	return at, end
-}
-
-// settingPassword matches the value in config set NAME VALUE, as npm, redis-cli
-// and aws take one.
-func settingPassword(text string, _, after int) (int, int, bool) {
-	name := until(text, after, " \t\r\n")
-	if builtInName(text[after:name]) != credential || !strings.HasPrefix(text[name:], " ") {
-		return name, name, false
-	}
-	start, end := argument(text, name+1)
-	return start, end, !isPlaceholder(text[start:end])
 }
 
 // isBreak reports whether c parts the words of a command.

@@ -14,7 +14,22 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// room is what a walk needs, and the next can use again.
+type room struct {
+	dec jsontext.Decoder
+	// names remembers the names of members that hold no secret, which come again and again.
+	names [512]judgedName
+}
+
+type judgedName struct {
+	by          *memo // which stands for the rules
+	hash        uint64
+	sensitivity sensitivity
+	role        role
+	stem        int // its length
+}
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
 
 // findInJSON finds the secrets in one or more JSON values, as far as they are
 // valid. It looks at each string as its reader will, with the escapes undone.
@@ -25,10 +40,10 @@ func (r *redactor) findInJSON(text string, nesting int) (edits []edit, valid boo
 		const standIn = "[{}"
 		w.text, w.shift = standIn+text[end:], end-len(standIn)
 	}
-	dec := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(dec)
-	dec.Reset(strings.NewReader(w.text), rawjson.Lenient)
-	for w.dec = dec; ; {
+	w.room = rooms.Get().(*room)
+	defer rooms.Put(w.room)
+	w.dec.Reset(strings.NewReader(w.text), rawjson.Lenient)
+	for {
 		if _, err := w.value(harmless); err != nil {
 			return append(known, shifted(w.edits, w.shift)...), errors.Is(err, io.EOF)
 		}
@@ -38,7 +53,7 @@ func (r *redactor) findInJSON(text string, nesting int) (edits []edit, valid boo
 // walk goes through the tokens of JSON text. The decoder limits how deep.
 type walk struct {
 	*redactor
-	dec     *jsontext.Decoder
+	*room
 	text    string
 	shift   int // how many bytes of the original text have been left out
 	nesting int
@@ -77,11 +92,35 @@ func (w *walk) value(s sensitivity) (item, error) {
 	return it, nil
 }
 
+// name reads the name of a member.
+func (w *walk) name() (item, judgedName, error) {
+	raw, err := w.dec.ReadValue()
+	if err != nil {
+		return item{}, judgedName{}, err
+	}
+	it := item{kind: '"', end: int(w.dec.InputOffset())}
+	it.start = it.end - len(raw)
+	it.text = unescape(w.text[it.start:it.end])
+	h := hash(it.text)
+	known := &w.names[h%uint64(len(w.names))]
+	if known.by == w.memo && known.hash == h {
+		return it, *known, nil
+	}
+	role, stem := roleOf(it.text)
+	judged := judgedName{w.memo, h, w.classify(it.text), role, len(stem)}
+	if found := w.find(it.text, w.nesting+1); len(found) > 0 {
+		w.replace(it, found...)
+	} else {
+		*known = judged
+	}
+	return it, judged, nil
+}
+
 func (w *walk) container(it item, s sensitivity) (item, error) {
 	_, err := w.dec.ReadToken()
 	it.start = int(w.dec.InputOffset()) - 1
 	if err == nil && it.kind == '{' {
-		err = w.members(&it)
+		err = w.members(&it, s)
 	} else if err == nil {
 		err = w.elements(s)
 	}
@@ -108,6 +147,9 @@ func (w *walk) replace(it item, edits ...edit) {
 func (w *walk) cover(it item, s sensitivity) {
 	switch {
 	case s == harmless || it.kind == 'n':
+	case it.kind == '"' && s == cookie:
+		edits, _ := findCookies(it.text, 0)
+		w.replace(it, edits...)
 	case it.kind == '"':
 		if s.covers(it.text) && (s != authorization || len(it.found) == 0) {
 			w.edits = append(w.edits, edit{it.start + 1, it.end - 1, marker("field")})
@@ -117,22 +159,28 @@ func (w *walk) cover(it item, s sensitivity) {
 	}
 }
 
-// members reads an object. If that only wraps a string, as OTLP's
-// {"stringValue": …} does, the string takes its place.
-func (w *walk) members(object *item) error {
+// members reads an object, whose name has the given sensitivity. If it only wraps a
+// string, as OTLP's {"stringValue": …} does, the string takes its place.
+func (w *walk) members(object *item, s sensitivity) error {
 	var p pair
+	var data item // if this is a Secret of Kubernetes
+	isSecret := false
 	for w.dec.PeekKind() == '"' {
-		name, err := w.value(harmless)
+		name, judged, err := w.name()
 		if err != nil {
 			return err
 		}
-		it, err := w.value(w.classify(name.text))
+		it, err := w.value(max(judged.sensitivity, s.inMember(name.text), p.expects(name.text)))
 		if err != nil {
 			return err
 		}
-		switch role, stem := roleOf(name.text); {
+		switch role, stem := judged.role, name.text[:judged.stem]; {
 		case name.text == "stringValue" && it.kind == '"':
 			*object = it
+		case name.text == "kind":
+			isSecret = it.text == "Secret"
+		case (name.text == "data" || name.text == "stringData") && it.kind == '{':
+			data = it
 		case name.text == "command":
 			w.command.next(it.text)
 		case role == pairName && it.kind == '"':
@@ -143,8 +191,23 @@ func (w *walk) members(object *item) error {
 			w.cover(p.settle())
 		}
 	}
+	if isSecret && data.end > 0 {
+		w.cover(data, listed)
+	}
 	w.command = command{}
 	return nil
+}
+
+// inMember returns what the name of an object says of the value of one of its members.
+func (s sensitivity) inMember(name string) sensitivity {
+	switch {
+	case s == harmless:
+	case name == "stringValue" || name == "arrayValue" || name == "values": // as OTLP wraps a value
+		return min(s, abbreviated)
+	case s == cookie && !isCookieAttribute(name), name == "value" || name == "default":
+		return max(min(s, qualified), opaque)
+	}
+	return harmless
 }
 
 // elements reads a list, whose name has the given sensitivity. A list may be a
@@ -159,6 +222,8 @@ func (w *walk) elements(s sensitivity) error {
 		own := s
 		if strings.HasPrefix(last.text, "--") { // a command line's flag
 			own = max(s, w.classify(last.text))
+		} else if last.text != "" && last.text == w.command.option.cookies {
+			own = cookie
 		}
 		before := len(w.edits)
 		it, err := w.value(own)

@@ -151,7 +151,7 @@ func TestFilesInBase64Stay(t *testing.T) {
 func TestAnyJumbleOfSyntaxKeepsJSONValid(t *testing.T) {
 	pieces := strings.Split("pin~password~Pwd~name~value~a1~é~curl~mysql~ -u~ -p~--~://~@~@tcp(~sqlplus ~machine ~with password '~"+
 		"=~:~;~,~ ~\n~\r~\\~\"~'~(~)~[~]~{~}~<pin>~</pin>~>~/~.0~|~b~;base64,", "~")
-	r := redactor{fields: []string{"pin"}, memo: new(memo)}
+	r := redactor{userRules: userRules{fields: []string{"pin"}}, memo: new(memo)}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
 		var jumble strings.Builder

@@ -12,24 +12,18 @@ type sensitivity int
 
 const (
 	harmless      sensitivity = iota
-	authorization             // a secret if it is an HTTP scheme and a credential
-	token                     // a secret if it is long and opaque
+	cookie                    // holds cookies, each a secret unless it is short or a word
+	authorization             // a secret if it is an HTTP scheme and a credential, or opaque
+	mixed                     // a secret if it is opaque and, unlike a hash or a UUID, in both cases
+	opaque                    // a secret if it is long and random
+	login                     // a secret if it is opaque, or a user and a password in base64
+	token                     // a secret if it is opaque, or long with a digit
+	qualified                 // a secret if it is one word that is no name, number or phrase
 	ambiguous                 // a secret if it is one word with a digit
 	abbreviated               // a secret unless it is a path, or very short
 	credential                // a secret unless it is a placeholder
 	listed                    // named by the user: a secret whatever it holds
 )
-
-// credentialNames are the endings of names, in lower case without separators,
-// by their last letter.
-var credentialNames = [256][]string{
-	'd': {"password", "passwd"},
-	'e': {"passphrase"},
-	'n': {"apitoken", "accesstoken", "authtoken", "bearertoken", "refreshtoken", "securitytoken", "sessiontoken"},
-	's': {"storepass", "keypass", "sshpass", "requirepass"},
-	't': {"secret"},
-	'y': {"apikey", "secretkey", "accesskey", "accountkey", "privatekey"},
-}
 
 func isSeparator(r rune) bool { return r == '_' || r == '-' || r == '.' || r == ' ' }
 
@@ -62,48 +56,6 @@ func (r *redactor) lists(text string) bool {
 		}
 	}
 	return false
-}
-
-func builtInName(text string) sensitivity {
-	if len(text) < 3 {
-		return harmless
-	}
-	last, penultimate := text[len(text)-1]|0x20, text[len(text)-2]|0x20
-	for _, name := range credentialNames[last] {
-		if name[len(name)-2] == penultimate {
-			if _, ok := ending(text, name); ok {
-				return credential
-			}
-		}
-	}
-	word := func(name string) (written string, ok bool) {
-		if name[len(name)-2] != penultimate {
-			return "", false
-		}
-		start, ok := ending(text, name)
-		return text[start:], ok && startsName(text, start)
-	}
-	switch last {
-	case 'd':
-		if _, ok := word("pwd"); ok {
-			return abbreviated
-		}
-	case 's': // PASS alone is what a test prints
-		if strings.HasSuffix(text, "_PASS") {
-			return abbreviated
-		} else if written, ok := word("pass"); ok && written != "PASS" {
-			return ambiguous
-		}
-	case 'n':
-		if _, ok := ending(text, "authorization"); ok {
-			return authorization
-		}
-		// Most names that end in "token" are cursors, but not in the environment.
-		if start, ok := ending(text, "token"); ok && (text[start:] == "TOKEN" || startsWord(text, start)) {
-			return token
-		}
-	}
-	return harmless
 }
 
 // ending reports whether text ends in name, apart from case and single
@@ -141,12 +93,24 @@ func (s sensitivity) covers(value string) bool {
 		isPath := strings.IndexAny(value, `/~.\`) == 0 || strings.Index(value, ":") == 1
 		return len(value) >= 4 && !isPath && !isPlaceholder(value)
 	case ambiguous:
-		return len(value) >= 6 && hasDigit(value) && !isDigit(value[0]) && !strings.Contains(value, " ") && !isPlaceholder(value)
+		return len(value) >= 6 && (hasDigit(value) && !isDigit(value[0]) || isRandom(value)) && isOneWord(value)
+	case qualified:
+		return isPasswordLike(value)
 	case token:
-		return len(value) >= 20 && skip(value, 0, "-_.~+/=:") == len(value) && hasDigit(value) && !strings.HasPrefix(value, "0x")
+		isLong := len(value) >= 20 && skip(value, 0, "-_.~+/=:") == len(value) && hasDigit(value)
+		return (isLong || isOpaque(value)) && !strings.HasPrefix(value, "0x")
+	case login:
+		return isOpaque(value) || isBasic(value)
+	case opaque:
+		return isOpaque(value)
+	case mixed:
+		return value != strings.ToLower(value) && isOpaque(value) && value != strings.ToUpper(value)
 	case authorization:
 		scheme, rest, _ := strings.Cut(value, " ")
-		return isScheme(scheme) && !isPlaceholder(rest) && !strings.Contains(rest, " ")
+		return isScheme(scheme) && !isPlaceholder(rest) && !strings.Contains(rest, " ") || isOpaque(rest) ||
+			isOpaque(value) && !strings.Contains(value, "%20")
+	case cookie:
+		return len(value) >= 6 && !isPhrase(value) && !isPlaceholder(value)
 	default:
 		return false
 	}
@@ -154,18 +118,4 @@ func (s sensitivity) covers(value string) bool {
 
 func isScheme(word string) bool {
 	return slices.ContainsFunc([]string{"Bearer", "Basic", "Token", "ApiKey", "Bot"}, func(s string) bool { return strings.EqualFold(s, word) })
-}
-
-// isPlaceholder reports whether value only stands for a secret, as do $TOKEN,
-// ${{ secrets.KEY }}, <password>, **** and our own marker.
-func isPlaceholder(value string) bool {
-	if strings.Trim(value, "*.…") == "" || strings.HasPrefix(value, markerStart) || value == "%s" {
-		return true
-	}
-	if variable, ok := strings.CutPrefix(value, "$"); ok {
-		named := variable == strings.ToUpper(variable) || !hasDigit(variable)
-		return strings.IndexAny(variable, "{(") == 0 || named && skip(variable, 0, "_") == len(variable)
-	}
-	ends := value[:1] + value[len(value)-1:]
-	return ends == "<>" || ends == "%%" || ends == "{}" && !strings.Contains(value, `"`)
 }

@@ -51,6 +51,14 @@ func (p *pair) value(it item, stem string) {
 	p.valued, p.item, p.valueStem = true, it, stem
 }
 
+// expects returns the sensitivity of a member that is the value of the name just seen.
+func (p *pair) expects(member string) sensitivity {
+	if p.sensitivity == harmless || p.sensitivity == listed || member != "value" || p.nameStem != "" {
+		return harmless
+	}
+	return min(p.sensitivity, abbreviated)
+}
+
 // settle returns the value and its sensitivity once both halves are known,
 // and then starts afresh. Until then it returns harmless.
 func (p *pair) settle() (it item, s sensitivity) {

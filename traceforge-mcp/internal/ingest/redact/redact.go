@@ -14,35 +14,83 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/settings"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
 // Filter returns the filter that redacts drafts for the store in dir: all of
 // their content, and the names of agent, tool, model, provider and tier. JSON
-// text stays valid, and every byte outside a secret stays as it was.
-func Filter(dir string) ledger.Filter {
-	load := settings.Watch(filepath.Join(dir, "secrets.json"), userFile.redactor)
-	builtIn := new(memo)
+// text stays valid, and every byte outside a secret stays as it was. Ids lose
+// only the store's own tokens.
+func Filter(dir string) func(*event.Draft) error {
+	current := watch(dir)
 	return func(d *event.Draft) error {
-		r, err := load()
-		if err != nil || r.off {
+		r, err := current()
+		if err != nil {
 			return err
 		}
-		r.memo = cmp.Or(r.memo, builtIn)
 		before := d.Redactions
-		for _, field := range append(d.Content.Fields(), &d.Agent, &d.Tool, &d.Model, &d.Provider, &d.Tier) {
-			if edits := r.find(*field, 0); len(edits) > 0 {
+		take := func(field *string, edits []edit) {
+			if len(edits) > 0 {
 				*field = apply(*field, edits)
 				d.Redactions += int64(len(edits))
 			}
+		}
+		for _, field := range append(d.Content.Fields(), &d.Agent, &d.Tool, &d.Model, &d.Provider, &d.Tier) {
+			take(field, r.find(*field, 0))
+		}
+		for _, id := range [...]*string{&d.TraceID, &d.SpanID, &d.ParentID, &d.CallID} {
+			take(id, merge(r.own.find(*id)))
 		}
 		if d.Redactions == before {
 			return nil
 		}
 		return d.Normalize() // a marker may be longer than its secret
+	}
+}
+
+// Text returns a function that redacts a text by the rules that the store in dir has
+// now. It keeps to those, so a later mistake in secrets.json lets nothing through.
+func Text(dir string) (func(string) string, error) {
+	r, err := watch(dir)()
+	if err != nil {
+		return nil, err
+	}
+	return func(text string) string { return apply(text, r.find(text, 0)) }, nil
+}
+
+// tokensAge is how long the store's tokens are not read again. One that is made in
+// between is known by its prefix.
+const tokensAge = time.Second
+
+// watch returns a function that gives the redactor of the store in dir as it is now.
+func watch(dir string) func() (*redactor, error) {
+	load := settings.Watch(filepath.Join(dir, "secrets.json"), userFile.rules)
+	var (
+		mu   sync.Mutex
+		last = &redactor{memo: new(memo)}
+		from *userRules // of which last was made
+		read time.Time
+	)
+	return func() (*redactor, error) {
+		user, err := load()
+		if err != nil {
+			return nil, err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		own, changed := last.own, false
+		if time.Since(read) > tokensAge {
+			own, changed = own.reread(dir)
+			read = time.Now()
+		}
+		if changed || user != from {
+			last, from = &redactor{userRules: *cmp.Or(user, new(userRules)), own: own, memo: new(memo)}, user
+		}
+		return last, nil
 	}
 }
 
@@ -53,16 +101,21 @@ type userFile struct {
 	Fields   []string `json:"fields"`
 }
 
-// redactor holds what the user has added to the built-in rules.
-type redactor struct {
+// userRules are what the user has added to the built-in rules.
+type userRules struct {
 	off      bool
 	patterns []*regexp.Regexp
 	fields   []string // in lower case, without separators
-	memo     *memo    // of these rules alone
 }
 
-func (f userFile) redactor() (redactor, error) {
-	r := redactor{off: f.Enabled != nil && !*f.Enabled, memo: new(memo)}
+type redactor struct {
+	userRules
+	own  ownTokens
+	memo *memo // of these rules and tokens alone
+}
+
+func (f userFile) rules() (*userRules, error) {
+	r := &userRules{off: f.Enabled != nil && !*f.Enabled}
 	for i, pattern := range f.Patterns {
 		// A pattern may be the very secret, so no message repeats it.
 		compiled, err := regexp.Compile(pattern)
@@ -112,6 +165,9 @@ func (r *redactor) search(text string, nesting int) []edit {
 	}
 	if c := trimmed[0]; nesting < maxNesting && (c == '{' || c == '[' || c == '"') {
 		edits, valid := r.findInJSON(text, nesting)
+		if r.off {
+			edits = slices.DeleteFunc(edits, func(e edit) bool { return e.with != tokenMarker })
+		}
 		if !valid { // it may be JSON that was cut off, or text that only starts like it
 			edits = append(edits, r.findInText(text)...)
 		}

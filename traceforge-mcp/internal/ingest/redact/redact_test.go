@@ -192,15 +192,16 @@ func TestNoFieldReachesTheStore(t *testing.T) {
 }
 
 func FuzzJSONStaysValid(f *testing.F) {
-	for _, rule := range rules {
+	for _, rule := range builtInRules() {
 		f.Add(`{"pin":[1],"a":"\ud83d ` + invented(rule.anchor, 40) + `\"x"}`)
 		f.Add(rule.anchor)
 	}
 	f.Add(`--password "a\" secret:='b\ x://a:b@c ` + pemLine("BEGIN"))
 	f.Add(`curl -su a:'b' -u"c:d" pin=A(b='c') ('pin', 1) name: pin value: 1 a=b;Pwd={c} <pin>1</pin> a:b@tcp(`)
 	f.Add(`{"value":[1],"key":"pin"},[["pin",7]],["mysql","-px"]`)
-	r, err := userFile{Patterns: []string{`x.?`, `7`}, Fields: []string{"pin"}}.redactor()
+	user, err := userFile{Patterns: []string{`x.?`, `7`}, Fields: []string{"pin"}}.rules()
 	require.NoError(f, err)
+	r := redactor{userRules: *user, memo: new(memo)}
 	valid := func(text string) bool {
 		return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	}
@@ -225,6 +226,7 @@ func BenchmarkFilter(b *testing.B) {
 		{"1MB_secrets", strings.Repeat(anthropicKey+"\n", 9000)},
 		{"1MB_image", `{"data":"` + invented("/9j/", 1<<20) + `"}`},
 		{"1MB_near_misses", strings.Repeat("secret=sk--eyJ--bearer_"+pemBegin+"x://", 25_000)},
+		{"1MB_names", strings.Repeat("a_key=", 170_000)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			filter := Filter(b.TempDir())

@@ -19,7 +19,12 @@ type value struct {
 	secret bool
 }
 
-func (a assignment) start() int { return len(a.text) - len(strings.TrimLeft(a.text[a.from:], " \t")) }
+func (a assignment) start() int {
+	if strings.HasPrefix(a.text[a.from:], "** ") { // as Markdown ends a name in bold
+		return a.from + len("** ")
+	}
+	return skipSpace(a.text, a.from)
+}
 
 // word returns the value, if it is a short one such as a name.
 func (a assignment) word() string {
@@ -30,7 +35,11 @@ func (a assignment) word() string {
 // value reads the value, which has a name of the given sensitivity.
 func (a assignment) value(s sensitivity) value {
 	text, start := a.text, a.start()
-	if opened, quote := openingQuote(text, start); quote != "" && !a.closesString(opened) {
+	opened, quote := openingQuote(text, start)
+	if strings.HasPrefix(text[start:], "`") && start > a.separator+1 {
+		opened, quote = start+1, "`"
+	}
+	if quote != "" && !a.closesString(opened) {
 		end := closingQuote(text, opened, quote)
 		return value{edit{opened, end, marker("field")}, s.covers(text[opened:end])}
 	}
@@ -43,15 +52,23 @@ func (a assignment) value(s sensitivity) value {
 		held := text[start:end]
 		return value{edit{start, end, with}, s.covers(held) && held != "null" && held != "None"}
 	}
+	isBlock := text[a.separator] == ':' && (strings.HasPrefix(text[start:], "|") || strings.HasPrefix(text[start:], ">")) // of YAML
+	if rest := strings.TrimLeft(text[start:], "|>-+\r"); isBlock && strings.HasPrefix(rest, "\n") {
+		start, end := indentedBlock(text, a.separator, len(text)-len(rest))
+		return value{edit{start, end, with}, s.covers(text[start:end]) && !strings.Contains(text[start:end], ": ")}
+	}
 	start, end, secret := a.bareValue(start, s)
 	return value{edit{start, end, with}, secret}
 }
+
+// stringPrefixes are what code puts before the quote of a string.
+var stringPrefixes = [...]string{"b", "u", "r", "@", "SecretStr(", "Field(default=", "Field(", "String::from(", "[]byte("}
 
 // openingQuote reads the quote that a string at start opens with, together with
 // the backslashes that escape it. It returns where the string's text begins.
 func openingQuote(text string, start int) (opened int, quote string) {
 	rest := text[start:]
-	for _, prefix := range [...]string{"b", "u", "r", "SecretStr("} { // as Python writes them
+	for _, prefix := range stringPrefixes {
 		if after, ok := strings.CutPrefix(rest, prefix); ok {
 			rest = after
 			break
@@ -105,9 +122,10 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 	text := a.text
 	end = until(text, start, stops+"&")
 	word := text[start:end]
-	if s == authorization && isScheme(word) && strings.HasPrefix(text[end:], " ") {
+	if s == authorization && strings.HasPrefix(text[end:], " ") && !isOpaque(word) {
 		start, end = end+1, until(text, end+1, stops)
-		return start, end, !isPlaceholder(text[start:end]) && !isPhrase(text[start:end])
+		held := text[start:end]
+		return start, end, isScheme(word) && !isPlaceholder(held) && !isPhrase(held) || isOpaque(held) && !strings.Contains(held, "=")
 	}
 
 	before := text[max(0, a.nameEnd-maxName):a.nameEnd]
@@ -131,7 +149,7 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 	upperName := a.nameEnd > 0 && isUpper(text[a.nameEnd-1])
 	switch {
 	case isCode || !s.covers(word):
-	case a.stated, tight && upperName, len(word) >= 6 && strings.ContainsAny(word, "0123456789!@#%^") && !isMember(word):
+	case isRandom(word) && !isMember(word), a.stated, tight && upperName, len(word) >= 6 && strings.ContainsAny(word, "0123456789!@#%^") && !isMember(word):
 		secret = true
 	case tight: // unless it is a function's argument
 		secret = !strings.HasSuffix(before, ", ") && next != ")" && (next != "," || strings.HasSuffix(before, ",")) && !isVariable(word)
@@ -186,7 +204,7 @@ func isMember(word string) bool {
 // variable, a type or a part of a sentence than a secret.
 func isVariable(word string) bool {
 	common := []string{"none", "null", "nil", "undefined", "true", "false", "string", "option", "argument", "parameter", "required", "instead"}
-	return slices.Contains(common, strings.ToLower(word)) || isMember(word) || builtInName(word) != harmless ||
+	return slices.Contains(common, strings.ToLower(word)) || isMember(word) || builtInName(word) > opaque && !isRandom(word) ||
 		strings.Contains(word, "_") && word == strings.ToUpper(word)
 }
 
