@@ -13,7 +13,6 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -87,14 +86,8 @@ func addPlayerFlags(cmd *cobra.Command) *playerFlags {
 // player returns the player for the store in dir.
 func (f *playerFlags) player(dir string) (p replay.Player, err error) {
 	p.Sandbox, p.PassOthers = f.sandbox, f.passOthers
-	filter := redact.Filter(dir)
-	if err := filter(new(event.Draft)); err != nil {
+	if p.Redact, err = redact.Text(dir); err != nil {
 		return p, err
-	}
-	p.Redact = func(s string) string {
-		d := event.Draft{Content: event.Content{Input: s}}
-		_ = filter(&d) // it redacts first, and then finds that d is no whole event
-		return d.Content.Input
 	}
 	if p.Ignore, err = replay.ParseIgnore(f.ignore); err != nil {
 		return p, err
