@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
 )
 
@@ -36,20 +35,15 @@ type quote struct {
 	known bool
 }
 
-func (r *Reader) newBill(f *dialect.Facts, e *event.Event) *bill {
-	b := &bill{labels: r.labelsOf(&f.Event), cost: f.Cost, stated: f.Stated}
-	if e.Priced && !f.Stated {
-		b.sealed = []quote{{r.labelsOf(e), e.Usage, e.Cost, true}}
+// newBill gives p its bill, if it is of a model call or says anything of a cost.
+func (p *report) newBill() {
+	if p.Kind == event.ModelCall || p.Usage.Total() > 0 || p.Stated || p.quoted != nil && p.Coding == nil {
+		p.bill = &bill{labels: labels{p.ModelName, p.Provider, p.Tier, p.Extras}, cost: p.Cost, stated: p.Stated}
 	}
-	return b
-}
-
-func (r *Reader) labelsOf(e *event.Event) labels {
-	l := labels{r.name(e.Model), r.name(e.Provider), r.name(e.Tier), slices.Clone(e.Extras)}
-	for i := range l.extras {
-		l.extras[i].Model = r.name(l.extras[i].Model)
+	if p.bill != nil && p.quoted != nil {
+		p.bill.sealed = []quote{*p.quoted}
 	}
-	return l
+	p.Cost, p.Priced = 0, false
 }
 
 // with returns b, completed by another report's bill. Either may be nil.

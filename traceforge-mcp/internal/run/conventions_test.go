@@ -82,7 +82,7 @@ func TestConventions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := readSpans(t, span{id: 1, end: 99}, span{id: 2, parent: 1, start: 1, end: 9, attributes: c.model, more: c.events},
 				span{id: 3, parent: 1, start: 10, end: 19, name: "find", attributes: c.tool})
-			assert.Equal(t, run.Story{Task: "Hi", Answer: "Hello", Session: "s", User: "u"}, r.Story)
+			assert.Equal(t, run.Story{Task: "Hi", Answer: "Hello", Session: "s", User: "u", Sessions: []string{"s"}, Users: []string{"u"}}, r.Story)
 			assert.Equal(t, run.Spend{Tokens: 110, InputTokens: 100, OutputTokens: 10, Cost: 350_000}, r.Spend)
 			calls := stepsOf(r, event.ToolCall)
 			require.Len(t, calls, 1)

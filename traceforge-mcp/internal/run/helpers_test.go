@@ -36,7 +36,8 @@ func seal(drafts []event.Draft) []event.Draft {
 	drafts = slices.Clone(drafts)
 	for i := range drafts {
 		d := &drafts[i]
-		if d.Seq = int64(i + 1); !d.Priced {
+		d.Seq, d.Time, d.Recorded = int64(i+1), d.Time.UTC(), at(3_600_000+i)
+		if !d.Priced {
 			d.Cost, d.Priced = price.Of(&d.Event)
 		}
 	}
@@ -57,11 +58,11 @@ func read(t testing.TB, drafts ...event.Draft) *run.Run {
 	t.Helper()
 	events := seal(drafts)
 	whole := readAs(run.Whole, events)
-	require.Equal(t, withoutContent(whole), readAs(run.Brief, events), "a brief reading")
+	requireBriefAgrees(t, whole, events)
 	for seed := range uint64(2) {
 		shuffle(events, seed)
 		require.Equal(t, whole, readAs(run.Whole, events), "in another order")
-		require.Equal(t, withoutContent(whole), readAs(run.Brief, events), "a brief reading in another order")
+		requireBriefAgrees(t, whole, events)
 	}
 	return whole
 }
@@ -70,18 +71,33 @@ func shuffle(drafts []event.Draft, seed uint64) {
 	rand.New(rand.NewPCG(seed, 1)).Shuffle(len(drafts), func(i, j int) { drafts[i], drafts[j] = drafts[j], drafts[i] })
 }
 
-func withoutContent(whole *run.Run) *run.Run {
-	brief := *whole
-	brief.Steps = slices.Clone(whole.Steps)
-	for i := range brief.Steps {
-		s := &brief.Steps[i]
-		s.Text, s.Input, s.Output, s.Requested, s.Error = "", "", "", "", ""
-		s.Action, s.Confidence, s.Person, s.Alternatives = "", "", "", nil
-		if s.Model != nil {
-			s.Model = &run.ModelCall{Provider: s.Model.Provider, ResponseID: s.Model.ResponseID}
+// requireBriefAgrees checks that a brief reading has the figures of a whole one, and
+// its steps once each is filled in from just the events that it needs.
+func requireBriefAgrees(t testing.TB, whole *run.Run, events []event.Draft) {
+	t.Helper()
+	brief := readAs(run.Brief, events)
+	require.Equal(t, whole.Figures, brief.Figures)
+	require.Equal(t, whole.Story, brief.Story)
+	require.Len(t, brief.Steps, len(whole.Steps))
+	var sum run.Counts
+	for i, want := range whole.Steps {
+		var contents run.Contents
+		needs := brief.Needs(i)
+		for _, d := range events {
+			if slices.Contains(needs, run.Source{TraceID: d.TraceID, Seq: d.Seq}) {
+				contents.Add(&d.Event, &d.Content)
+			}
+		}
+		got := brief.Filled(i, &contents)
+		if got.Model != nil && got.Model.Partial {
+			got.Model, want.Model = nil, nil
+		}
+		require.Equal(t, want, got, "a brief reading")
+		for _, row := range brief.SubtotalsOf(i) {
+			sum.Add(+1, row.Counts)
 		}
 	}
-	return &brief
+	require.Equal(t, whole.Counts, sum)
 }
 
 // readEach reads each trace as a run of its own, and returns the earliest first.

@@ -2,14 +2,16 @@ package run
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
 // ask is a tool call as a model's messages show it.
 type ask struct {
-	*mention
+	mention
 	turn int
 	// by is the model call in whose reply it is or, if early is set, in whose history.
 	by    *report
@@ -43,15 +45,15 @@ func infer(steps []*report) []*report {
 		prompted: map[fingerprint]map[fingerprint]bool{},
 		before:   map[*report][]*report{}, after: map[*report][]*report{},
 	}
-	hasPrompts := slices.ContainsFunc(steps, func(p *report) bool { return p.Kind == event.Prompt })
+	hasPrompts := slices.ContainsFunc(steps, func(p *report) bool { return p.Kind == event.Prompt && !p.Inferred })
 	// Without an agent around it, the first call's history is that of other traces.
-	ownHistory := slices.ContainsFunc(steps, func(p *report) bool { return p.isAgent })
+	ownHistory := slices.ContainsFunc(steps, func(p *report) bool { return p.IsAgent })
 	for _, p := range steps {
 		if p.Kind != event.ModelCall {
 			continue
 		}
 		if p.talk != nil {
-			n.readHistory(p, ownHistory, !hasPrompts && !p.delegated)
+			n.readHistory(p, ownHistory, !hasPrompts && !p.inTool)
 			n.readReply(p)
 		}
 		ownHistory = true
@@ -60,6 +62,9 @@ func infer(steps []*report) []*report {
 	n.matchAsks(tools)
 	n.groupParallel(tools)
 	for _, a := range n.asks {
+		if a.result == nil && (!a.matched || a.by.talk.sent != nil) {
+			a.by.awaited = true
+		}
 		if !a.matched {
 			n.addToolCall(a)
 		}
@@ -93,13 +98,13 @@ func (n *inference) readHistory(call *report, own, withPrompts bool) {
 		n.recall(calls, call)
 	}
 	answered, results := fingerprintOfAll(last), 0
-	for i := range since {
-		switch m := &since[i]; {
+	for _, m := range since {
+		switch {
 		case m.is == toolResult:
 			if m.key() == "" && results < len(calls) { // so only its place says whose it is
 				m.CallID, m.Tool = calls[results].CallID, calls[results].Tool
 			}
-			n.answer(m, call)
+			n.answer(&m, call)
 			results++
 		case m.is == userText && withPrompts && !n.prompted[answered][m.print]:
 			if n.prompted[answered] == nil {
@@ -107,9 +112,8 @@ func (n *inference) readHistory(call *report, own, withPrompts bool) {
 			}
 			n.prompted[answered][m.print] = true
 			prompt := inferred(event.Prompt, call)
-			if n.before[call] = append(n.before[call], prompt); prompt.content != nil {
-				prompt.Text = m.Text
-			}
+			prompt.origin.texts[textField] = m.place
+			n.before[call] = append(n.before[call], prompt)
 		}
 	}
 }
@@ -138,7 +142,7 @@ func (n *inference) recall(calls []mention, by *report) {
 		}
 	}
 	for _, m := range unknown {
-		n.add(&ask{mention: &m, turn: turn, by: by, early: true})
+		n.add(&ask{mention: m, turn: turn, by: by, early: true})
 	}
 }
 
@@ -150,7 +154,7 @@ func (n *inference) readReply(call *report) {
 	for i, m := range call.talk.said {
 		switch m.is {
 		case toolCall:
-			n.add(&ask{mention: &call.talk.said[i], turn: n.turns, by: call})
+			n.add(&ask{mention: m, turn: n.turns, by: call})
 		case toolResult: // of a tool that the provider ran
 			n.answer(&call.talk.said[i], call)
 		}
@@ -178,32 +182,38 @@ func (n *inference) answer(result *mention, call *report) {
 // matchAsks finds the reported call for each ask, by ever weaker evidence.
 func (n *inference) matchAsks(tools []*report) {
 	type key struct {
-		name      string
+		id, name  string
 		arguments fingerprint
 	}
-	none := fingerprintOf("{}")
-	for pass, keyOf := range []func(id, name string, arguments fingerprint) key{
-		func(id, _ string, _ fingerprint) key { return key{name: id} },
-		func(_, name string, arguments fingerprint) key { return key{name, arguments} },
-		func(_, name string, _ fingerprint) key { return key{name: name} },
-		func(_, _ string, arguments fingerprint) key { return key{arguments: arguments} },
+	uses := map[string]int{}
+	for _, a := range n.asks {
+		uses[a.CallID]++
+	}
+	noArguments := key{arguments: fingerprintOf("{}")}
+	for _, keyOf := range []func(key) key{
+		func(k key) key { return k },
+		func(k key) key { return key{id: k.id} },
+		func(k key) key { return key{name: k.name, arguments: k.arguments} },
+		func(k key) key { return key{name: k.name} },
+		func(k key) key { return key{arguments: k.arguments} },
 	} {
 		waiting := map[key][]*report{}
 		for _, p := range tools {
-			if k := keyOf(p.CallID, p.Name, p.arguments); p.Turn == 0 && k != (key{}) && k != (key{arguments: none}) {
+			if k := keyOf(key{p.CallID, p.Name, p.arguments}); p.Turn == 0 && k != (key{}) && k != noArguments {
 				waiting[k] = append(waiting[k], p)
 			}
 		}
 		for _, a := range n.asks {
-			k := keyOf(a.CallID, a.Tool, a.print)
+			k := keyOf(key{a.CallID, a.Tool, a.print})
 			calls := waiting[k]
 			if a.matched || len(calls) == 0 {
 				continue
 			}
-			for pass > 0 && len(calls) > 0 && !a.early && a.by.timed && calls[0].Time.Before(a.by.Time) {
+			sure := k.id != "" && uses[k.id] == 1 // whatever the clocks say
+			for !sure && len(calls) > 0 && a.follows(calls[0]) {
 				calls = calls[1:]
 			}
-			if len(calls) > 0 && (pass == 0 || a.shownTo == nil || !a.shownTo.timed || !calls[0].timed || !calls[0].Time.After(a.shownTo.end())) {
+			if len(calls) > 0 && (sure || !a.precedes(calls[0])) {
 				a.matched = true
 				calls[0].complete(a)
 				calls = calls[1:]
@@ -213,29 +223,35 @@ func (n *inference) matchAsks(tools []*report) {
 	}
 }
 
+// follows reports whether the ask was made after a call began.
+func (a *ask) follows(call *report) bool {
+	return !a.early && a.by.Timed && call.Time.Before(a.by.Time)
+}
+
+// precedes reports whether the ask had been answered before a call began.
+func (a *ask) precedes(call *report) bool {
+	return a.shownTo != nil && a.shownTo.Timed && call.Timed && call.Time.After(a.shownTo.end())
+}
+
 // complete adds to a tool call what the model's messages show of it.
 func (p *report) complete(a *ask) {
 	p.Turn, p.Name, p.CallID = a.turn, cmp.Or(p.Name, a.Tool), cmp.Or(p.CallID, a.CallID)
-	failed := a.result != nil && a.result.failed && (p.Status == "" || p.Status == event.OK)
-	if failed {
-		p.Status = event.Error
-	} else if a.result != nil && (p.Inferred || p.timed) {
-		p.Status = cmp.Or(p.Status, event.OK)
+	p.nameFromContent = p.nameFromContent && p.Name != a.Tool
+	texts := &p.origin.texts
+	switch {
+	case p.arguments == 0, p.Form != dialect.Sealed && a.structured && !p.structured:
+		texts[inputField] = a.place
+	case p.structured && a.structured && p.arguments != a.print:
+		texts[requestedField] = cmp.Or(texts[requestedField], a.place)
 	}
-	if p.content == nil {
+	if a.result == nil {
 		return
 	}
-	switch {
-	case p.arguments == 0, p.telemetry && a.structured && !p.structured:
-		p.Input = a.Text
-	case p.structured && a.structured && p.arguments != a.print:
-		p.Requested = cmp.Or(p.Requested, a.Text)
-	}
-	if a.result != nil {
-		p.Output = cmp.Or(p.Output, a.result.Text)
-	}
-	if failed {
-		p.Error = a.result.Text
+	texts[outputField] = cmp.Or(texts[outputField], a.result.place)
+	if a.result.failed && (p.Status == "" || p.Status == event.OK) && a.shownTo.standing <= p.standing {
+		p.Status, texts[errorField] = event.Error, a.result.place
+	} else if p.Inferred || p.Timed {
+		p.Status = cmp.Or(p.Status, event.OK)
 	}
 }
 
@@ -244,7 +260,7 @@ func (p *report) complete(a *ask) {
 func (n *inference) groupParallel(tools []*report) {
 	longest := map[*report]*report{} // in each call or agent
 	for _, p := range tools {
-		if p.Turn != 0 || !p.timed {
+		if p.Turn != 0 || !p.Timed {
 			continue
 		}
 		other := longest[p.call]
@@ -263,7 +279,9 @@ func (n *inference) groupParallel(tools []*report) {
 
 func (n *inference) addToolCall(a *ask) {
 	p := inferred(event.ToolCall, a.by)
-	if p.complete(a); a.shownTo != nil && a.shownTo != a.by {
+	p.standing = math.MaxInt // so that any sender may give its result
+	p.complete(a)
+	if a.shownTo != nil && a.shownTo != a.by {
 		p.Sources = append(p.Sources, a.shownTo.chiefSources()...)
 	}
 	if a.early {
@@ -279,11 +297,11 @@ func (p *report) chiefSources() []Source { return slices.Clip(p.Sources[:min(len
 
 // inferred returns a step that was seen in the messages of a model call.
 func inferred(kind event.Kind, call *report) *report {
-	p := &report{outline: outline{
-		Kind: kind, Inferred: true, Agent: call.Agent, Time: call.Time, ParentID: call.ParentID, Sources: call.chiefSources(),
-	}}
-	if call.content != nil {
-		p.content = new(content)
+	p := new(report)
+	p.Step = Step{
+		Kind: kind, Inferred: true, Agent: call.Agent, Sender: call.Sender, Delegated: call.Delegated,
+		Time: call.Time, Undated: call.Undated, ParentID: call.ParentID, Sources: call.chiefSources(),
 	}
+	p.agentFromContent, p.dateless = call.agentFromContent, call.dateless
 	return p
 }

@@ -89,8 +89,11 @@ func TestPromptsAreInferredOnce(t *testing.T) {
 		call(4, question+","+answer+","+yes, answer), call(5, question+","+answer+","+yes+","+answer+","+yes, answer))
 	assert.EqualValues(t, 3, r.Prompts)
 
-	r = readSpans(t, call(2, question, answer), call(3, question+","+answer+`,{"role":"user","content":"Observation: dry"}`, answer))
-	assert.EqualValues(t, 1, r.Prompts)
+	const observed = `,{"role":"user","content":"Observation: dry"}`
+	const acts = `{"role":"assistant","content":"Thought: I must look.\nAction: sky\nAction Input: A"}`
+	assert.EqualValues(t, 1, readSpans(t, call(2, question, acts), call(3, question+","+acts+observed, answer)).Prompts)
+	assert.EqualValues(t, 2, readSpans(t, call(2, question, answer), call(3, question+","+answer+observed, answer)).Prompts)
+	assert.EqualValues(t, 1, readSpans(t, call(2, observed[1:], answer)).Prompts)
 }
 
 func TestParallelCallsShareATurn(t *testing.T) {

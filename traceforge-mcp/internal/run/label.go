@@ -13,11 +13,17 @@ import (
 // span, a log record and a call that a gateway saw. A log record stays a note.
 func Label(d *event.Draft) {
 	f := coding.Read(&d.Event, &d.Content, nil)
-	d.Agent = id(cmp.Or(f.Agent, f.Service, d.Agent))
+	declared := func(name string) string { // a name taken from content is not sealed
+		if name == f.StandIn {
+			return ""
+		}
+		return id(name)
+	}
+	d.Agent = cmp.Or(declared(f.Agent), id(f.Service), d.Agent)
 	d.Usage, d.Cost, d.Priced, d.Stated = f.Usage, f.Cost, f.Priced, f.Stated
 	d.Extras = f.Extras
 	if f.Kind == event.ModelCall || f.Usage.Total() > 0 {
-		d.Model, d.Provider, d.Tier = id(f.Model), id(f.Provider), id(f.Tier)
+		d.Model, d.Provider, d.Tier = id(f.ModelName), id(f.Provider), id(f.Tier)
 	}
 	if d.SpanID == "" {
 		d.TraceID = cmp.Or(f.TraceID, d.TraceID) // a log record may be about another trace
@@ -27,7 +33,7 @@ func Label(d *event.Draft) {
 	if f.Adds {
 		d.Kind = event.Span
 	} else if f.Kind == event.ToolCall {
-		d.Tool, d.CallID = id(f.Tool), id(f.CallID)
+		d.Tool, d.CallID = declared(f.Tool), id(f.CallID)
 	}
 	d.Root = f.ParentID == "" || f.ParentID == f.SpanID
 	if d.Root && f.Form == dialect.Span && f.Phase != event.Request {

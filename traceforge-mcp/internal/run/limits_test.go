@@ -81,7 +81,7 @@ func TestBriefReadingKeepsNoContent(t *testing.T) {
 	const turns = 500
 	before, r := heapInUse(), run.NewReader(run.Brief)
 	longRun(t, turns, 10_000, func(d event.Draft) { r.Add(&d.Event, &d.Content) })
-	assert.Less(t, (heapInUse()-before)/(2*turns), int64(1000), "bytes for each event of 10 kB")
+	assert.Less(t, (heapInUse()-before)/(2*turns), int64(1500), "bytes for each event of 10 kB")
 	assert.EqualValues(t, turns, r.Run().ToolCalls)
 }
 

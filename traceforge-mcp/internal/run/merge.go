@@ -11,6 +11,13 @@ import (
 // merge returns one report for each step, in chronological order.
 func merge(t *tree, reports []*report) []*report {
 	match(t, reports)
+	for _, p := range reports {
+		if p.Kind == event.ModelCall {
+			p.origin.call = p.ownMessages()
+		}
+	}
+	linkHistories(reports)
+
 	followers := map[*report][]*report{}
 	var steps []*report
 	for _, p := range reports {
@@ -20,27 +27,55 @@ func merge(t *tree, reports []*report) []*report {
 			followers[leader] = append(followers[leader], p)
 		}
 	}
-	for leader, others := range followers {
-		leader.absorb(others)
+	for _, p := range steps {
+		if others := followers[p]; others != nil {
+			p.absorb(others)
+		} else {
+			p.Sources = []Source{p.Source}
+		}
+		if call := p.origin.call; call != nil && p.talk != nil {
+			call.replied = p.talk.replied
+			for _, part := range p.talk.said {
+				call.said = append(call.said, part.place)
+			}
+		}
 	}
-	completeHistories(steps)
 	return steps
 }
 
-// completeHistories gives a call that holds only its latest turn all before it.
-func completeHistories(steps []*report) {
-	previous := map[*report]*ModelCall{} // by parent
-	for _, p := range steps {
-		if !p.continues || p.Model == nil {
-			continue
+// ownMessages returns the origin of a model call that has no other report than p.
+func (p *report) ownMessages() *callOrigin {
+	return &callOrigin{history: []place{{p.origin.report, messagesField}}, asked: []int32{p.origin.report}}
+}
+
+// linkHistories gives each model call of a logged conversation all that came before it.
+func linkHistories(reports []*report) {
+	type conversation struct {
+		last *callOrigin
+		// since has what the next call is sent, beyond what the last was.
+		since []place
+	}
+	all := map[string]conversation{} // by the id of its span
+	for _, p := range reports {
+		id := p.ParentID
+		if p.IsAgent {
+			id = p.SpanID
 		}
-		if before := previous[p.parent]; before != nil {
-			p.Model.Messages = append(before.Messages, p.Model.Messages...) // the calls share one array
-			if before.Messages = slices.Clip(before.Messages); p.Model.Tools == nil {
-				p.Model.Tools = before.Tools
+		switch c, call := all[id], p.origin.call; {
+		case !p.Continues || p.copyOf != nil:
+		case call == nil:
+			c.since = append(c.since, place{p.origin.report, messagesField})
+			all[id] = c
+		case p.Logged:
+			call.previous, call.history = c.last, c.since
+			if c.last == nil && len(c.since) > 0 {
+				call.asked = append(call.asked, c.since[0].report) // the log's own record has its tools
 			}
+			all[id] = conversation{call, []place{{p.origin.report, replyField}}}
+		default: // a span, which has its latest turn itself
+			call.previous = c.last
+			all[id] = conversation{call, nil}
 		}
-		previous[p.parent] = p.Model
 	}
 }
 
@@ -53,40 +88,45 @@ func (p *report) absorb(others []*report) {
 	first := *p
 	all := append([]*report{&first}, others...)
 	pieces := gather(all)
-	began, ended := p.Time, all[len(all)-1].Time
-	slices.SortStableFunc(all, func(a, b *report) int { return cmp.Compare(b.worth(), a.worth()) })
+	ended := all[len(all)-1].Time
+	slices.SortStableFunc(all, func(a, b *report) int {
+		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(b.worth(), a.worth()))
+	})
 
 	best := all[0]
-	p.outline, p.content, p.bill, p.talk = best.outline, best.content, nil, nil
-	p.arguments, p.structured, p.timed, p.isAgent, p.summary = best.arguments, best.structured, best.timed, best.isAgent, best.summary
-	if p.Sources, p.Time = nil, began; best.Model != nil {
-		p.Model = new(ModelCall)
+	p.Report, p.traits, p.counted, p.origin = best.Report, best.traits, best.counted, best.origin
+	p.Time, p.spans, p.bill, p.talk = first.Time, 0, nil, nil
+	if call := best.origin.call; call != nil {
+		p.origin.call = &callOrigin{previous: call.previous}
 	}
 	for _, q := range all {
-		p.Sources = append(p.Sources, q.Sources...)
-		if q.copyOf == nil || !q.request {
+		p.Sources, p.spans = append(p.Sources, q.Source), p.spans+q.spans
+		if q.copyOf == nil || !q.request() {
 			p.fillFrom(q)
 		}
 	}
 	p.Sources = distinct(p.Sources)
-	if pieces != nil && p.Model != nil {
-		p.fillModel(pieces)
+	if p.origin.call != nil && pieces != nil {
+		p.fillMessages(pieces)
 	}
-	if p.Duration == 0 && first.request && !p.timed && p.Status != "" {
-		p.Duration = ended.Sub(began)
+	if p.Kind == event.ModelCall && p.bill == nil {
+		p.bill = best.bill
+	}
+	if p.Duration == 0 && first.request() && !p.Timed && p.Status != "" && !first.Undated && !p.Undated {
+		p.Duration = ended.Sub(p.Time)
 	}
 }
 
-// worth is higher for the report that is to be believed before another.
+// worth is higher for the report that is to be believed before another of its sender's.
 func (p *report) worth() int {
-	worth := p.rank * 8
-	if !p.adds {
+	worth := p.Rank * 8
+	if !p.Adds {
 		worth += 4
 	}
 	if p.copyOf == nil && p.Kind != event.Span {
 		worth += 2
 	}
-	if p.copyOf == nil && !p.request {
+	if p.copyOf == nil && !p.request() {
 		worth++
 	}
 	return worth
@@ -102,48 +142,54 @@ func distinct(sources []Source) []Source {
 	})
 }
 
-// fillFrom adds what q says to the step, where that is silent or says less.
+// fillFrom adds what q says to the step, where that is silent or says less. A later
+// sender's report only ever fills a silence.
 func (p *report) fillFrom(q *report) {
-	graver := p.Status == "" || gravity[q.Status] > gravity[p.Status]
-	fuller := q.arguments != 0 && (p.arguments == 0 || q.structured && !p.structured)
-	if p.content != nil {
-		p.fillContent(q, graver, fuller)
-	}
+	own := q.standing == p.standing
+	graver := p.Status == "" || own && gravity[q.Status] > gravity[p.Status]
+	fuller := q.arguments != 0 && (p.arguments == 0 || own && q.structured && !p.structured)
+	p.fillTexts(q, graver, fuller)
 	if graver {
 		p.Status = q.Status
 	}
 	if fuller {
 		p.arguments, p.structured = q.arguments, q.structured
 	}
-	p.Name, p.Duration = cmp.Or(p.Name, q.Name), cmp.Or(p.Duration, q.Duration)
+	if p.Name == "" || p.Name == q.Name && !q.nameFromContent {
+		p.Name, p.nameFromContent = q.Name, q.nameFromContent
+	}
+	p.Duration, p.Delegated = cmp.Or(p.Duration, q.Duration), p.Delegated || own && q.Delegated
 	p.SpanID, p.ParentID, p.CallID = cmp.Or(p.SpanID, q.SpanID), cmp.Or(p.ParentID, q.ParentID), cmp.Or(p.CallID, q.CallID)
-	p.Usage, p.bill = chat.Fuller(p.Usage, q.Usage), p.bill.with(q.bill)
-	if p.Model != nil && q.Model != nil && !q.piece {
-		p.fillModel(q)
+	p.Provider, p.ResponseID = cmp.Or(p.Provider, q.Provider), cmp.Or(p.ResponseID, q.ResponseID)
+	if own || p.bill == nil || p.Usage.Total() == 0 && !p.bill.stated {
+		p.Usage, p.bill = chat.Fuller(p.Usage, q.Usage), p.bill.with(q.bill)
+	}
+	if p.origin.call != nil && q.origin.call != nil && !q.Piece {
+		p.fillMessages(q)
 	}
 }
 
-// fillContent is told whether q has the graver status, and the fuller arguments.
-func (p *report) fillContent(q *report, graver, fuller bool) {
+// fillTexts is told whether q has the graver status, and the fuller arguments.
+func (p *report) fillTexts(q *report, graver, fuller bool) {
+	own, other := &p.origin.texts, &q.origin.texts
 	if graver {
-		p.Error = cmp.Or(q.Error, p.Error)
-	} else if gravity[q.Status] > 0 {
-		p.Error = cmp.Or(p.Error, q.Error)
+		own[errorField] = cmp.Or(other[errorField], own[errorField])
+	} else if gravity[q.Status] > 0 && gravity[p.Status] > 0 {
+		own[errorField] = cmp.Or(own[errorField], other[errorField])
 	}
-	if fuller || p.Input == "" {
-		p.Input = q.Input
-	} else if q.request && q.witness == p.witness && differ(q.arguments, p.arguments) {
-		p.Requested = cmp.Or(p.Requested, q.Input) // and the harness changed them
+	if fuller || own[inputField] == (place{}) {
+		own[inputField] = other[inputField]
+	} else if q.request() && q.Witness == p.Witness && q.standing == p.standing && differ(q.arguments, p.arguments) {
+		own[requestedField] = cmp.Or(own[requestedField], other[inputField]) // and the harness changed them
 	}
-	p.Text, p.Output, p.Requested = cmp.Or(p.Text, q.Text), cmp.Or(p.Output, q.Output), cmp.Or(p.Requested, q.Requested)
+	for _, f := range []field{textField, outputField, requestedField} {
+		own[f] = cmp.Or(own[f], other[f])
+	}
 }
 
-func (p *report) fillModel(q *report) {
-	m, o := p.Model, q.Model
-	m.Provider, m.ResponseID = cmp.Or(m.Provider, o.Provider), cmp.Or(m.ResponseID, o.ResponseID)
-	if m.Settings = cmp.Or(m.Settings, o.Settings); m.Tools == nil {
-		m.Tools = o.Tools
-	}
+func (p *report) fillMessages(q *report) {
+	call := p.origin.call
+	call.asked = append(call.asked, q.origin.call.asked...)
 	if q.talk == nil {
 		return
 	}
@@ -151,30 +197,27 @@ func (p *report) fillModel(q *report) {
 		p.talk = new(talk)
 	}
 	if p.talk.sent == nil {
-		p.talk.sent, m.Messages = q.talk.sent, o.Messages
+		p.talk.sent, call.history = q.talk.sent, q.origin.call.history
 	}
 	switch {
-	case !q.talk.replied:
-	case !p.talk.replied || p.talk.witness != q.witness && len(q.talk.said) > len(p.talk.said):
-		p.talk.replied, p.talk.witness, p.talk.said, m.Reply = true, q.witness, slices.Clip(q.talk.said), o.Reply
-	case p.talk.witness == q.witness:
-		p.extendReply(q)
+	case !q.talk.replied, p.talk.replied && q.standing > p.standing:
+	case !p.talk.replied || p.talk.witness != q.Witness && len(q.talk.said) > len(p.talk.said):
+		p.talk.replied, p.talk.witness, p.talk.said = true, q.Witness, slices.Clip(q.talk.said)
+	case p.talk.witness == q.Witness:
+		p.talk.extendReply(q.talk.said)
 	}
 	p.talk.reply = fingerprintOfAll(p.talk.said)
 }
 
 // extendReply adds the parts of a reply that its witness wrote down one by one.
-func (p *report) extendReply(q *report) {
+func (t *talk) extendReply(parts []mention) {
 	const maxParts = 1000
-	for i, part := range q.talk.said {
+	for _, part := range parts {
 		known := func(m mention) bool {
 			return m.is == part.is && m.CallID == part.CallID && (m.CallID != "" || m.print == part.print)
 		}
-		if len(p.talk.said) >= maxParts || slices.ContainsFunc(p.talk.said, known) {
-			continue
-		}
-		if p.talk.said = append(p.talk.said, part); p.Model.Reply != nil {
-			p.Model.Reply = &chat.Message{Role: chat.Assistant, Parts: append(slices.Clip(p.Model.Reply.Parts), q.Model.Reply.Parts[i])}
+		if len(t.said) < maxParts && !slices.ContainsFunc(t.said, known) {
+			t.said = append(t.said, part)
 		}
 	}
 }
@@ -184,15 +227,20 @@ func (p *report) extendReply(q *report) {
 func gather(reports []*report) *report {
 	var whole *report
 	for _, q := range reports {
-		if !q.piece || q.talk == nil || q.Model == nil {
+		if !q.Piece || q.origin.call == nil {
 			continue
 		}
 		if whole == nil {
-			whole = &report{outline: outline{Model: new(ModelCall)}, talk: new(talk)}
+			whole = &report{origin: origin{call: new(callOrigin)}, talk: new(talk)}
+			whole.standing = q.standing
+		}
+		whole.origin.call.history = append(whole.origin.call.history, q.origin.call.history...)
+		if q.talk == nil {
+			continue
 		}
 		whole.talk.sent = append(whole.talk.sent, q.talk.sent...)
-		if whole.Model.Messages = append(whole.Model.Messages, q.Model.Messages...); !whole.talk.replied {
-			whole.talk.replied, whole.talk.said, whole.Model.Reply = q.talk.replied, q.talk.said, q.Model.Reply
+		if !whole.talk.replied {
+			whole.talk.replied, whole.talk.said = q.talk.replied, q.talk.said
 		}
 	}
 	return whole

@@ -1,8 +1,8 @@
 package run
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -19,101 +19,166 @@ const (
 	Whole Detail = iota
 	// Brief gives the same figures, story and steps, but keeps none of the steps'
 	// content, so its memory does not depend on how large the events are.
+	// [Run.Filled] gives a step its content later.
 	Brief
 )
 
 // Reader reads one run from its events, which may come in any order and from
 // several traces of one session.
 type Reader struct {
-	detail  Detail
-	pool    chat.Pool
-	names   map[string]string
-	reports []*report
-	story   storyteller
-	// figures has what needs no more than one event at a time.
-	figures Figures
+	detail   Detail
+	pool     chat.Pool
+	names    map[string]string
+	overview overview
+	reports  []*report
+	// These are by the number of a report, less one. A whole reading has the first,
+	// and a brief one the second.
+	contents  []*content
+	addresses []address
 }
 
 // NewReader returns a reader that has seen no event.
 func NewReader(detail Detail) *Reader {
-	return &Reader{detail: detail, names: map[string]string{}, pool: chat.Pool{Brief: detail == Brief}}
+	return &Reader{detail: detail, names: map[string]string{}, pool: chat.Pool{Brief: detail == Brief}, overview: newOverview()}
+}
+
+// factsOf returns all that an event says. Each has the event as its source.
+func factsOf(e *event.Event, c *event.Content, pool *chat.Pool) []*dialect.Facts {
+	all := []*dialect.Facts{coding.Read(e, c, pool)}
+	for i := range all[0].More {
+		all = append(all, &all[0].More[i])
+	}
+	for _, f := range all {
+		f.Source = Source{TraceID: e.TraceID, Seq: e.Seq, EventID: e.ID, Channel: e.Channel, Erased: c == nil}
+		f.Sender = e.Sender
+		if f.Time.IsZero() {
+			f.Time = e.Time
+		}
+	}
+	return all
 }
 
 // Add takes in one event. Its content is nil if it was erased. Add keeps
 // neither pointer, and content that makes no sense never makes it fail.
 func (r *Reader) Add(e *event.Event, c *event.Content) {
-	r.figures.Channels = include(r.figures.Channels, e.Channel)
-	if !e.Oversight() {
-		r.figures.Senders = include(r.figures.Senders, e.Sender)
-	}
-
 	// Only the first call's history is of interest beyond its latest turn.
-	r.pool.Latest = r.detail == Brief && r.story.hasCallBefore(e.Time)
-	source := Source{TraceID: r.name(e.TraceID), Seq: e.Seq, EventID: strings.Clone(e.ID), Channel: event.Channel(r.name(string(e.Channel))), Erased: c == nil}
-	f := coding.Read(e, c, &r.pool)
-	r.add(f, e, source)
-	for i := range f.More {
-		r.add(&f.More[i], e, source)
+	story := r.overview.Accounts[e.Sender].Story
+	r.pool.Latest = r.detail == Brief && story.hasCallBefore(e.Time)
+	all := factsOf(e, c, &r.pool)
+	r.overview.add(e, all)
+	for nth, f := range all {
+		if f.Kind == "" {
+			continue
+		}
+		p, parts := r.newReport(int32(len(r.contents)+len(r.addresses)+1), f, e)
+		r.reports = append(r.reports, p)
+		if r.detail == Whole {
+			r.contents = append(r.contents, contentOf(f, parts))
+		} else {
+			r.addresses = append(r.addresses, address{p.TraceID, p.Seq, nth})
+		}
 	}
-}
-
-func (r *Reader) add(f *dialect.Facts, e *event.Event, source Source) {
-	if f.Time.IsZero() {
-		f.Time = e.Time
-	}
-	r.figures.Housekeeping = r.figures.Housekeeping || f.Housekeeping
-	r.story.hear(f)
-	if f.Kind != "" {
-		r.reports = append(r.reports, r.newReport(f, e, source))
-	}
-}
-
-// include adds a value to a sorted set.
-func include[T ~string](set []T, value T) []T {
-	if i, found := slices.BinarySearch(set, value); !found {
-		return slices.Insert(set, i, T(strings.Clone(string(value))))
-	}
-	return set
 }
 
 // Run returns the reading of the events so far. It ends the use of r.
 func (r *Reader) Run() *Run {
-	run := &Run{Figures: r.figures, Story: r.story.tell()}
-	reports := r.reports
-	*r = Reader{story: r.story}
+	run := new(Run)
+	steps := r.overview.read(r.reports, &run.Figures)
+	r.reports = nil
+	subtotals := sums{}
+	subtotals.count(+1, steps)
+	run.Story = r.overview.finish(&run.Figures, subtotals)
 
-	slices.SortStableFunc(reports, chronological)
-	settle(reports)
-	tree := plant(reports)
-	run.Spans = tree.spans
-	run.Agent = nameAgents(tree, reports)
-	run.setTimes(reports, r.Joins() != "" || run.Housekeeping)
-	if len(run.Senders) == 1 && run.Senders[0] == "" {
-		run.Senders = nil
+	for _, p := range steps { // so that each is freed once it is copied
+		p.parent, p.call, p.node, p.group, p.talk = nil, nil, nil, group{}, nil
 	}
-
-	steps := merge(tree, reports)
-	countOnce(tree, steps)
-	steps = infer(steps)
-
-	agents := map[string]bool{}
-	for _, s := range steps {
-		if !s.Plumbing && s.Agent != "" {
-			agents[s.Agent] = true
+	run.Steps, run.counted = make([]Step, len(steps)), make([]counted, len(steps))
+	if r.detail == Brief {
+		run.index = &contentIndex{make([]origin, len(steps)), r.addresses}
+	}
+	for i, p := range steps {
+		if p.Agent == "" {
+			p.Agent, p.agentFromContent = run.Agent, run.AgentFromContent
 		}
-		run.count(s)
-		*s = report{outline: s.outline, content: s.content} // which frees the rest before the steps are copied
+		if p.Kind == event.ModelCall {
+			p.Model = &ModelCall{Provider: p.Provider, ResponseID: p.ResponseID}
+		}
+		if r.detail == Brief {
+			run.index.origins[i] = p.origin
+		} else {
+			p.origin.fill(&p.Step, func(report int32) *content { return r.contents[report-1] })
+			if p.origin.call != nil {
+				p.origin.call.filled = p.Model
+			}
+		}
+		if p.bill != nil {
+			p.bill.sealed = nil
+		}
+		run.Steps[i], run.counted[i], steps[i] = p.Step, p.counted, nil
 	}
-	run.Steps = make([]Step, len(steps))
-	for i, s := range steps {
-		run.Steps[i], steps[i] = s.step(), nil
-	}
-	run.Agents = int64(len(agents))
-	run.Housekeeping = run.Housekeeping && run.ToolCalls+run.ModelCalls+run.Prompts+run.Decisions+run.Tokens == 0
+	*r = Reader{overview: r.overview}
 	return run
 }
 
-// Joins returns the id of the session whose one record the events so far belong
-// to, or "" if they are a run by themselves. Only the traces of a coding agent's
-// session are joined so: other runs that share a session stay runs of their own.
-func (r *Reader) Joins() string { return r.story.joins.text }
+// Joins returns [Story.Joins] for the events so far.
+func (r *Reader) Joins() string { return r.overview.owner().Story.Joins.Text }
+
+// read turns reports into steps, and sets in f the run's agent, times and outcome.
+// It changes the reports.
+func (o *overview) read(reports []*report, f *Figures) (steps []*report) {
+	senders := o.senders()
+	standings := make(map[string]int, len(senders))
+	for i, sender := range senders {
+		standings[sender] = i
+	}
+	slices.SortStableFunc(reports, chronological)
+	settle(reports)
+	for _, p := range reports {
+		p.standing = standings[p.Sender]
+		p.newBill()
+		if p.Kind == event.ModelCall {
+			p.Name = p.ModelName
+		} else {
+			p.talk = nil
+		}
+	}
+
+	tree := plant(reports)
+	f.nameAgents(tree, reports, len(senders))
+	f.setTimes(reports, len(senders), o.owner().Coding)
+	steps = merge(tree, reports)
+	countOnce(tree, steps)
+	steps = infer(steps)
+	for _, p := range steps {
+		switch {
+		case p.oversight() && !f.Undated:
+			p.at = f.Started.UTC()
+		case !p.oversight() && !p.dateless:
+			p.at = p.Time.UTC()
+		}
+	}
+	return steps
+}
+
+// settle lets a coding agent's dialect correct its reports in the light of each
+// other.
+func settle(reports []*report) {
+	var all []*dialect.Report
+	for _, p := range reports {
+		if p.Coding != nil {
+			all = append(all, &p.Report)
+		}
+	}
+	coding.Settle(all)
+}
+
+// finish completes the figures that read began, and returns the story. Steps with no
+// agent of their own are the run's.
+func (o *overview) finish(f *Figures, subtotals sums) Story {
+	story := o.describe(f)
+	f.setCounts(subtotals.regroup(func(g *Group) {
+		g.AgentFromContent = g.AgentFromContent || g.Agent == "" && f.AgentFromContent
+		g.Agent = cmp.Or(g.Agent, f.Agent)
+	}))
+	return story
+}

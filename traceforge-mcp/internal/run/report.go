@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,80 +15,41 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
-// report is what one event says of one step. Once the reports of a step are
-// merged, one of them holds the whole step.
+// report is what one event says of one step, less its content. Once the reports of
+// a step are merged, the earliest of them holds the whole step.
 type report struct {
-	outline
-	// content is nil in a brief reading.
-	*content
-	outcome event.Outcome
-	// witness, likeness and rank are as in [dialect.Facts].
-	witness  string
-	likeness fingerprint
-	rank     int
-	// arguments stands for a tool call's Input.
-	arguments fingerprint
-	// bill is nil unless the report is of a model call or has usage.
-	bill *bill
+	dialect.Report
+	traits
+	counted
+	origin origin
 	// talk is nil unless the report has a model's messages.
 	talk *talk
-	// coding is nil unless the report is for [coding.Settle].
-	coding any
 
 	// parent is the span around the report, and call the nearest that is a call
-	// or an agent at work.
-	parent, call *report
+	// or an agent at work. node is a step of the graph that the report is.
+	parent, call, node *report
 	group
+	// inTool says that the report lies inside a tool call.
+	inTool bool
+	// awaited says that a model call has asked for a tool whose result is yet to come.
+	awaited bool
+	// kept marks a report that stays in the window of [Continue], and passed one that
+	// stands for calls that have left it.
+	kept, passed bool
+}
 
-	// These are as in [dialect.Facts] and [event.Event].
-	isAgent, entry, inGraph, adds, piece, summary, continues, opens, final bool
-	// request and result mark the halves of a call. A span that has not ended is
-	// a request.
-	request, result bool
-	// telemetry marks a span or a log record, and timed a report that has the
-	// true start and end of its step.
-	telemetry, timed bool
+// traits is what a report is matched and priced by, beside its labels.
+type traits struct {
+	// likeness is as in [dialect.Facts], and arguments stands for a tool call's Input.
+	likeness, arguments fingerprint
+	// quoted is the cost that the event was given on arrival, if it was given one.
+	quoted *quote
+	// standing is the place of the report's sender in the order in which they are believed.
+	standing int
 	// structured says that a tool call's Input is a JSON object.
 	structured bool
-	// delegated says that the report lies inside a tool call.
-	delegated bool
-	service   string
-}
-
-// outline and content are the two parts of a [Step]. They lie apart because a
-// reader holds a report for every event, and a brief one needs only the first.
-type outline struct {
-	Kind                                event.Kind
-	Name, Agent                         string
-	Time                                time.Time
-	Duration                            time.Duration
-	Status                              event.Status
-	SpanID, ParentID, CallID, Target    string
-	Turn                                int
-	Model                               *ModelCall
-	Usage                               event.Usage
-	Cost                                event.Cost
-	Sources                             []Source
-	Plumbing, Inferred, Priced, Guessed bool
-}
-
-type content struct {
-	Text, Input, Output, Requested, Error string
-	Action, Confidence, Person            string
-	Alternatives                          []string
-}
-
-func (p *report) step() Step {
-	s := Step{
-		Kind: p.Kind, Plumbing: p.Plumbing, Inferred: p.Inferred, Name: p.Name, Agent: p.Agent, Time: p.Time, Duration: p.Duration,
-		Status: p.Status, SpanID: p.SpanID, ParentID: p.ParentID, CallID: p.CallID, Turn: p.Turn, Target: p.Target,
-		Model: p.Model, Usage: p.Usage, Cost: p.Cost, Priced: p.Priced, Guessed: p.Guessed, Sources: p.Sources,
-	}
-	if c := p.content; c != nil {
-		s.Text, s.Input, s.Output, s.Requested, s.Error = c.Text, c.Input, c.Output, c.Requested, c.Error
-		s.Action, s.Confidence, s.Person, s.Alternatives = c.Action, c.Confidence, c.Person, c.Alternatives
-	}
-	return s
+	// dateless says that not even the day of the step is known.
+	dateless bool
 }
 
 // fingerprint stands for a text. That of no text is zero.
@@ -126,27 +88,30 @@ func id(s string) string {
 	return strings.Clone(text.Clip(strings.ToValidUTF8(s, "\uFFFD"), event.MaxName))
 }
 
-func (r *Reader) newReport(f *dialect.Facts, sealed *event.Event, source Source) *report {
-	p := &report{
-		outline: outline{
-			Kind: event.Kind(r.name(string(f.Kind))), Plumbing: f.Plumbing, Name: r.name(f.Name), Agent: r.name(f.Agent),
-			Time: f.Time, Duration: f.Duration, Status: event.Status(r.name(string(f.Status))),
-			SpanID: id(f.SpanID), ParentID: r.name(f.ParentID), CallID: r.name(f.CallID), Target: id(f.Target),
-			Usage: f.Usage, Sources: []Source{source},
-		},
-		outcome: f.Outcome, witness: r.name(f.Witness), rank: f.Rank, service: r.name(f.Service),
-		isAgent: f.IsAgent, entry: f.Entry, inGraph: f.InGraph, adds: f.Adds, piece: f.Piece, summary: f.Summary, continues: f.Continues,
-		opens: f.Opens(), final: f.Final, request: f.Phase == event.Request, result: f.Phase == event.Result,
-		telemetry: f.Form != dialect.Sealed, timed: f.Timed, coding: f.Coding,
+// newReport returns the report with the given number, and the parts of its talk.
+func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) (*report, []spoken) {
+	p := &report{Report: f.Report, origin: origin{report: number}}
+	for i, text := range textsOf(&p.Step) {
+		if *text != "" {
+			p.origin.texts[i], *text = place{number, field(i)}, ""
+		}
 	}
+	p.Action, p.Confidence, p.Person, p.Alternatives, p.Score = "", "", "", nil, nil
+	p.agentFromContent = f.Agent != "" && f.Agent == f.StandIn
+	p.dateless = f.Undated && sealed.Time.Equal(sealed.Recorded) || f.Dateless
+
+	var parts []spoken
 	switch f.Kind {
 	case event.ToolCall:
-		p.Name, p.structured = r.name(f.Tool), strings.HasPrefix(f.Input, "{")
-		p.arguments = fingerprintOf(chat.Canonical(f.Input))
+		p.Name, p.nameFromContent = f.Tool, f.Tool != "" && f.Tool == f.StandIn
+		p.arguments, p.structured = fingerprintOf(chat.Canonical(f.Input)), strings.HasPrefix(f.Input, "{")
 		p.likeness = fingerprintOf(p.Name).and(p.arguments)
 	case event.ModelCall:
-		p.Name, p.Model = r.name(f.Model), &ModelCall{Provider: r.name(f.Provider), ResponseID: id(f.ResponseID)}
-		p.CallID, p.talk = cmp.Or(p.CallID, id(f.RequestID)), r.newTalk(f)
+		sent, said := partsOf(f)
+		p.CallID, p.talk = cmp.Or(p.CallID, f.RequestID), r.newTalk(number, sent, said, f.Reply != nil)
+		if r.detail == Whole {
+			parts = slices.Concat(sent, said)
+		}
 		if u := f.Usage; u.Total() > 0 {
 			p.likeness = fingerprintOf(strconv.FormatInt(u.Input+u.Unsplit, 10) + " " + strconv.FormatInt(u.Output, 10))
 		}
@@ -154,30 +119,42 @@ func (r *Reader) newReport(f *dialect.Facts, sealed *event.Event, source Source)
 		p.likeness = fingerprintOf(strings.TrimSpace(f.Text))
 	}
 	p.likeness = cmp.Or(fingerprintOf(f.Likeness), p.likeness)
-	if f.Kind == event.ModelCall || f.Usage.Total() > 0 || f.Stated || sealed.Priced {
-		p.bill = r.newBill(f, sealed)
+	if sealed.Priced && !f.Stated {
+		p.quoted = &quote{labels{r.name(sealed.Model), r.name(sealed.Provider), r.name(sealed.Tier), r.extras(sealed.Extras)},
+			sealed.Usage, sealed.Cost, true}
 	}
-	if r.detail == Whole {
-		p.keepContent(f)
+
+	// What is left may be slices of the event's content, which must not be kept alive.
+	for _, name := range []*string{
+		&p.Name, &p.Agent, &p.Sender, &p.ParentID, &p.CallID, &p.TraceID, &p.ModelName, &p.Provider, &p.Tier, &p.Service, &p.Witness,
+		(*string)(&p.Kind), (*string)(&p.Status), (*string)(&p.Channel), (*string)(&p.Phase), (*string)(&p.Outcome),
+	} {
+		*name = r.name(*name)
 	}
-	return p
+	p.SpanID, p.Target, p.EventID, p.ResponseID = id(p.SpanID), id(p.Target), id(p.EventID), id(p.ResponseID)
+	p.Extras = r.extras(p.Extras)
+	return p, parts
 }
 
-// keepContent copies what may be a small slice of a large event.
-func (p *report) keepContent(f *dialect.Facts) {
-	p.content = new(content)
-	p.Text, p.Error, p.Action, p.Person = strings.Clone(f.Text), strings.Clone(f.Error), f.Action, f.Person
-	p.Input, p.Output, p.Requested = strings.Clone(f.Input), strings.Clone(f.Output), strings.Clone(f.Requested)
-	p.Alternatives, p.Confidence = append(p.Alternatives, f.Alternatives...), f.Confidence
-	if p.Model != nil {
-		p.Model.Request, p.Model.Reply = f.Request, f.Reply
+func (r *Reader) extras(extras []event.Extra) []event.Extra {
+	extras = slices.Clone(extras)
+	for i := range extras {
+		extras[i].Model = r.name(extras[i].Model)
 	}
+	return extras
 }
 
 func (p *report) isCall() bool { return p.Kind == event.ToolCall || p.Kind == event.ModelCall }
 
+// request and result report whether p is that half of a call. A span that has not
+// ended is a request.
+func (p *report) request() bool { return p.Phase == event.Request }
+func (p *report) result() bool  { return p.Phase == event.Result }
+
+func (p *report) oversight() bool { return (&event.Event{Kind: p.Kind}).Oversight() }
+
 func (p *report) end() time.Time {
-	if p.timed {
+	if p.Timed {
 		return p.Time.Add(p.Duration)
 	}
 	return p.Time
@@ -189,7 +166,7 @@ func chronological(a, b *report) int {
 	if c := cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.precedence(), b.precedence())); c != 0 {
 		return c
 	}
-	if a.timed {
+	if a.Timed {
 		length := cmp.Compare(a.Duration, b.Duration)
 		if !a.isCall() {
 			length = -length // the longer lies around the other
@@ -198,15 +175,14 @@ func chronological(a, b *report) int {
 			return c
 		}
 	}
-	x, y := &a.Sources[0], &b.Sources[0]
-	return cmp.Or(cmp.Compare(x.TraceID, y.TraceID), cmp.Compare(x.Seq, y.Seq))
+	return cmp.Or(cmp.Compare(a.TraceID, b.TraceID), cmp.Compare(a.Seq, b.Seq))
 }
 
 func (p *report) precedence() int {
 	switch {
-	case p.timed && !p.isCall():
+	case p.Timed && !p.isCall():
 		return 0
-	case p.timed:
+	case p.Timed:
 		return 2
 	}
 	return 1

@@ -18,7 +18,7 @@ func countOnce(t *tree, steps []*report) {
 	}
 	inside := make([]contents, len(t.downward))
 	for _, p := range slices.Backward(t.downward) {
-		if p.parent == nil {
+		if p.parent == nil || p.standing > p.parent.standing { // a later sender takes nothing away
 			continue
 		}
 		in, above := inside[p.place], &inside[p.parent.place]
@@ -41,7 +41,7 @@ func countOnce(t *tree, steps []*report) {
 			continue
 		}
 		switch wrapper := p.Kind != event.ModelCall; {
-		case wrapper && p.summary && measured, wrapper && p.Kind == event.Note && p.Sources[0].Erased:
+		case wrapper && p.Summary && measured, wrapper && p.Kind == event.Note && p.Erased:
 			p.Usage, p.bill = event.Usage{}, nil
 		case wrapper && (in.usage || in.stated):
 			if p.Usage = (event.Usage{}); p.bill.stated && p.bill.cost > 0 && !in.stated {
@@ -85,53 +85,4 @@ func divide(cost event.Cost, calls []*report) {
 		p.Cost, p.Priced, p.Guessed = event.Cost(share), true, false
 		cost, rest = cost-p.Cost, rest-w
 	}
-}
-
-// count adds a step to the figures.
-func (f *Figures) count(p *report) {
-	c := Counts{Spend: spendOf(p.Usage, p.Cost)}
-	if p.Guessed {
-		c.Guessed = 1
-	}
-	if !p.Priced && (c.Tokens > 0 || p.Kind == event.ModelCall && (p.bill == nil || !p.bill.covered)) {
-		c.Unpriced = 1
-	}
-	switch p.Kind {
-	case event.ToolCall:
-		c.ToolCalls = 1
-	case event.ModelCall:
-		c.ModelCalls = 1
-	case event.Prompt:
-		c.Prompts = 1
-	case event.Decision:
-		c.Decisions = 1
-	case event.Review:
-		c.Reviews = 1
-	case event.Note:
-		c.Notes = 1
-	}
-	if p.isCall() && p.Status.Failed() {
-		c.Errors = 1
-	} else if p.isCall() && p.Status == event.Denied {
-		c.Denied = 1
-	}
-	f.Add(+1, c)
-	if p.Kind == event.ToolCall {
-		f.Tools = addUnder(f.Tools, p.Name, c)
-	}
-	if p.bill != nil && (p.Kind == event.ModelCall || c.Spend != Spend{}) {
-		p.bill.byModel(c, func(model string, c Counts) { f.Models = addUnder(f.Models, model, c) })
-	}
-}
-
-func addUnder(sums map[string]Counts, name string, c Counts) map[string]Counts {
-	if name == "" {
-		return sums
-	}
-	if sums == nil {
-		sums = map[string]Counts{}
-	}
-	c.Add(+1, sums[name])
-	sums[name] = c
-	return sums
 }

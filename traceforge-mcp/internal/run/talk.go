@@ -1,6 +1,7 @@
 package run
 
 import (
+	"slices"
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
@@ -16,10 +17,12 @@ type talk struct {
 	witness    string      // of said
 }
 
-// mention is a part of a message. A brief reading leaves out its Text.
+// mention is a part of a message.
 type mention struct {
-	Text, Tool, CallID string
-	print              fingerprint // of the Text
+	Tool, CallID string
+	// place and print are those of its text.
+	place              place
+	print              fingerprint
 	is                 mentioned
 	failed, structured bool
 }
@@ -53,43 +56,67 @@ func mentionedAs(role chat.Role, kind chat.PartKind) mentioned {
 	return otherOutput
 }
 
-func (r *Reader) newTalk(f *dialect.Facts) *talk {
-	t := &talk{replied: f.Reply != nil}
-	for _, m := range chat.LatestTurn(f.Messages) {
-		switch {
-		case m.Role == chat.User && strings.HasPrefix(m.Text(), "Observation:"): // ReAct's way to show a tool's result
-			t.sent = r.mentions(t.sent, chat.Tool, chat.Part{Kind: chat.Text})
-		case m.Role == chat.User && m.Text() != "": // one prompt, whatever its parts
-			t.sent = r.mentions(t.sent, chat.Tool, m.Of(chat.ToolResult)...)
-			t.sent = r.mentions(t.sent, m.Role, chat.Part{Kind: chat.Text, Text: m.Text()})
-		case m.Role != chat.System:
-			t.sent = r.mentions(t.sent, m.Role, m.Parts...)
+// partsOf returns the parts of a model call's latest turn, and of its reply.
+func partsOf(f *dialect.Facts) (sent, said []spoken) {
+	add := func(role chat.Role, parts ...chat.Part) {
+		for _, part := range parts {
+			sent = append(sent, spoken{role, part})
 		}
 	}
-	if t.replied {
-		t.said = r.mentions(nil, chat.Assistant, f.Reply.Parts...)
-		t.reply = fingerprintOfAll(t.said)
-	} else if t.sent == nil {
-		return nil
+	acted := false // the model's last words asked for a tool, as ReAct has it do
+	for _, m := range chat.LatestTurn(f.Messages) {
+		switch text := m.Text(); {
+		case m.Role == chat.User && acted && strings.HasPrefix(text, "Observation:"):
+			add(chat.Tool, chat.Part{Kind: chat.Text})
+		case m.Role == chat.User && text != "": // one prompt, whatever its parts
+			add(chat.Tool, m.Of(chat.ToolResult)...)
+			add(m.Role, chat.Part{Kind: chat.Text, Text: text})
+		case m.Role != chat.System:
+			add(m.Role, m.Parts...)
+			acted = acted || m.Role == chat.Assistant && dialect.Acts(m)
+		}
 	}
-	return t
+	if f.Reply != nil {
+		for _, part := range f.Reply.Parts {
+			said = append(said, spoken{chat.Assistant, part})
+		}
+	}
+	return sent, said
 }
 
-func (r *Reader) mentions(list []mention, role chat.Role, parts ...chat.Part) []mention {
-	for _, part := range parts {
-		m := mention{Tool: r.name(part.Tool), CallID: r.name(part.CallID), is: mentionedAs(role, part.Kind), failed: part.Failed}
+// spoken is a part of a message, with the role of that.
+type spoken struct {
+	role chat.Role
+	chat.Part
+}
+
+// newTalk returns the talk of the report with the given number, or nil if it has none.
+func (r *Reader) newTalk(number int32, sent, said []spoken, replied bool) *talk {
+	if len(sent) == 0 && !replied {
+		return nil
+	}
+	all := make([]mention, len(sent)+len(said))
+	for i, part := range slices.Concat(sent, said) {
+		m := mention{Tool: r.name(part.Tool), CallID: r.name(part.CallID), is: mentionedAs(part.role, part.Kind)}
+		if part.Text != "" || i >= len(sent) {
+			m.place = place{number, firstPart + field(i)}
+		}
 		switch part.Kind {
 		case chat.ToolCall:
 			m.print, m.structured = fingerprintOf(chat.Canonical(part.Text)), strings.HasPrefix(part.Text, "{")
+		case chat.ToolResult:
+			m.failed = part.Failed || dialect.SaysFailed(part.Text)
 		case chat.Text, chat.Reasoning:
 			m.print = fingerprintOf(part.Text)
 		}
-		if r.detail == Whole {
-			m.Text = part.Text
-		}
-		list = append(list, m)
+		all[i] = m
 	}
-	return list
+	t := &talk{replied: replied, said: all[len(sent):]}
+	if len(sent) > 0 {
+		t.sent = slices.Clip(all[:len(sent)])
+	}
+	t.reply = fingerprintOfAll(t.said)
+	return t
 }
 
 // fingerprintOfAll stands for the text and the tool calls of a message.

@@ -80,11 +80,15 @@ func TestRunThatAModelReports(t *testing.T) {
 	r := read(t, events...)
 	spend := run.Spend{Tokens: 100, Cost: 300_000, Guessed: 1}
 	assert.Equal(t, run.Figures{
-		Agent: "helper", Agents: 1, Outcome: event.Partial, Started: at(0), Ended: at(4), Channels: []event.Channel{event.CLI, event.MCP},
+		Agent: "helper", Agents: 1, Outcome: event.Partial, Started: at(0), Ended: at(4), Latest: at(4), Channels: []event.Channel{event.CLI, event.MCP},
 		Counts: run.Counts{Spans: 1, ToolCalls: 1, Decisions: 1, Reviews: 1, Errors: 1, Spend: spend},
 		Tools:  map[string]run.Counts{"find": {ToolCalls: 1, Errors: 1, Spend: spend}},
+		Subtotals: []run.Subtotal{
+			{Group: run.Group{Time: epoch, Agent: "helper"}, Counts: run.Counts{Spans: 1, Decisions: 1, Reviews: 1}},
+			{Group: run.Group{Time: epoch, Agent: "helper", Tool: "find"}, Counts: run.Counts{ToolCalls: 1, Errors: 1, Spend: spend}},
+		},
 	}, r.Figures)
-	assert.Equal(t, run.Story{Task: "Refund", Answer: "Half done", User: "u"}, r.Story)
+	assert.Equal(t, run.Story{Task: "Refund", Answer: "Half done", User: "u", Users: []string{"u"}}, r.Story)
 	assert.Equal(t, r.Figures, readErased(events).Figures)
 }
 

@@ -177,9 +177,10 @@ func tagged(text, tag string) string {
 func settleClaudeCode(all []Report) {
 	// Only the replies in a fork's copy are marked. All that is older is a copy too.
 	var forked time.Time
-	for _, u := range all {
+	for _, u := range slices.Backward(all) {
 		if u.role == claudeCopy {
-			forked = u.Time
+			forked, u.Keep = u.Time, true
+			break
 		}
 	}
 	for i := 0; i < len(all) && !all[i].Time.After(forked); i++ {
@@ -188,9 +189,10 @@ func settleClaudeCode(all []Report) {
 		}
 	}
 
-	whole := slices.ContainsFunc(all, func(u Report) bool { return u.opens })
+	opening := slices.IndexFunc(all, func(u Report) bool { return u.opens })
 	measured := slices.ContainsFunc(all, func(u Report) bool { return u.Kind == event.ModelCall && u.Channel != event.Transcript })
-	if whole && forked.IsZero() && !measured {
+	if opening >= 0 && forked.IsZero() && !measured {
+		all[opening].Keep = true
 		findSideCalls(all)
 	}
 }
@@ -202,6 +204,7 @@ func findSideCalls(all []Report) {
 	type process struct{ start, model string }
 	unseen, totals, calls := map[string]event.Usage{}, map[process]event.Usage{}, map[string]event.Usage{}
 	var latest []*Report
+	last := map[process]*Report{}
 	// A sub-agent's line may be later than the totals that count it, so they wait
 	// for the next prompt.
 	account := func() {
@@ -213,7 +216,7 @@ func findSideCalls(all []Report) {
 		for _, u := range slices.Backward(latest) {
 			if usage := unseen[u.model]; usage.Total() > 0 {
 				usage.Reasoning = max(usage.Reasoning, 0)
-				u.Kind, u.Model, u.Status, u.Usage, u.Plumbing = event.ModelCall, u.model, event.OK, usage, false
+				u.Kind, u.ModelName, u.Status, u.Usage, u.Plumbing = event.ModelCall, u.model, event.OK, usage, false
 				delete(unseen, u.model)
 			}
 		}
@@ -224,10 +227,15 @@ func findSideCalls(all []Report) {
 		case u.role == claudeTotal:
 			p := process{u.turn, u.model}
 			unseen[u.model], totals[p], latest = unseen[u.model].Plus(u.total).Minus(totals[p]), u.total, append(latest, u)
+			if earlier := last[p]; earlier != nil {
+				earlier.Keep = false
+			}
+			last[p], u.Keep = u, true
 		case u.Kind == event.Prompt && u.Channel == event.Transcript:
+			u.Keep = u.Keep || slices.ContainsFunc(latest, func(total *Report) bool { return total.Keep })
 			account()
 		case u.Kind == event.ModelCall && u.Usage.Total() > 0:
-			unseen[u.Model], calls[u.call] = unseen[u.Model].Plus(calls[u.call]).Minus(u.Usage), u.Usage
+			unseen[u.ModelName], calls[u.call] = unseen[u.ModelName].Plus(calls[u.call]).Minus(u.Usage), u.Usage
 		}
 	}
 	account()
@@ -312,7 +320,7 @@ func readClaudePrompt(f facts, id, text string) {
 
 func readClaudeCall(r *record, f facts) {
 	status, given := f.Status, f.Usage
-	f.answered(cmp.Or(f.Model, r.Get("model")), tally(r.Get, true,
+	f.answered(cmp.Or(f.ModelName, r.Get("model")), tally(r.Get, true,
 		"input_tokens", "input", "output_tokens", "output", "cache_read_tokens", "cache_read",
 		"cache_creation_tokens", "cache_write", "cache_creation_1h_tokens", "cache_write_1h"))
 	if f.Usage.Total() == 0 {

@@ -184,6 +184,8 @@ func readCodexItem(item gjson.Result, f facts) {
 // codexThread is what the lines so far say of one thread.
 type codexThread struct {
 	model string
+	// named and totalled are the last lines to give the model and the total.
+	named, totalled *Report
 	// forked is when a copy of another thread began, if that is not over.
 	forked time.Time
 	// total is the last running total, and recorded says that the call which the
@@ -207,7 +209,7 @@ func settleCodex(all []Report) {
 		if u.SpanID != "" { // a call's span names no model, but one around it does
 			models[span{u.TraceID, u.SpanID}] = cmp.Or(u.model, models[span{u.TraceID, u.ParentID}])
 			if u.Kind == event.ModelCall {
-				u.Model = cmp.Or(u.Model, models[span{u.TraceID, u.SpanID}])
+				u.ModelName = cmp.Or(u.ModelName, models[span{u.TraceID, u.SpanID}])
 			}
 		}
 		if u.Channel != event.Transcript || u.thread == "" {
@@ -220,11 +222,18 @@ func settleCodex(all []Report) {
 	}
 	for _, t := range threads {
 		t.endCall()
+		for _, u := range []*Report{t.named, t.totalled} {
+			if u != nil {
+				u.Keep = true
+			}
+		}
 	}
 }
 
 func (t *codexThread) read(u *Report) {
-	t.model = cmp.Or(u.model, t.model)
+	if u.model != "" {
+		t.model, t.named = u.model, u
+	}
 	switch {
 	case u.role == codexCopy:
 		t.forked = u.Time
@@ -235,7 +244,7 @@ func (t *codexThread) read(u *Report) {
 		if t.recorded || u.total == t.total {
 			u.drop()
 		}
-		t.total, t.recorded = u.total, t.recorded && u.total == t.total
+		t.total, t.totalled, t.recorded = u.total, u, t.recorded && u.total == t.total
 	}
 
 	switch {
@@ -244,7 +253,7 @@ func (t *codexThread) read(u *Report) {
 	case u.role == replyPiece:
 		t.pieces = append(t.pieces, u)
 	case u.Kind == event.ModelCall:
-		u.Model, u.CallID = cmp.Or(u.Model, t.model), cmp.Or(u.CallID, madeUpID(u))
+		u.ModelName, u.CallID = cmp.Or(u.ModelName, t.model), cmp.Or(u.CallID, madeUpID(u))
 		t.call, t.recorded = u.CallID, u.role == plain
 		t.endCall()
 	case u.Name == "turn_context":
@@ -260,7 +269,7 @@ func (t *codexThread) endCall() {
 		piece.CallID = cmp.Or(t.call, madeUpID(t.pieces[0]))
 	}
 	if t.call == "" && t.pieces != nil {
-		t.pieces[0].Model = t.model
+		t.pieces[0].ModelName = t.model
 	}
 	t.pieces = nil
 }
@@ -289,7 +298,7 @@ func readCodexTelemetry(r *record) facts {
 
 	switch name := r.Name(); {
 	case name == "session_task.turn":
-		f.Model, f.Summary = r.Get("model"), true
+		f.ModelName, f.Summary = r.Get("model"), true
 	case r.Form() == dialect.Span && f.Usage.Total() > 0:
 		f.answered("", f.Usage)
 	case r.Form() == dialect.Span && id != "" && name == r.Get("tool_name"):

@@ -39,6 +39,7 @@ func newFacts(f *dialect.Facts) facts {
 // agents. It leaves a plain span or note, for the caller to make more of.
 func (f facts) inSession(r *record, agent, session string) {
 	f.Agent, f.Session, f.User, f.Rank, f.Housekeeping = agent, session, "", rankTelemetry, true
+	f.Users, f.Sessions = nil, nil // its user.id is that of an installation
 	if session != r.TraceID {
 		f.Joins = session
 	}
@@ -48,17 +49,14 @@ func (f facts) inSession(r *record, agent, session string) {
 		f.Request, f.Reply = chat.Request{}, nil
 	}
 	person := []string{"user.email", "user.name"}
-	f.tell(dialect.Facts{User: cmp.Or(r.Get(person...), r.Resource(person...)), Rank: rankReported})
+	f.tell(rankReported, dialect.Facts{User: cmp.Or(r.Get(person...), r.Resource(person...))})
 	f.locate(r, r.Get("cwd"))
 }
 
 // another returns a further step that the event reports, to be filled in before
 // the next is asked for.
 func (f facts) another() facts {
-	f.More = append(f.More, dialect.Facts{
-		Event: event.Event{TraceID: f.TraceID, Seq: f.Seq, Kind: event.Note, Channel: f.Channel, Time: f.Time, Agent: f.Agent, ParentID: f.ParentID},
-		Form:  f.Form, Witness: f.Witness, Rank: f.Rank, Plumbing: true,
-	})
+	f.More = append(f.More, f.Note())
 	return newFacts(&f.More[len(f.More)-1])
 }
 
@@ -77,6 +75,7 @@ func (f facts) prompted(id, text string) {
 		return
 	}
 	f.Kind, f.Name, f.SpanID, f.ParentID, f.Text, f.Input = event.Span, "subagent", f.ParentID, "", "", text
+	f.Delegated = true
 }
 
 // asked makes f the request for a tool call.
@@ -95,7 +94,7 @@ func (f facts) ended(id string, status event.Status, output string) {
 
 // answered makes f a model call that succeeded.
 func (f facts) answered(model string, usage event.Usage) {
-	f.Kind, f.Status, f.Plumbing, f.Text, f.Model, f.Usage = event.ModelCall, event.OK, false, "", model, usage
+	f.Kind, f.Status, f.Plumbing, f.Text, f.ModelName, f.Usage = event.ModelCall, event.OK, false, "", model, usage
 }
 
 // failed makes f a failure that the agent showed to its user.

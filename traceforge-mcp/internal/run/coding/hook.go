@@ -217,7 +217,7 @@ func readHook(r *record) (*Agent, facts) {
 	if agent.readHook != nil {
 		agent.readHook(r, f)
 	}
-	f.tell(dialect.Facts{User: r.Get("user_email"), Rank: rankReported})
+	f.tell(rankReported, dialect.Facts{User: r.Get("user_email")})
 	f.locate(r, cmp.Or(r.Content().Dir, h.Dir()))
 	return agent, f
 }

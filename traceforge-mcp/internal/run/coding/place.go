@@ -55,15 +55,16 @@ func (f facts) locate(r *record, dir string) {
 	if dir != "" {
 		dir = path.Base(strings.ReplaceAll(dir, `\`, "/"))
 	}
-	f.tell(dialect.Facts{User: place.Login, Project: dir, Rank: rankGuessed})
+	f.tell(rankGuessed, dialect.Facts{User: place.Login, Project: dir})
 	if r.Sender != string(caller.Admin) { // the server's own token, which is no one person's
-		f.tell(dialect.Facts{User: r.Sender, Rank: rankSender})
+		f.tell(rankSender, dialect.Facts{User: r.Sender})
 	}
-	f.tell(dialect.Facts{User: place.User, Project: place.Project, Branch: place.Branch, Rank: rankChosen})
+	f.tell(rankChosen, dialect.Facts{User: place.User, Project: place.Project, Branch: place.Branch})
 }
 
 // tell adds facts about the session, which are no step.
-func (f facts) tell(about dialect.Facts) {
+func (f facts) tell(rank int, about dialect.Facts) {
+	about.Rank, about.Presumed = rank, rank < rankReported
 	if about.User != "" || about.Project != "" || about.Branch != "" {
 		f.More = append(f.More, about)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
 // clue is what a coding agent's event says that only [Settle] can make use of.
@@ -53,36 +54,29 @@ const (
 	geminiSpan
 )
 
-// Report is the part of an event's facts that [Settle] sees.
+// Report is a report with its clue, and its place among all.
 type Report struct {
-	// Coding is that of the [dialect.Facts].
-	Coding                    any
-	TraceID, SpanID, ParentID string
-	Channel                   event.Channel
-	Time                      time.Time
-
-	// Settle may change the rest. Name is the tool's, the span's or the note's.
-	Kind                event.Kind
-	Name, Model, CallID string
-	Status              event.Status
-	Outcome             event.Outcome
-	Usage               event.Usage
-	Cost                event.Cost
-	Stated, Plumbing    bool
-
+	*dialect.Report
 	*clue
-	// place is the report's among all.
 	place int
 }
 
+// Adopt makes p, which stands for model calls that have been read before, one of the
+// reports that [Settle] is given.
+func Adopt(p *dialect.Report) { p.Coding = &clue{call: p.ResponseID} }
+
 // Settle corrects what the events of a coding agent's session say, where that
 // takes several of them to know. They are in the order of their times.
-func Settle(all []Report) {
-	if len(all) == 0 {
+//
+// Of a long session it is given a few hundred at a time. Those that it marks to Keep
+// come again with the next, and so do the sums of the earlier model calls.
+func Settle(reports []*dialect.Report) {
+	if len(reports) == 0 {
 		return
 	}
-	for i := range all {
-		all[i].clue, all[i].place = all[i].Coding.(*clue), i
+	all := make([]Report, len(reports))
+	for i, p := range reports {
+		all[i] = Report{p, p.Coding.(*clue), i}
 	}
 	for _, a := range agents {
 		if a.settle != nil && slices.ContainsFunc(all, func(u Report) bool { return u.agent == a }) {
@@ -119,7 +113,8 @@ func settlePrompts(all []Report) {
 	if len(prompts) == 0 {
 		return
 	}
-	clearest := slices.MinFunc(prompts, func(a, b *Report) int { return a.vagueness - b.vagueness }).vagueness
+	clearest := slices.MinFunc(prompts, func(a, b *Report) int { return a.vagueness - b.vagueness })
+	prompts[0].Keep, clearest.Keep = true, true
 	type key struct {
 		channel event.Channel
 		id      string
@@ -130,7 +125,7 @@ func settlePrompts(all []Report) {
 		earlier, again := seen[key{u.Channel, u.CallID}]
 		seen[key{u.Channel, u.CallID}] = u.Time
 		switch {
-		case u.vagueness > clearest, u.thread != "" && u.thread != thread: // the latter is a sub-agent's
+		case u.vagueness > clearest.vagueness, u.thread != "" && u.thread != thread: // the latter is a sub-agent's
 			u.drop()
 		case again && u.Channel == event.Transcript && earlier.Equal(u.Time): // from a copy of the file that is spelt otherwise
 			u.drop()

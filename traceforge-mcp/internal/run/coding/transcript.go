@@ -70,13 +70,11 @@ func readLine(r *record) (*Agent, facts) {
 		wrote := func(a *Agent) bool { return a.Transcript != nil && a.Transcript.wrote != nil && a.Transcript.wrote(r) }
 		agent = cmp.Or(findAgent(wrote), &claudeCode)
 	}
-	f := newFacts(&dialect.Facts{
-		Event: event.Event{
-			TraceID: r.TraceID, Seq: r.Seq, Kind: event.Note, Channel: r.Channel, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID,
-		},
-		Name: r.Get("type"), Session: r.TraceID, Witness: string(r.Channel), Rank: rankTranscript,
-		Plumbing: true, Housekeeping: true,
-	})
+	f := newFacts(&dialect.Facts{Session: r.TraceID, Housekeeping: true, Report: dialect.Report{
+		Step:    dialect.Step{Kind: event.Note, Name: r.Get("type"), Plumbing: true, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID},
+		Source:  dialect.Source{TraceID: r.TraceID, Seq: r.Seq, Channel: r.Channel},
+		Witness: string(r.Channel), Rank: rankTranscript,
+	}})
 	agent.Transcript.read(r, f)
 	f.locate(r, r.Content().Dir)
 	return agent, f
@@ -91,5 +89,5 @@ func LabelLine(d *event.Draft) {
 		return // it takes other lines to know what this one is
 	}
 	d.Kind, d.Phase, d.Status, d.Usage, d.Extras = f.Kind, f.Phase, f.Status, f.Usage, f.Extras
-	d.Tool, d.Model, d.Tier, d.CallID = f.Tool, f.Model, f.Tier, cmp.Or(f.ResponseID, f.CallID)
+	d.Tool, d.Model, d.Tier, d.CallID = f.Tool, f.ModelName, f.Tier, cmp.Or(f.ResponseID, f.CallID)
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,3 +25,8 @@ func AgentIn(span string) string {
 	}
 	return strings.Trim(span, "[] ")
 }
+
+var toolName = regexp.MustCompile(`^[\w./:-]{1,128}$`)
+
+// IsToolName reports whether a model's API or MCP would allow a tool to have the name.
+func IsToolName(name string) bool { return toolName.MatchString(name) }

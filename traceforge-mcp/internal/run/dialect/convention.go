@@ -13,7 +13,7 @@ func conventions() []*convention {
 	return []*convention{
 		&mlflow, &langfuse, &langSmith, &vercel, &genAI, &openInference, &openLLMetry,
 		&mcp, &adk, &liteLLM, &pydantic, &logfire, &langChain, &crewAI, &llamaIndex,
-		&traceforge, &logged,
+		&health, &evaluation, &traceforge, &logged,
 	}
 }
 
@@ -52,9 +52,12 @@ const (
 	project
 	branch
 	node // of a graph
+	top  // "true" on a span that is the top of its run, whatever its parent
 	task // the user's request
 
 	model
+	askedModel
+	host // a name, or a URL
 	provider
 	tier
 	responseID
@@ -141,7 +144,16 @@ func (r *record) consult() []*convention {
 	var precedence [fields]int
 	for _, a := range r.attributes {
 		for _, m := range glossary()[a.key] {
-			if applies&(1<<m.convention) == 0 || r.said[m.field] != "" && precedence[m.field] <= m.precedence {
+			if applies&(1<<m.convention) == 0 {
+				continue
+			}
+			switch m.field {
+			case session:
+				r.sessions = append(r.sessions, m.read(a.value))
+			case user:
+				r.users = append(r.users, m.read(a.value))
+			}
+			if r.said[m.field] != "" && precedence[m.field] <= m.precedence {
 				continue
 			}
 			if value := m.read(a.value); value != "" {

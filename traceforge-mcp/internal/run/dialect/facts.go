@@ -14,35 +14,75 @@ import (
 // Facts is what one event says. A field is empty where the event is silent. Its
 // strings may be slices of the event's content, and so keep all of it in memory.
 type Facts struct {
-	// Event is the event as now read. Its Cost is only ever a stated one.
-	event.Event
-	Form Form
+	Report
 
-	// Name is that of a span or a note, and Text is prose as in [event.Content].
-	Name, Text string
-	// Input and Output are a tool call's arguments and result, or what went into
-	// and came out of a span. Error is the account of a failure or a refusal.
-	Input, Output, Error string
-	// Requested is the arguments that were asked for, if others ran.
-	Requested string
-	// Action, Alternatives, Confidence and Person are as in [event.Content].
-	Action, Confidence, Person string
-	Alternatives               []string
+	// Tool is the name of the tool that is called, where Name is still the span's.
+	Tool string
+	// StandIn is a name that was taken from content, for want of one given as the
+	// Agent's or the Tool's. It is content itself, and is never sealed.
+	StandIn string
 	// Request and Reply are the messages of a model call.
 	chat.Request
 	Reply *chat.Message
-	// Continues says that the messages follow those of the previous call under
-	// the same parent, and that its tools are on offer if no others are.
-	Continues bool
-	// ResponseID and RequestID are the provider's ids for a model call.
-	ResponseID, RequestID string
+	// Host and Asked are as in [ModelCall].
+	Host, Asked string
+	// RequestID is the provider's id for the request of a model call.
+	RequestID string
+	// Likeness stands in where there is no id to join reports by: the nth with one
+	// likeness from one witness is the nth from another. Left empty, it is a tool
+	// call's name and arguments, a model call's tokens, or a prompt's text.
+	Likeness string
+	// Dateless says that the event's time is only that of its import, and so not even
+	// near the step's.
+	Dateless bool
 
 	// Task and Answer are what the user asked and was told, if the event says so
 	// apart from its Input and Output.
-	Task, Answer                   string
-	Session, User, Project, Branch string
+	Task, Answer                            string
+	Session, User, Project, Branch, Release string
+	// Sessions and Users are any others that the event names.
+	Sessions, Users []string
+	// Presumed says that User only stands in until a person is named.
+	Presumed bool
+	// Joins is the id of the coding agent's session, all of whose traces are one record.
+	Joins string
+	// Housekeeping says that the event's trace is no run, unless it has calls or prompts.
+	Housekeeping bool
+
+	// More holds the other things that the event reports, each a step of its own.
+	// One that has no Kind only adds to the run's story.
+	More []Facts
+}
+
+// Report is a step as one event has it, with what it takes to find the step's
+// other reports. Its Cost is only ever a stated one.
+type Report struct {
+	Step
+	Source
+	Form Form
+
+	// These are as in [event.Event], but as now read.
+	ModelName, Provider, Tier string
+	Extras                    []event.Extra
+	Phase                     event.Phase
+	Outcome                   event.Outcome
+	// ResponseID is the provider's id for a model call.
+	ResponseID string
 	// Service names the program that sent the event. It stands in for an agent.
 	Service string
+	// Witness names who saw what is reported. Reports from one witness are of
+	// different calls; those of several may be of the same. It is the channel,
+	// the library and a log record's name, unless a convention knows better.
+	Witness string
+	// Rank says how well informed the witness is. Where reports of one call differ,
+	// that of the highest rank is believed.
+	Rank int
+	// Coding, if set, is what package coding needs to settle the reports before they
+	// are merged. It holds no content.
+	Coding any
+
+	// Opens, Final and Stated are as in [event.Event].
+	Opens, Final, Stated bool
 	// IsAgent marks a span that is an agent at work. If it names no Agent, its
 	// Name may be the agent's.
 	IsAgent bool
@@ -56,38 +96,47 @@ type Facts struct {
 	// Summary marks usage that only repeats that of the run's model calls, if they
 	// have any, wherever they lie.
 	Summary bool
-
-	// Joins is the id of the coding agent's session, all of whose traces are one record.
-	Joins string
-	// Housekeeping says that the event's trace is no run, unless it has calls or prompts.
-	Housekeeping bool
-	// Plumbing marks what a reader of the conversation does not need.
-	Plumbing bool
-
-	// Witness names who saw what is reported. Reports from one witness are of
-	// different calls; those of several may be of the same. It is the channel,
-	// the library and a log record's name, unless a convention knows better.
-	Witness string
-	// Likeness stands in where there is no id to join reports by: the nth with one
-	// likeness from one witness is the nth from another. Left empty, it is a tool
-	// call's name and arguments, a model call's tokens, or a prompt's text.
-	Likeness string
-	// Rank says how well informed the witness is. Where reports of one call differ,
-	// that of the highest rank is believed.
-	Rank int
 	// Adds marks a record that is no step of its own, but adds to the call whose
 	// span is its parent: a message in a log record, or a verdict in a child span.
 	Adds bool
 	// Piece marks such a record that holds one message of the call.
 	Piece bool
+	// Logged marks a report from a logged conversation, which has each message once.
+	Logged bool
+	// Continues says that the messages follow those before them under the same parent.
+	Continues bool
+	// Keep asks that the report stay in view while the rest of a long run is read.
+	Keep bool
+}
 
-	// Coding, if set, is what package coding needs to settle the facts before they
-	// are merged. It holds no content.
-	Coding any
+// reportOf returns what an event's own fields say.
+func reportOf(e *event.Event) Report {
+	p := Report{
+		Step: Step{
+			Kind: e.Kind, Agent: e.Agent, Time: e.Time, Duration: e.Duration, Status: e.Status,
+			SpanID: e.SpanID, ParentID: e.ParentID, CallID: e.CallID, Target: e.Target, Usage: e.Usage,
+		},
+		Source:    Source{TraceID: e.TraceID, Seq: e.Seq, Channel: e.Channel},
+		ModelName: e.Model, Provider: e.Provider, Tier: e.Tier, Extras: e.Extras,
+		Phase: e.Phase, Outcome: e.Outcome, Opens: e.Opens(), Final: e.Final, Witness: string(e.Channel),
+		Timed: wasSpan(e) || e.Channel == event.Gateway && e.Kind == event.ModelCall,
+	}
+	if e.Stated {
+		p.Cost, p.Priced, p.Stated = e.Cost, e.Priced, true
+	}
+	return p
+}
 
-	// More holds the other things that the event reports, each a step of its own.
-	// One that has no Kind only adds to the run's story.
-	More []Facts
+// Note returns the facts of a plain note, from the same event and witness as p and in
+// the same place. A further step that an event reports begins as one.
+func (p *Report) Note() Facts {
+	return Facts{Report: Report{
+		Step: Step{
+			Kind: event.Note, Plumbing: true, Agent: p.Agent, Time: p.Time, Undated: p.Undated,
+			ParentID: p.ParentID, Delegated: p.Delegated,
+		},
+		Source: p.Source, Form: p.Form, Witness: p.Witness, Rank: p.Rank, Logged: p.Logged,
+	}}
 }
 
 // Read returns what an event says. Its content is nil if it was erased. With no
@@ -98,12 +147,8 @@ func Read(e *event.Event, c *event.Content, pool *chat.Pool) *Facts { return Dec
 func (r *Record) Read() *Facts { return r.read(r.consult()) }
 
 func (r *record) read(speaking []*convention) *Facts {
-	e := r.Event
-	f := &Facts{Event: *e, Form: r.form, Name: r.content.Name, Witness: string(e.Channel)}
-	if !e.Stated {
-		f.Cost, f.Priced = 0, false
-	}
-	f.Timed = wasSpan(e) || e.Channel == event.Gateway && e.Kind == event.ModelCall
+	f := &Facts{Report: reportOf(r.Event), Tool: r.Tool}
+	f.Form, f.Name = r.form, r.content.Name
 	if r.form == Sealed {
 		readSealed(r, f)
 	} else {

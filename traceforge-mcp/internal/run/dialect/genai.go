@@ -26,6 +26,8 @@ var genAI = convention{
 		session:    {"session.id", "gen_ai.conversation.id"},
 		user:       {"user.id", "enduser.id", "gen_ai.user.id", "gen_ai.request.user"},
 		model:      {"gen_ai.response.model", "gen_ai.request.model"},
+		askedModel: {"gen_ai.request.model"},
+		host:       {"server.address", "gen_ai.openai.api_base", "net.peer.name"},
 		provider:   {"gen_ai.provider.name", "gen_ai.system"},
 		responseID: {"gen_ai.response.id"},
 		tier: {
@@ -75,8 +77,10 @@ func prepareGenAI(r *record) {
 		said[errorType] = cmp.Or(said[errorType], "tool_error")
 	}
 	if said[kindOf] == agentRun {
-		_, named, _ := strings.Cut(r.name(), "invoke_agent ")
-		said[agent] = cmp.Or(said[agent], named, r.get("gen_ai.agent.id"))
+		if named, found := strings.CutPrefix(r.name(), "invoke_agent "); found {
+			r.fallBack(agent, named)
+		}
+		said[agent] = cmp.Or(said[agent], r.get("gen_ai.agent.id"))
 	}
 
 	var sent []string
@@ -146,7 +150,7 @@ func finishGenAI(r *record, f *Facts) {
 		f.Adds = r.name() == detailsEvent
 	case f.Kind == event.ModelCall:
 		readFlattened(r, f, "gen_ai.prompt.", "gen_ai.completion.")
-		if r.whole() && f.Settings == "" {
+		if r.whole() && (f.Settings == "" || r.get("gen_ai.request.previous_response.id") != "") {
 			f.Settings = requestSettings(r)
 		}
 	}

@@ -15,6 +15,7 @@ var langfuse = convention{
 		"generation": modelCall, "embedding": modelCall, "tool": toolCall, "agent": agentRun,
 	}},
 	names: names{
+		top:         {"langfuse.internal.as_root", "langfuse.internal.is_app_root"},
 		session:     {"langfuse.session.id"},
 		user:        {"langfuse.user.id"},
 		model:       {"langfuse.observation.model.name"},
@@ -41,7 +42,6 @@ var langfuse = convention{
 		}
 	},
 	finish: func(r *record, f *Facts) {
-		f.Entry = f.Entry || r.get("langfuse.internal.as_root") == "true"
 		// Its handler for LangChain lists the tools on offer among the messages.
 		f.Tools = slices.Clip(f.Tools)
 		f.Messages = slices.DeleteFunc(f.Messages, func(m *chat.Message) bool {

@@ -16,12 +16,12 @@ var llamaIndex = convention{
 		switch {
 		case r.said[tool] != "":
 			r.said[kindOf] = toolCall
-		case r.kind() == modelCall && strings.Contains(r.name(), "._") && r.tally.Usage().Total() == 0:
-			r.said[kindOf] = other // a model's private method, which only prepares a request
+		case r.kind() == modelCall && strings.Contains(r.name(), "._prepare_chat_with_tools") && r.tally.Usage().Total() == 0:
+			r.said[kindOf] = other // a method of every model, which only prepares a request
 		}
 		for _, event := range []string{r.said[input], r.said[output]} {
-			if match := currentAgent.FindStringSubmatch(event); match != nil && r.said[agent] == "" {
-				r.said[agent] = AgentIn(match[1])
+			if match := currentAgent.FindStringSubmatch(event); match != nil && r.kind() != toolCall {
+				r.fallBack(agent, AgentIn(match[1]))
 			}
 		}
 	},

@@ -14,7 +14,7 @@ var mcp = convention{
 			r.said[errorType] = cmp.Or(r.said[errorType], code)
 		}
 		if name, found := strings.CutPrefix(r.name(), "tools/call "); found {
-			r.said[tool] = cmp.Or(r.said[tool], name)
+			r.fallBack(tool, name)
 		}
 	},
 }

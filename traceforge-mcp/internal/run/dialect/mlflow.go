@@ -24,9 +24,11 @@ var mlflow = convention{
 	},
 	// Every attribute is JSON, so a string has quotes around it.
 	prepare: func(r *record) {
-		for f, value := range r.said {
-			if strings.HasPrefix(value, `"`) || value == "null" {
-				r.said[f] = gjson.Parse(value).Str
+		for _, values := range [][]string{r.said[:], r.sessions, r.users} {
+			for i, value := range values {
+				if strings.HasPrefix(value, `"`) || value == "null" {
+					values[i] = gjson.Parse(value).Str
+				}
 			}
 		}
 	},

@@ -12,16 +12,17 @@ var openInference = convention{
 		"llm": modelCall, "embedding": modelCall, "tool": toolCall, "agent": agentRun,
 	}},
 	names: names{
-		agent:    {"agent.name"},
-		model:    {"llm.response.model_name", "llm.model_name", "llm.request.model_name", "embedding.model_name"},
-		provider: {"llm.provider", "llm.system"},
-		tier:     {"llm.invocation_parameters>service_tier"},
-		cost:     {"llm.cost.total"},
-		settings: {"llm.invocation_parameters"},
-		tool:     {"tool.name"},
-		callID:   {"tool.id", "tool_call.id"},
-		input:    {"input.value"},
-		output:   {"output.value"},
+		agent:      {"agent.name"},
+		model:      {"llm.response.model_name", "llm.model_name", "llm.request.model_name", "embedding.model_name"},
+		askedModel: {"llm.request.model_name", "llm.invocation_parameters>model"},
+		provider:   {"llm.provider", "llm.system"},
+		tier:       {"llm.invocation_parameters>service_tier"},
+		cost:       {"llm.cost.total"},
+		settings:   {"llm.invocation_parameters"},
+		tool:       {"tool.name"},
+		callID:     {"tool.id", "tool_call.id"},
+		input:      {"input.value"},
+		output:     {"output.value"},
 	},
 	usage: []string{"llm.token_count."},
 	prepare: func(r *record) {
@@ -30,8 +31,10 @@ var openInference = convention{
 				r.said[f] = ""
 			}
 		}
-		// The model's own call of a transfer tool is the step, and this its effect.
-		if r.said[tool] == "" && strings.HasPrefix(r.name(), "handoff") {
+		// OpenAI's Agents SDK has a span for each hand-off, which the instrumentor marks as
+		// a tool's. The model's own call of a transfer tool is the step, and this its effect.
+		handsOff := r.name() == "handoff" || strings.HasPrefix(r.name(), "handoff to ")
+		if handsOff && r.said[kindOf] == toolCall && r.said[tool] == "" {
 			r.said[kindOf] = other
 		}
 	},

@@ -43,6 +43,10 @@ type record struct {
 
 	// said holds the value of each field, from the conventions' tables.
 	said [fields]string
+	// standIn is the value of a field, if it was taken from content.
+	standIn string
+	// sessions and users have all that the tables found, the best among them.
+	sessions, users []string
 	// declaredBy is the attribute that gave the record its kind.
 	declaredBy string
 	// tally has the counts of tokens that the tables found.
@@ -71,6 +75,16 @@ func (r *record) get(keys ...string) string { return r.attributes.get(keys...) }
 
 // name returns the name of the span, or of the log record's event.
 func (r *record) name() string { return r.content.Name }
+
+// fallBack gives a field that no attribute has a name that was taken from content.
+func (r *record) fallBack(f field, name string) {
+	if r.said[f] == "" && name != "" {
+		r.said[f], r.standIn = name, name
+	}
+}
+
+// storedAsNow reports whether the event came with no time, and so has that of its storing.
+func (r *record) storedAsNow() bool { return r.Time.Equal(r.Recorded) }
 
 func decode(e *event.Event, c *event.Content) *record {
 	r := &record{Event: e, content: c, form: formOf(e, c)}

@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
@@ -12,6 +13,13 @@ func readSealed(r *record, f *Facts) {
 	f.Text, f.Input, f.Output = c.Text, c.Input, c.Output
 	f.Action, f.Alternatives, f.Confidence, f.Person = c.Action, c.Alternatives, c.Confidence, c.Person
 	f.Session, f.User, f.Project, f.Branch = r.said[session], r.said[user], r.said[project], r.said[branch]
+	f.Sessions, f.Users = r.sessions, r.users
+	if f.Kind == event.ToolCall && f.Channel == event.Proxy && f.Status == event.OK && SaysFailed(chat.ReadResult(c.Output).Text) {
+		f.Status = event.Error
+	}
+	if wasSpan(r.Event) && !IsToolName(f.Tool) { // version 1 sealed a span's name as a tool's
+		f.Tool = ""
+	}
 	if f.Status.Failed() || f.Status == event.Denied {
 		f.Error = c.Output
 	}
@@ -26,7 +34,7 @@ func readSealed(r *record, f *Facts) {
 	case event.Span:
 		f.Plumbing = f.Timed
 	case event.Note:
-		f.Plumbing = !f.Status.Failed()
+		f.Plumbing = !f.Status.Failed() && f.Channel != event.Gateway // a tool's HTTP exchange
 	case event.Comparison:
 		f.Housekeeping = true
 	case event.ModelCall:

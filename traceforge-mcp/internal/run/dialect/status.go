@@ -53,10 +53,14 @@ func readStatus(r *record, f *Facts) {
 	f.Status, f.Error = event.Error, cmp.Or(strings.TrimSpace(message), exception.get("exception.type"), r.said[errorType])
 }
 
-// className returns the class with which the account of an exception begins,
-// without its package.
+// className returns the class with which the account of an exception begins, as in
+// "GraphInterrupt(...)" or "asyncio.CancelledError: ...", without its package. The
+// first word of a sentence is none.
 func className(account string) string {
 	if end := strings.IndexFunc(account, func(c rune) bool { return !unicode.IsLetter(c) && c != '.' && c != '_' }); end >= 0 {
+		if !strings.ContainsRune(":(\n", rune(account[end])) {
+			return ""
+		}
 		account = account[:end]
 	}
 	return account[strings.LastIndexByte(account, '.')+1:]

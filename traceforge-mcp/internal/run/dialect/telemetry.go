@@ -3,8 +3,12 @@ package dialect
 import (
 	"cmp"
 	"math"
+	"net"
+	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -16,15 +20,20 @@ import (
 // may have got wrong.
 func readTelemetry(r *record, f *Facts) {
 	said := &r.said
-	f.Event = event.Event{
-		TraceID: r.TraceID, Kind: event.Span, Channel: r.Channel, Time: r.Time, Duration: r.Duration,
-		SpanID: r.SpanID, ParentID: r.ParentID, Phase: r.Phase, Seq: r.Seq,
-		Agent: said[agent], Model: said[model], Provider: said[provider], Tier: said[tier],
-	}
+	*f = Facts{StandIn: r.standIn, Sessions: r.sessions, Users: r.users, Report: Report{
+		Step: Step{
+			Kind: event.Span, Name: f.Name, Agent: said[agent], Time: r.Time, Duration: r.Duration,
+			SpanID: r.SpanID, ParentID: r.ParentID, Undated: r.storedAsNow(),
+		},
+		Source: f.Source, Form: f.Form, Witness: f.Witness, Timed: f.Timed, Phase: r.Phase,
+		ModelName: said[model], Provider: said[provider], Tier: said[tier],
+	}}
 	f.Witness += " " + r.scope + " " + r.declaredBy
 	f.Session = cmp.Or(said[session], r.resource.get("session.id"))
 	f.User = cmp.Or(said[user], r.resource.get("user.id", "enduser.id"))
-	f.Project, f.Branch, f.Task = said[project], said[branch], said[task]
+	f.Sessions = append(f.Sessions, r.resource.get("session.id"))
+	f.Users = append(f.Users, r.resource.get("user.id"), r.resource.get("enduser.id"))
+	f.Project, f.Branch, f.Task, f.Release = said[project], said[branch], said[task], r.resource.get("service.version")
 	f.ResponseID, f.RequestID = said[responseID], said[requestID]
 	if service := r.resource.get("service.name"); !strings.HasPrefix(service, "unknown_service") {
 		f.Service = service
@@ -41,7 +50,7 @@ func readTelemetry(r *record, f *Facts) {
 			return
 		}
 	}
-	f.Entry = r.flags&remoteParent != 0 || r.spanKind == serverSpan || r.spanKind == consumerSpan
+	f.Entry = r.flags&remoteParent != 0 || r.spanKind == serverSpan || r.spanKind == consumerSpan || said[top] == "true"
 	readStatus(r, f)
 	switch r.kind() {
 	case modelCall:
@@ -78,14 +87,18 @@ func (f *Facts) state(usd string) {
 
 func readToolCall(r *record, f *Facts) {
 	f.Kind, f.Plumbing, f.Text = event.ToolCall, false, ""
-	f.Tool = cmp.Or(r.said[tool], strings.TrimPrefix(r.name(), "execute_tool "))
+	f.Tool = r.said[tool]
+	if f.Tool == "" {
+		f.Tool = strings.TrimPrefix(r.name(), "execute_tool ")
+		f.StandIn = f.Tool
+	}
 	f.Input = chat.Arguments(cmp.Or(r.said[arguments], r.said[input]))
 	returned := chat.ReadResult(cmp.Or(r.said[result], r.said[output]))
 	f.Output, f.CallID = returned.Text, cmp.Or(r.said[callID], returned.CallID)
 	if f.Status != event.OK && (f.Output == "{}" || f.Output == "null") { // which stand for no result
 		f.Output = ""
 	}
-	if returned.Failed && f.Status == event.OK {
+	if f.Status == event.OK && (returned.Failed || SaysFailed(returned.Text)) {
 		f.Status, f.Error = event.Error, returned.Text
 	}
 }
@@ -94,14 +107,37 @@ func readModelCall(r *record, f *Facts) {
 	f.Kind, f.Plumbing, f.Text = event.ModelCall, false, ""
 	readRequest(r, f, cmp.Or(r.said[history], r.said[input]))
 	readResponse(r, f, cmp.Or(r.said[reply], r.said[output]))
+	if f.ModelName == "" {
+		f.ModelName = cmp.Or(modelIn(r.said[input]), modelIn(r.said[settings]))
+	}
 	if !r.whole() {
 		return
+	}
+	f.Asked, f.Host = r.said[askedModel], r.said[host]
+	if address, err := url.Parse(f.Host); err == nil && address.Host != "" {
+		f.Host = address.Host
+	} else if port := r.get("server.port"); f.Host != "" && port != "" && port != "443" {
+		f.Host = net.JoinHostPort(f.Host, port)
 	}
 	f.instruct(r.pool.Message(r.said[instructions], chat.System))
 	if offered := r.pool.Tools(r.said[tools]); offered != nil {
 		f.Tools = offered
 	}
 	f.Settings = cmp.Or(f.Settings, chat.Settings(r.said[settings]))
+}
+
+// modelIn returns the model that is named among the arguments of a call to one.
+func modelIn(arguments string) string {
+	object := gjson.Parse(chat.Arguments(arguments))
+	if !object.IsObject() {
+		return ""
+	}
+	for _, path := range []string{"model", "model_name", "modelId", "model_id", "kwargs.model", "invocation_params.model"} {
+		if name := object.Get(path).Str; name != "" {
+			return name
+		}
+	}
+	return ""
 }
 
 // whole reports whether a model's instructions, tools and settings are wanted.
@@ -116,13 +152,13 @@ func (f *Facts) instruct(system *chat.Message) {
 
 // readRequest reads a list of messages, or a request's whole body.
 func readRequest(r *record, f *Facts, body string) {
-	if r.pool == nil && f.Model != "" {
+	if r.pool == nil && f.ModelName != "" {
 		return
 	}
 	request, model := r.pool.Request(body)
 	f.Request = request
-	if f.Model == "" {
-		f.Model, r.modelAskedFor = model, true
+	if f.ModelName == "" {
+		f.ModelName, r.modelAskedFor = model, true
 	}
 }
 
@@ -131,7 +167,7 @@ func readRequest(r *record, f *Facts, body string) {
 func readResponse(r *record, f *Facts, body string) {
 	response := r.pool.Response(body)
 	if r.modelAskedFor || response.FellBack {
-		f.Model = cmp.Or(response.Model, f.Model)
+		f.ModelName = cmp.Or(response.Model, f.ModelName)
 	}
 	f.Reply, f.Error = response.Reply, cmp.Or(response.Error, f.Error)
 	f.ResponseID, f.Tier = cmp.Or(f.ResponseID, response.ID), price.FullerTier(f.Tier, response.Tier)

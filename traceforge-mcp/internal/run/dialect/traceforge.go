@@ -28,7 +28,11 @@ var traceforge = convention{
 // restore reads a span that stands for an event which was none. A review or an
 // erasure becomes a note: those are made here, never received.
 func restore(r *record, f *Facts) {
-	e := f.Event
+	e := event.Event{
+		TraceID: f.TraceID, Seq: f.Seq, Channel: f.Channel, Time: f.Time, Duration: f.Duration, SpanID: f.SpanID, ParentID: f.ParentID,
+		Agent: f.Agent, Model: f.ModelName, Provider: f.Provider, Tier: f.Tier,
+		Usage: f.Usage, Extras: f.Extras, Cost: f.Cost, Priced: f.Priced, Stated: f.Stated,
+	}
 	e.Kind = cmp.Or(oneOf(r.get("traceforge.kind"), event.Start, event.Span, event.ToolCall, event.ModelCall,
 		event.Prompt, event.Decision, event.End), event.Note)
 	e.Status = oneOf(r.get("traceforge.status"), event.OK, event.Error, event.TimedOut, event.Denied,
@@ -45,9 +49,11 @@ func restore(r *record, f *Facts) {
 	for alternative := range gjson.Parse(r.get("traceforge.alternatives")).Values() {
 		c.Alternatives = append(c.Alternatives, alternative.Str)
 	}
-	*f = Facts{Event: e, Name: c.Name, Witness: string(e.Channel), Timed: e.Channel == event.Gateway && e.Kind == event.ModelCall}
+	*f = Facts{Report: reportOf(&e), Tool: e.Tool}
+	f.Name, f.Timed = c.Name, e.Channel == event.Gateway && e.Kind == event.ModelCall
 	readSealed(&record{Event: &e, content: &c, attributes: attributesOf(gjson.Parse(c.Metadata)), pool: r.pool}, f)
-	if f.Channel = r.Channel; f.Kind == event.End && f.Outcome != event.Ended {
+	f.Channel, f.Tool = r.Channel, e.Tool
+	if f.Kind == event.End && f.Outcome != event.Ended {
 		f.Answer = c.Text
 	}
 }
