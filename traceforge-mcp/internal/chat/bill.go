@@ -17,7 +17,11 @@ var billedRefusals = []string{"bio", "frontier_llm", "reasoning_extraction"}
 func (r *Response) readBill(body object, usage value) {
 	counts := objectOf(usage)
 	r.Usage = usageOf(usage)
-	r.Tier = cmp.Or(body.text("service_tier"), counts.text("service_tier"))
+	r.Tier = cmp.Or(body.text("service_tier"), body.object("serviceTier").text("type"),
+		counts.text("service_tier", "serviceTier", "trafficType", "traffic_type"))
+	if hour := counts.get("cacheDetails").Get(`#(ttl=="1h").inputTokens`).Int(); hour > 0 { // Bedrock's
+		r.Usage.CacheWriteHour = min(hour, r.Usage.CacheWrite)
+	}
 	if counts.text("speed") == "fast" {
 		r.Tier = "fast"
 	}

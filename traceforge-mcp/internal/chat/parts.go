@@ -167,7 +167,7 @@ func media(o object) Part {
 	if part.Text = o.text("url", "uri", "image_url", "file_url", "fileUri", "file_uri", "file_id"); part.Text != "" {
 		return part
 	}
-	part.Text = o.text("data", "base64", "content", "file_data", "image", "bytes")
+	part.Text = o.text("data", "base64", "content", "file_data", "bytes", "image")
 	if part.Text != "" && !strings.Contains(part.Text, ":") { // which base64 never has, and a URL always
 		part.Text = "data:" + part.MediaType + ";base64," + part.Text
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
@@ -122,6 +123,9 @@ func (q Question) MinLimit() int64 {
 
 // WithLimit returns q with another [Question.Limit].
 func (q Question) WithLimit(tokens int64) Question {
+	if tokens == 0 {
+		return q.WithSetting("max_tokens", "").set("max_completion_tokens", "")
+	}
 	// OpenAI's newer models refuse max_tokens, and many other servers know nothing else.
 	if q.API == Chat && (Maker(q.Model) == "openai" || q.Setting("max_completion_tokens") != "") {
 		return q.set("max_tokens", "").set("max_completion_tokens", encode(tokens))
@@ -147,7 +151,7 @@ func (q Question) System() string {
 		}
 		texts = append(texts, m.Text())
 	}
-	return strings.Join(texts, "\n\n")
+	return text.Join("\n\n", texts...)
 }
 
 // WithSystem returns q with another [Question.System].

@@ -81,7 +81,7 @@ var remedies = []remedy{
 	{compile(`/responses\b|responses (api|endpoint)`), always(Adaptation{"it was asked by Responses", toResponses})},
 	{compile(`anthropic-beta`), withoutBetas},
 	{
-		compile(`signature|thinking\W+block|block_binding|prefix.mismatch|encrypted.content|\brs_\w+|\breasoning\W+item`),
+		compile(`signature|thinking\W+block|block_binding|prefix.mismatch|encrypted.content|\brs_\w+|\breasoning\W*(item|content)`),
 		always(Adaptation{"earlier reasoning was left out of the history", withoutReasoning}),
 	},
 	{compile(`tool.?choice|forced tool|function.?calling.?config`), always(Adaptation{"no tool was forced", unforced})},
@@ -108,9 +108,9 @@ var (
 )
 
 // essential holds the members without which a request asks something else.
-var essential = slices.Concat(notSettings, []string{
+var essential = slices.Concat(notSettings, limitNames, []string{
 	"system", "instructions", "tools", "functions", "tool_choice", "response_format", "text", "output_config",
-	"output_format", "max_tokens", "max_completion_tokens", "max_output_tokens",
+	"output_format",
 })
 
 func isOptional(parameter string) bool {

@@ -199,6 +199,9 @@ func ParseSettings(set, unset []string) ([]Setting, error) {
 		if !settingKey().MatchString(s.Key) {
 			return nil, fmt.Errorf("%q is not a name such as temperature or thinking.type", s.Key)
 		}
+		if slices.Contains(limitNames, s.Key) && s.Value != "" && gjson.Parse(s.Value).Int() <= 0 {
+			return nil, errors.New(s.Key + " must be a number above 0")
+		}
 		if slices.Contains(notSettings, member) {
 			return nil, errors.New(member + " is not a setting that can be changed by hand")
 		}
@@ -206,14 +209,17 @@ func ParseSettings(set, unset []string) ([]Setting, error) {
 	return settings, nil
 }
 
+// limitNames holds the names of the limit on an answer's tokens, any of which means the
+// one that the model knows.
+var limitNames = []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
+
 func (q Question) withSettingsByHand() Question {
 	for _, s := range q.byHand {
-		before := q.Limit()
-		if s.Key == "max_tokens" { // which some models know by another name
-			q.asks = q.asks.WithSetting("max_completion_tokens", "")
+		if !slices.Contains(limitNames, s.Key) {
+			q.asks = q.asks.WithSetting(s.Key, s.Value)
+			continue
 		}
-		q.asks = q.asks.WithSetting(s.Key, s.Value).WithModel(q.Model())
-		q.ownLimit = q.ownLimit && q.Limit() == before
+		q.asks, q.ownLimit = q.asks.WithLimit(gjson.Parse(s.Value).Int()), false
 	}
 	return q
 }
