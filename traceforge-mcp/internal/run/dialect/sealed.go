@@ -36,7 +36,7 @@ func readSealed(r *record, f *Facts) {
 	case event.Note:
 		f.Plumbing = !f.Status.Failed() && f.Channel != event.Gateway // a tool's HTTP exchange
 	case event.Comparison:
-		f.Housekeeping = true
+		f.Housekeeping, f.Plumbing = true, true
 	case event.ModelCall:
 		f.Input, f.Output = "", ""
 		readRequest(r, f, c.Input)
