@@ -58,8 +58,16 @@ linters:
             - *chat
             - *provider
             - &run agent-evidence.example/mcp.git/traceforge-mcp/internal/run
-        store:
-          files: ["**/traceforge-mcp/internal/{ledger,catalog}/**", "!$test"]
+        ledger:
+          files: ["**/traceforge-mcp/internal/ledger/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - *base
+            - *event
+            - &ledger agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger
+        catalog:
+          files: ["**/traceforge-mcp/internal/catalog/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -68,7 +76,7 @@ linters:
             - *chat
             - *provider
             - *run
-            - &ledger agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger
+            - *ledger
             - &catalog agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog
         ingest:
           files: ["**/traceforge-mcp/internal/ingest/**", "!$test"]

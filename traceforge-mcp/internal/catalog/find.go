@@ -4,120 +4,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"slices"
+	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
-// DefaultLimit is how many runs a list has unless told otherwise.
-const DefaultLimit = 20
+// ErrAmbiguous is returned for the start of an id that fits several runs.
+var ErrAmbiguous = errors.New("starts more than one trace id")
 
 // Find returns the run with the given id, which may be in any case, or be that of
 // any of the run's traces. For a caller who may read every run, any start of an id
 // that no other has will do. A run that the caller may not see is not found.
-func (st *Store) Find(ctx context.Context, id string) (Summary, error) {
+func (s *Store) Find(ctx context.Context, id string) (Summary, error) {
 	who := caller.Of(ctx)
-	record, err := st.Summary(id)
-	if errors.Is(err, ledger.ErrNotFound) && who.May(caller.ReadAll) {
-		var whole string
-		if whole, err = st.Resolve(id); err == nil {
-			record, err = st.Summary(whole)
-		}
+	summary, err := s.find(ctx, id, who.May(caller.ReadAll))
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && !who.Sees(summary.Senders) {
+		return Summary{}, s.noSuchRun(ctx, id)
 	}
-	switch {
-	case errors.Is(err, ledger.ErrNotFound), err == nil && !who.Sees(record.Senders):
-		return Summary{}, noSuchRun(ctx, st, id)
-	case err != nil:
-		return Summary{}, err
-	}
-	return record, nil
+	return summary, err
 }
 
 // noSuchRun tells one who gave the id of a conversation how to find its runs.
-func noSuchRun(ctx context.Context, st *Store, id string) error {
-	if found, _ := st.Search(ctx, Filter{Session: id}, "", 1); id != "" && len(found.Runs) > 0 {
-		return hint.With(notFound("Trace", id), "that is the id of a session whose runs are separate traces: select them with --session, or session_id in search_traces")
+func (s *Store) noSuchRun(ctx context.Context, id string) error {
+	if found, _ := s.Search(ctx, Filter{Session: id}, "", 1); id != "" && len(found.Runs) > 0 {
+		return hint.With(fmt.Errorf("%s %q %w", "Trace", id, ledger.ErrNotFound),
+			"that is the id of a session whose runs are separate traces: "+
+				"select them with --session, or session_id in search_traces")
 	}
-	return TraceNotFound(id)
+	return ledger.TraceNotFound(id)
 }
-
-// TraceNotFound is the error for a run that is absent, or hidden from the caller.
-func TraceNotFound(id string) error {
-	return hint.With(notFound("Trace", id), "search_traces, or `traceforge-mcp list`, gives the ids of recorded traces")
-}
-
-// EventNotFound is the same for an event.
-func EventNotFound(id string) error {
-	return hint.With(notFound("Event", id), "get_trace gives the ids of a trace's events")
-}
-
-// notFound has the store's wording, so that what is hidden cannot be told from
-// what is absent.
-func notFound(what, id string) error { return fmt.Errorf("%s %q %w", what, id, ledger.ErrNotFound) }
 
 // RunOfEvent returns the run of the event with the given id, and where that is stored.
-func (st *Store) RunOfEvent(ctx context.Context, id string) (_ Summary, traceID string, seq int64, err error) {
-	h, seq, err := st.FindEvent(id)
+func (s *Store) RunOfEvent(ctx context.Context, id string) (_ Summary, traceID string, seq int64, err error) {
+	trace, seq, err := s.FindEvent(id)
 	if err != nil {
 		return Summary{}, "", 0, err
 	}
-	record, err := st.Summary(h.ID)
-	if err == nil && !caller.Of(ctx).Sees(record.Senders) {
-		err = EventNotFound(id)
+	summary, err := s.find(ctx, trace.ID, false)
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && !caller.Of(ctx).Sees(summary.Senders) {
+		err = ledger.EventNotFound(id)
 	}
-	return record, h.ID, seq, err
+	return summary, trace.ID, seq, err
 }
 
-// Found is one page of a search, newest start first.
-type Found struct {
-	Runs []Summary
-	// StoppedAt, if set, says that time ran out with the page not yet full. It is
-	// the id of the last run that was looked at, to go on from.
-	StoppedAt string
+// Summary is [Store.Find] for a whole id, and for a caller who may read every run.
+func (s *Store) Summary(id string) (Summary, error) { return s.find(context.Background(), id, false) }
+
+// Resolve returns the id of the one run that has the given id, or else an id that
+// starts with it.
+func (s *Store) Resolve(prefix string) (string, error) {
+	summary, err := s.find(context.Background(), prefix, true)
+	return summary.ID, err
 }
 
-// Search returns up to limit runs that pass f, after the run with the id before
-// if that is not empty. If ctx ends first, it returns what it has found.
-func (st *Store) Search(ctx context.Context, f Filter, before string, limit int) (page Found, err error) {
-	q := f.query(ctx)
-	if before != "" {
-		last, err := st.Find(ctx, before)
-		if err != nil {
-			return Found{}, err
-		}
-		q.Before = last.ID
+// find waits for a long trace to be read only if that may change the answer.
+func (s *Store) find(ctx context.Context, id string, byPrefix bool) (summary Summary, err error) {
+	found := false
+	look := func(x entries) (err error) {
+		summary, found, err = x.resolve(id, byPrefix)
+		return err
 	}
-	// A page comes short of the limit if the caller may not see all of it.
-	for q.Limit = limit; q.Limit > 0; q.Limit = limit - len(page.Runs) {
-		found, err := st.Ledger.Search(ctx, q)
-		if err != nil {
-			return Found{}, err
-		}
-		for _, record := range found.Traces {
-			if q.Before = record.ID; caller.Of(ctx).Sees(record.Senders) {
-				page.Runs = append(page.Runs, record)
-			}
-		}
-		if page.StoppedAt = found.StoppedAt; len(found.Traces) < q.Limit {
+	ctx = context.WithoutCancel(ctx)
+	v := s.newView(ctx, func(ledger.Head) bool { return false })
+	err = v.run(look)
+	// Any trace may turn out to belong to a coding agent's session.
+	concerns := func(long ledger.Head) bool {
+		return !found || summary.Session == summary.ID || slices.Contains(summary.TraceIDs(), long.ID) ||
+			summary.ID != id && strings.HasPrefix(strings.ToLower(long.ID), strings.ToLower(id))
+	}
+	if err == nil && slices.ContainsFunc(v.left, concerns) {
+		err = s.newView(ctx, s.mayBeSeen(ctx)).run(look)
+	}
+	if err == nil && !found {
+		err = ledger.TraceNotFound(id)
+	}
+	return summary, err
+}
+
+// resolve finds the run with an id. One in another letter case will do if only one
+// fits, and then, if byPrefix is set, one that only starts with it.
+func (x entries) resolve(id string, byPrefix bool) (Summary, bool, error) {
+	if summary, found := x.find(id); found || id == "" {
+		return summary, found, nil
+	}
+	first, number := "", int64(0)
+	for other, n := range x.ids(id) { // those that differ only in case come first
+		if !strings.EqualFold(other, id) && (!byPrefix || strings.EqualFold(first, id)) {
 			break
 		}
+		if first != "" && n != number {
+			err := fmt.Errorf("%q %w, such as %q and %q", id, ErrAmbiguous, first, other)
+			return Summary{}, false, hint.With(err, "give more of the id")
+		}
+		first, number = other, n
 	}
-	return page, nil
+	if summary, found := x.find(first); found {
+		return summary, true, nil
+	}
+	return Summary{}, false, x.Flaw() // it may have been there
 }
 
-// Summaries yields every run that passes f, newest start first.
-func (st *Store) Summaries(ctx context.Context, f Filter) iter.Seq2[Summary, error] {
-	return func(yield func(Summary, error) bool) {
-		for record, err := range st.Ledger.Summaries(ctx, f.query(ctx)) {
-			if err != nil {
-				yield(Summary{}, err)
-				return
+// IDs returns the ids of runs and traces that start with prefix, in any letter
+// case, at most limit of them.
+func (s *Store) IDs(prefix string, limit int) (ids []string, err error) {
+	err = s.newView(context.Background(), everyTrace).run(func(x entries) error {
+		for id := range x.ids(prefix) {
+			if len(ids) == limit {
+				break
 			}
-			if caller.Of(ctx).Sees(record.Senders) && !yield(record, nil) {
-				return
-			}
+			ids = append(ids, id)
 		}
-	}
+		return nil
+	})
+	return ids, err
 }

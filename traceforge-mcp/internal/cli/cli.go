@@ -5,6 +5,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -91,7 +92,11 @@ func (a *app) openStore(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	suspendUnlocked(a.store)
-	a.store.OnLongWork(func() (ledger.Progress, func()) { return term.Progress(cmd.ErrOrStderr(), "Reading the traces") })
+	stderr := cmd.ErrOrStderr()
+	a.store.ReportTo(ledger.Reporter{
+		Notice:   func(message string) { fmt.Fprintf(stderr, "traceforge-mcp: %s\n", text.Line(message)) },
+		Progress: func(label string) (ledger.Progress, func()) { return term.Progress(stderr, label) },
+	})
 	return nil
 }
 

@@ -40,7 +40,8 @@ func (a *app) eraseCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var records []catalog.Summary
-		switch of = of.Tidy(); {
+		of.Session, of.User = strings.TrimSpace(of.Session), strings.TrimSpace(of.User)
+		switch {
 		case cmd.Flags().Changed("session") && of.Session == "", cmd.Flags().Changed("user") && of.User == "":
 			return errors.New("--session and --user must not be empty")
 		case (len(args) == 0) == (of == catalog.Filter{}):

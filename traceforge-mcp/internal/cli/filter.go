@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,48 +13,58 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 )
 
-// filterFlags are the filters of search_traces, as flags.
+// filterFlags are the catalog's filters, as flags.
 type filterFlags struct {
-	catalog.Filter
-	since, until, tz string
+	given map[string]*string // by the name of the field
+	tz    string
+	all   bool
 	// zone is the time zone of --tz, once filter has been called.
 	zone *time.Location
 }
 
 // addFilterFlags gives cmd the flags that select runs.
 func (a *app) addFilterFlags(cmd *cobra.Command) *filterFlags {
-	f := a.addCommonFilterFlags(cmd, "traces", catalog.Statuses()...)
-	addFlag(cmd, &f.Session, "session", "only traces of the session with this `ID`", a.completeGroups(catalog.BySession))
-	addFlag(cmd, &f.User, "user", "only traces of the user with this `ID`", a.completeGroups(catalog.ByUser))
-	addFlag(cmd, &f.Project, "project", "only traces in the project with this `NAME`", a.completeGroups(catalog.ByProject))
-	addFlag(cmd, &f.Branch, "branch", "only traces on the git branch with this `NAME`", cobra.NoFileCompletions)
-	addFlag(cmd, &f.Calls, "calls", "only traces with a call that ended with this `STATUS`: "+strings.Join(catalog.CallEnds(), " or "),
-		completeWords(catalog.CallEnds()))
-	cmd.Flags().BoolVar(&f.All, "all", false, "take in the traces that are only an agent's own housekeeping")
+	f := a.addFieldFlags(cmd, "traces", catalog.Fields())
+	cmd.Flags().BoolVar(&f.all, "all", false, "take in the traces that are only an agent's own housekeeping")
 	return f
 }
 
-// addCommonFilterFlags gives cmd the flags that can select things of either
-// kind: traces or steps.
-func (a *app) addCommonFilterFlags(cmd *cobra.Command, things string, statuses ...string) *filterFlags {
-	f, only := new(filterFlags), "only "+things+" "
-	addFlag(cmd, &f.Agent, "agent", only+"of the agent with this `ID`", a.completeGroups(catalog.ByAgent))
-	addFlag(cmd, &f.Status, "status", only+"with this `STATUS`: "+strings.Join(statuses, ", "), completeWords(statuses))
-	addFlag(cmd, &f.Tool, "tool", only+"that call the tool with this `NAME`", a.completeGroups(catalog.ByTool))
-	addFlag(cmd, &f.Text, "query", only+"whose content holds each of these `WORDS`", cobra.NoFileCompletions)
-	addFlag(cmd, &f.since, "since", only+"started at this `TIME` or later, such as 2026-09-22 or '2026-09-22 10:00'", cobra.NoFileCompletions)
-	addFlag(cmd, &f.until, "until", only+"started at this `TIME` or earlier; a date takes in the whole day", cobra.NoFileCompletions)
-	addFlag(cmd, &f.tz, "tz", "read and show days and times in this `ZONE`, such as America/Denver, local or +09:00 (default UTC)", cobra.NoFileCompletions)
+// addStepFilterFlags gives cmd the flags that select the steps of one run, which have
+// statuses of their own.
+func (a *app) addStepFilterFlags(cmd *cobra.Command, statuses ...string) *filterFlags {
+	fields := slices.DeleteFunc(catalog.Fields(), func(field catalog.Field) bool { return !field.OfSteps })
+	for i := range fields {
+		if fields[i].Name == "status" {
+			fields[i].Choices = statuses
+		}
+	}
+	return a.addFieldFlags(cmd, "steps", fields)
+}
+
+func (a *app) addFieldFlags(cmd *cobra.Command, things string, fields []catalog.Field) *filterFlags {
+	f := &filterFlags{given: map[string]*string{}}
+	for _, field := range fields {
+		usage, complete := "only "+things+" "+field.Help, cobra.NoFileCompletions
+		if field.Choices != nil {
+			usage, complete = usage+": "+strings.Join(field.Choices, ", "), completeWords(field.Choices)
+		} else if field.Among != "" {
+			complete = a.completeGroups(field.Among)
+		}
+		f.given[field.Name] = new(string)
+		addFlag(cmd, f.given[field.Name], field.Name, usage, complete)
+	}
+	addFlag(cmd, &f.tz, "tz", "read and show days and times in this `ZONE`, such as America/Denver, local or +09:00 (default UTC)",
+		cobra.NoFileCompletions)
 	return f
 }
 
 // stepFilter returns what the flags ask of a step.
 func (f *filterFlags) stepFilter() (q catalog.Filter, err error) {
-	q = f.Tidy()
 	if f.zone, err = catalog.ParseZone(f.tz); err != nil {
 		return q, err
 	}
-	err = q.SetPeriod(f.since, f.until, f.zone)
+	q, err = catalog.ParseFilter(func(name string) string { return *cmp.Or(f.given[name], new(string)) }, f.zone)
+	q.All = f.all
 	return q, err
 }
 

@@ -50,13 +50,16 @@ func (a *app) listCommand() *cobra.Command {
 		case len(rows) > 0:
 			err = term.WriteList(cmd.OutOrStdout(), rows, filters.zone)
 		}
+		if note := found.UnreadNote(); note != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), text.Line(note))
+		}
 		switch {
 		case err != nil:
 			return err
 		case found.StoppedAt != "":
 			return fmt.Errorf("the search was interrupted; to go on, add --before %s", text.Line(found.StoppedAt))
 		case asJSON:
-		case len(rows) == 0:
+		case len(rows) == 0 && found.Unread == nil:
 			fmt.Fprintf(cmd.ErrOrStderr(), "No traces found in %s.\n", text.Line(a.store.Dir()))
 		case len(rows) == limit:
 			fmt.Fprintf(cmd.ErrOrStderr(), "There may be more: add --before %s\n", text.Line(rows[limit-1].ID))

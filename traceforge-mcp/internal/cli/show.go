@@ -28,7 +28,7 @@ func (a *app) showCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 	}
-	filters := a.addCommonFilterFlags(cmd, "steps",
+	filters := a.addStepFilterFlags(cmd,
 		string(event.OK), string(event.Error), string(event.TimedOut), string(event.Denied), string(event.Cancelled))
 	cmd.Flags().BoolVar(&view.Full, "full", false, "print each step's id and whole content under it")
 	cmd.Flags().BoolVar(&view.Raw, "raw", false, "show the plumbing too, and each step's attributes as they arrived")

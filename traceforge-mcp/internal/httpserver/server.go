@@ -187,28 +187,33 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-// refreshWhenIdle brings the store's summaries up to date whenever writes pause,
-// so that a reader seldom has to wait for that.
+// refreshWhenIdle brings the store's summaries up to date whenever writes pause, and
+// now and then if they never do, so that a reader seldom has to wait for that.
 func (s *Server) refreshWhenIdle(ctx context.Context) {
-	const interval, pause = time.Second, 200 * time.Millisecond
-	const restPerWork = 4 // a long trace that keeps growing is read again each time
-	for wait := interval; ; {
+	const interval, pause, patience = time.Second, 200 * time.Millisecond, 30 * time.Second
+	const restPerWork = 4 // so that reading never takes much from recording
+	background := s.store.InBackground()
+	defer background.Close()
+	for wait, last := interval, time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
 		}
 		began := time.Now()
-		if wait = pause; began.UnixNano()-s.gate.lastPost.Load() < int64(pause) {
+		writing := began.UnixNano()-s.gate.lastPost.Load() < int64(pause)
+		if writing && began.Sub(last) < patience {
+			wait = pause
 			continue
 		}
 		claim := s.gate.pool.Claim()
 		if claim.HoldForReading() == nil {
-			if err := s.store.RefreshAhead(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrBusy) {
+			if err := background.Refresh(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrBusy) {
 				s.gate.log.WarnContext(ctx, "could not read the new events", "cause", err)
 			}
 		}
 		claim.Release()
-		wait = max(interval, restPerWork*time.Since(began))
+		last = time.Now()
+		wait = min(max(interval, restPerWork*last.Sub(began)), patience)
 	}
 }

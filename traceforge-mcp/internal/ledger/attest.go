@@ -112,18 +112,18 @@ const forgotten = 30 * 24 * time.Hour
 
 // KeepAnswers stores what third parties have said, and brings their standings up
 // to date. Of several words by one party on one checkpoint, the first is kept.
-func (s *Ledger) KeepAnswers(answers []Answer) error {
-	key, err := s.keys.Signer()
+func (l *Ledger) KeepAnswers(answers []Answer) error {
+	key, err := l.keys.Signer()
 	if err != nil {
 		return err
 	}
-	return s.update(func(t *tx) error {
+	return l.update(func(t *tx) error {
 		bucket := nodes{t, attestationsBucket}
 		var err error
 		for _, answer := range answers {
 			at := partyKey(standingKeys, answer.Kind, answer.Address)
 			standing, _ := openKept[Standing](key.Public, at, bucket.Get(at))
-			err = cmp.Or(err, bucket.putSigned(key, at, standing.after(answer, s.now())))
+			err = cmp.Or(err, bucket.putSigned(key, at, standing.after(answer, l.now())))
 			for _, a := range answer.Attested {
 				at := append(partyKey(attestedKeys, a.Kind, a.Party), numberBytes(a.Checkpoint.Size)...)
 				if _, held := openKept[Attested](key.Public, at, bucket.Get(at)); !held {
@@ -132,7 +132,7 @@ func (s *Ledger) KeepAnswers(answers []Answer) error {
 			}
 		}
 		for _, standing := range t.standings(key.Public) {
-			if !standing.Refused && s.now().Sub(standing.Asked) > forgotten {
+			if !standing.Refused && l.now().Sub(standing.Asked) > forgotten {
 				err = cmp.Or(err, bucket.Delete(partyKey(standingKeys, standing.Kind, standing.Address)))
 			}
 		}
@@ -155,12 +155,12 @@ func (s Standing) after(answer Answer, now time.Time) Standing {
 
 // Standings returns the standing of each witness and timestamp authority that has
 // been asked, the witnesses first.
-func (s *Ledger) Standings() (standings []Standing, err error) {
-	err = s.view(func(t *tx) error {
+func (l *Ledger) Standings() (standings []Standing, err error) {
+	err = l.view(func(t *tx) error {
 		if t.meta.Tx().Bucket(attestationsBucket) == nil {
 			return nil
 		}
-		c, err := s.ownCheckpoint(t)
+		c, err := l.ownCheckpoint(t)
 		if err != nil {
 			return err
 		}
@@ -189,8 +189,8 @@ func (t *tx) standings(key ed25519.PublicKey) (standings []Standing) {
 // Vouchers returns, earliest first, each third party's earliest word that covers
 // all of the traces' events. It is the store's own account: only a verifier that
 // is given the parties' keys can check it.
-func (s *Ledger) Vouchers(traces []Head) (vouchers []verify.Attestation, err error) {
-	err = s.viewIndex(func(x *indexed) error {
+func (l *Ledger) Vouchers(traces []Head) (vouchers []verify.Attestation, err error) {
+	err = l.viewIndex(func(x *indexed) error {
 		attested, err := x.covering(traces)
 		vouchers = attestations(attested)
 		return err

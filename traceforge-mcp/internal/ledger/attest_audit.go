@@ -24,9 +24,9 @@ type Testimony struct {
 //
 // Faults come as a [*TamperError]. A witness's refusal is one only to a caller who
 // brings attesters, since a refusal is not signed and any server can give one.
-func (s *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, attesters []verify.Attester) (_ []Testimony, err error) {
+func (l *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, attesters []verify.Attester) (_ []Testimony, err error) {
 	if key == nil {
-		if key, err = s.PublicKey(); err != nil {
+		if key, err = l.PublicKey(); err != nil {
 			return nil, err
 		}
 	}
@@ -34,7 +34,7 @@ func (s *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, a
 	a.testimonies = make([]Testimony, len(attesters))
 	for from := []byte{}; from != nil && len(a.faults) < maxFaults; {
 		var slice [][2][]byte
-		err := s.view(func(t *tx) error {
+		err := l.view(func(t *tx) error {
 			start := from
 			from = nil
 			for at, value := range t.kept(nil, start) {
@@ -50,8 +50,8 @@ func (s *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, a
 			return nil, err
 		}
 		attested := a.open(slice)
-		err = s.view(func(t *tx) error {
-			current, err := s.openCheckpoint(t.meta.Get(checkpointKey), key)
+		err = l.view(func(t *tx) error {
+			current, err := l.openCheckpoint(t.meta.Get(checkpointKey), key)
 			for _, word := range attested {
 				if err == nil && !t.tree.Extends(current.Checkpoint, word.Checkpoint) {
 					a.faults = append(a.faults, word.notExtended())

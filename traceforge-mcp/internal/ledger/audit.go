@@ -16,9 +16,8 @@ type AuditOptions struct {
 	Key ed25519.PublicKey
 	// Saved, if set, is an earlier checkpoint that the log must extend.
 	Saved *verify.Checkpoint
-	// Reread also reads every record again, and holds its summary and its filter of
-	// words against that. Those are signed, so this is a check on the key's holder,
-	// as Saved is. Saved implies it.
+	// Reread asks the user of the [Derived] table to derive it again, and compare. The
+	// table is signed, so that is a check on the key's holder, as Saved is.
 	Reread   bool
 	Progress Progress
 }
@@ -33,27 +32,33 @@ type Audited struct {
 	Events, Traces, Erased int64
 	// FaultCount counts all faults; the error lists the first hundred.
 	FaultCount int64
+	// Derived is the version that wrote the [Derived] table, or 0.
+	Derived int
 }
+
+// DeriveAgain is the advice for faults that lie only in the index.
+const DeriveAgain = "the events are sound, and only what is derived from them is not: " +
+	"`traceforge-mcp rebuild` derives it again"
 
 // Audit checks the whole store: payloads, chains, the log, its checkpoint and
 // the index. It changes nothing, and writers carry on meanwhile.
 //
 // Faults come as a [*TamperError], beside what was counted. Any other error
 // means that there is no verdict.
-func (s *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, error) {
-	if _, err := s.locate(); err != nil {
+func (l *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, error) {
+	if _, err := l.locate(); err != nil {
 		return Audited{}, err
 	}
-	r, err := s.newReplay(options.Key, options.Progress)
+	r, err := l.newReplay(options.Key, options.Progress)
 	if err != nil {
 		return Audited{}, err
 	}
 	r.saved = options.Saved
-	linked := false
-	_ = r.viewIndex(ctx, func(x *indexed) { linked = x.linked() }) // any fault is found later
+	linked, version := false, 0
+	_ = r.viewIndex(ctx, func(x *indexed) { linked, version = x.linked(), x.Version }) // any fault is found later
 	// Without the store's own links, only new ones show that no two traces share an id.
 	if !linked {
-		temp, remove, err := s.file.Temp(os.TempDir())
+		temp, remove, err := l.file.Temp(os.TempDir())
 		if err != nil {
 			return Audited{}, err
 		}
@@ -67,10 +72,10 @@ func (s *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, erro
 	}
 	advice := startAfresh
 	if r.faultCount == 0 {
-		if err := r.checkIndex(ctx, options.Reread || options.Saved != nil); err != nil {
+		if err := r.checkIndex(ctx); err != nil {
 			return Audited{}, err
 		}
-		advice = "the events are sound, and only what is derived from them is not: `traceforge-mcp rebuild` derives it again"
+		advice = DeriveAgain
 	}
 	if r.saved != nil && !r.extendsSaved() {
 		r.faults, r.faultCount = append(r.faults, Fault{Problem: notExtended}), r.faultCount+1
@@ -79,6 +84,7 @@ func (s *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, erro
 
 	audited := Audited{
 		Fingerprint: verify.Fingerprint(r.key), Events: r.next, Traces: r.traces, Erased: r.erased, FaultCount: r.faultCount,
+		Derived: version,
 	}
 	if r.signed != nil {
 		audited.Checkpoint = r.signed.Checkpoint

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/tree"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -20,14 +21,14 @@ type signedCheckpoint struct {
 }
 
 // Checkpoint returns the store's signed checkpoint, in the C2SP form.
-func (s *Ledger) Checkpoint() (note []byte, err error) {
-	_, note, err = s.SignedCheckpoint()
+func (l *Ledger) Checkpoint() (note []byte, err error) {
+	_, note, err = l.SignedCheckpoint()
 	return note, err
 }
 
 // SignedCheckpoint returns the store's checkpoint, and the note that signs it.
-func (s *Ledger) SignedCheckpoint() (verify.Checkpoint, []byte, error) {
-	c, err := s.currentCheckpoint()
+func (l *Ledger) SignedCheckpoint() (verify.Checkpoint, []byte, error) {
+	c, err := l.currentCheckpoint()
 	if err != nil {
 		return verify.Checkpoint{}, nil, err
 	}
@@ -36,13 +37,13 @@ func (s *Ledger) SignedCheckpoint() (verify.Checkpoint, []byte, error) {
 
 // Consistency returns the proof that the log's first size events start with its
 // first old ones.
-func (s *Ledger) Consistency(old, size int64) (proof tlog.TreeProof, err error) {
+func (l *Ledger) Consistency(old, size int64) (proof tlog.TreeProof, err error) {
 	if old == 0 {
 		return nil, nil
 	}
-	err = s.view(func(t *tx) error {
+	err = l.view(func(t *tx) error {
 		// A damaged node must not make a witness think that history was rewritten.
-		c, err := s.ownCheckpoint(t)
+		c, err := l.ownCheckpoint(t)
 		if err != nil {
 			return err
 		}
@@ -60,16 +61,28 @@ func (t *tx) checkpointAt(origin string, size int64) verify.Checkpoint {
 	return verify.Checkpoint{Origin: origin, Size: size, Root: t.tree.EdgeAt(size).Root()}
 }
 
+// checkedEdge returns the right edge of the stored log, if that log is just
+// the one that c signs.
+func (t *tx) checkedEdge(c verify.Checkpoint) (*tree.Edge, error) {
+	e := t.tree.EdgeAt(c.Size)
+	if t.logSize() != c.Size || e.Root() != c.Root {
+		return nil, Tampered(Fault{Problem: logNotSigned})
+	}
+	return e, nil
+}
+
+const logNotSigned = "the log is not the one that the store's checkpoint signs"
+
 const notExtended = "the log does not extend the saved checkpoint: it was rolled back, rewritten or replaced"
 
 // CheckKey reports why the store could not take a write: its signing key is
 // missing or is another's, or what a write builds on fails a check. A store that
 // has not been made yet passes.
-func (s *Ledger) CheckKey() error {
-	err := s.view(func(t *tx) error {
-		key, err := s.keys.Signer()
+func (l *Ledger) CheckKey() error {
+	err := l.view(func(t *tx) error {
+		key, err := l.keys.Signer()
 		if err == nil {
-			_, err = s.openIndex(t, key.Public)
+			_, err = l.openIndex(t, key.Public)
 		}
 		return err
 	})
@@ -80,8 +93,8 @@ func (s *Ledger) CheckKey() error {
 }
 
 // SignedSize returns how many events the store's checkpoint vouches for.
-func (s *Ledger) SignedSize() (int64, error) {
-	c, err := s.currentCheckpoint()
+func (l *Ledger) SignedSize() (int64, error) {
+	c, err := l.currentCheckpoint()
 	if err != nil {
 		return 0, err
 	}
@@ -89,9 +102,9 @@ func (s *Ledger) SignedSize() (int64, error) {
 }
 
 // currentCheckpoint checks the stored checkpoint, and that it signs the log.
-func (s *Ledger) currentCheckpoint() (c *signedCheckpoint, err error) {
-	err = s.view(func(t *tx) error {
-		if c, err = s.ownCheckpoint(t); err != nil {
+func (l *Ledger) currentCheckpoint() (c *signedCheckpoint, err error) {
+	err = l.view(func(t *tx) error {
+		if c, err = l.ownCheckpoint(t); err != nil {
 			return err
 		}
 		_, err = t.checkedEdge(c.Checkpoint)
@@ -101,18 +114,18 @@ func (s *Ledger) currentCheckpoint() (c *signedCheckpoint, err error) {
 }
 
 // ownCheckpoint checks the stored checkpoint with the key in the store's folder.
-func (s *Ledger) ownCheckpoint(t *tx) (*signedCheckpoint, error) {
-	key, err := s.PublicKey()
+func (l *Ledger) ownCheckpoint(t *tx) (*signedCheckpoint, error) {
+	key, err := l.PublicKey()
 	if err != nil {
 		return nil, err
 	}
-	return s.openCheckpoint(t.meta.Get(checkpointKey), key)
+	return l.openCheckpoint(t.meta.Get(checkpointKey), key)
 }
 
 // openCheckpoint checks the signature on the store's checkpoint. Another
 // key's signature is no proof of tampering, since the key may be the wrong one.
-func (s *Ledger) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheckpoint, error) {
-	if c := s.checked.Load(); c != nil && bytes.Equal(c.note, note) && c.key.Equal(key) {
+func (l *Ledger) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedCheckpoint, error) {
+	if c := l.checked.Load(); c != nil && bytes.Equal(c.note, note) && c.key.Equal(key) {
 		return c, nil
 	}
 	checkpoint, err := verify.ReadCheckpoint(bytes.NewReader(note), key)
@@ -124,6 +137,6 @@ func (s *Ledger) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedChec
 		return nil, Tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
 	}
 	c := &signedCheckpoint{Checkpoint: checkpoint, note: bytes.Clone(note), key: key}
-	s.checked.Store(c)
+	l.checked.Store(c)
 	return c, nil
 }

@@ -19,31 +19,31 @@ import (
 
 // Init makes the store if there is none, and returns its public key. No write
 // needs it.
-func (s *Ledger) Init() (ed25519.PublicKey, error) {
-	_, err := s.locate()
+func (l *Ledger) Init() (ed25519.PublicKey, error) {
+	_, err := l.locate()
 	if errors.Is(err, errNoStore) {
-		err = s.create()
+		err = l.create()
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.PublicKey()
+	return l.PublicKey()
 }
 
 // create makes the folder, the key and the database, unless another process
 // gets there first. The database comes last and whole, by a rename, so that
 // where it exists its key was saved.
-func (s *Ledger) create() (err error) {
+func (l *Ledger) create() (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("create the store: %w", err)
 		}
 	}()
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	path := filepath.Join(s.dir, dbFile)
-	unlock, err := s.file.Lock(path, true)
+	path := filepath.Join(l.dir, dbFile)
+	unlock, err := l.file.Lock(path, true)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (s *Ledger) create() (err error) {
 		return err
 	}
 
-	key, err := s.keys.Create()
+	key, err := l.keys.Create()
 	if err != nil {
 		return err
 	}

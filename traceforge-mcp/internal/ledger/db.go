@@ -10,26 +10,26 @@ import (
 )
 
 // locate returns the real path of the database, or errNoStore.
-func (s *Ledger) locate() (string, error) { return s.file.Locate() }
+func (l *Ledger) locate() (string, error) { return l.file.Locate() }
 
 // update runs f in a write transaction, and returns once that is on disk. It
 // makes the store if there is none.
-func (s *Ledger) update(f func(*tx) error) error {
-	if _, err := s.locate(); errors.Is(err, errNoStore) {
-		if err := s.create(); err != nil {
+func (l *Ledger) update(f func(*tx) error) error {
+	if _, err := l.locate(); errors.Is(err, errNoStore) {
+		if err := l.create(); err != nil {
 			return err
 		}
 	}
-	return s.locked(true, f)
+	return l.locked(true, f)
 }
 
 // view runs f in a read transaction, which should be short: writers wait.
-func (s *Ledger) view(f func(*tx) error) error { return s.locked(false, f) }
+func (l *Ledger) view(f func(*tx) error) error { return l.locked(false, f) }
 
 // locked runs f in a transaction, under the lock. It must not be nested.
-func (s *Ledger) locked(write bool, f func(*tx) error) error {
-	err := s.file.Locked(write, inStore(f))
-	if errors.Is(err, file.ErrDamaged) && s.file.Locked(false, inStore(readEvidence)) == nil {
+func (l *Ledger) locked(write bool, f func(*tx) error) error {
+	err := l.file.Locked(write, inStore(f))
+	if errors.Is(err, file.ErrDamaged) && l.file.Locked(false, inStore(readEvidence)) == nil {
 		return hint.With(err, "the events can still be read, so `traceforge-mcp rebuild` should repair it")
 	}
 	return adviseRebuild(err)

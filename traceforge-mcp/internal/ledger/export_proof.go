@@ -22,8 +22,8 @@ type target struct {
 // prove returns the bundle's proofs: to the current checkpoint, to saved if that
 // is set, and to each third party's earliest that covers the whole bundle.
 func (b *bundle) prove(x *indexed, key *keys.Signer, saved *verify.Checkpoint) (proofs []verify.Proof, err error) {
-	if x.flaw != nil {
-		return nil, Tampered(*x.flaw)
+	if err := x.flawError(); err != nil {
+		return nil, err
 	}
 	targets := []target{{Checkpoint: x.signed.Checkpoint, note: slices.Clip(x.signed.note)}}
 	targetFor := func(c verify.Checkpoint, note []byte) *target {

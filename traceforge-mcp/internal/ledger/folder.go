@@ -22,8 +22,8 @@ var reservedNames = []string{
 // Owns reports whether writing to path would replace a file of the store's
 // folder, or make one that the recorder would take for its own. Links and
 // other spellings of a path count. What lies in [Ledger.ExportsDir] does not.
-func (s *Ledger) Owns(path string) bool {
-	folder, _ := os.Stat(s.dir)
+func (l *Ledger) Owns(path string) bool {
+	folder, _ := os.Stat(l.dir)
 	parent, _ := filepath.Abs(filepath.Dir(path))
 	if resolved, err := filepath.EvalSymlinks(parent); err == nil {
 		parent = resolved
@@ -36,16 +36,16 @@ func (s *Ledger) Owns(path string) bool {
 		}
 	}
 	target, err := os.Stat(path)
-	return err == nil && s.holds(s.dir, target)
+	return err == nil && l.holds(l.dir, target)
 }
 
 // holds reports whether target is a file in dir, or in a folder below it.
-func (s *Ledger) holds(dir string, target os.FileInfo) bool {
+func (l *Ledger) holds(dir string, target os.FileInfo) bool {
 	entries, _ := os.ReadDir(dir) // what cannot be listed is not known to be the store's
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		path := filepath.Join(dir, entry.Name())
 		if entry.IsDir() {
-			return path != s.ExportsDir() && s.holds(path, target)
+			return path != l.ExportsDir() && l.holds(path, target)
 		}
 		own, err := os.Stat(path)
 		return err == nil && os.SameFile(own, target)
@@ -55,8 +55,8 @@ func (s *Ledger) holds(dir string, target os.FileInfo) bool {
 // WriteFile replaces the file at path with what write produces, whole or not
 // at all. It is for recorded content: if the process is killed, the next one to
 // open the store removes the unfinished file.
-func (s *Ledger) WriteFile(path string, write func(io.Writer) error) error {
-	temp, remove, err := s.file.Temp(filepath.Dir(path))
+func (l *Ledger) WriteFile(path string, write func(io.Writer) error) error {
+	temp, remove, err := l.file.Temp(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
@@ -64,12 +64,12 @@ func (s *Ledger) WriteFile(path string, write func(io.Writer) error) error {
 	return atomicfile.WriteVia(path, temp, write)
 }
 
-// removeOldStrays removes the hidden files that a killed export has left under
-// [Ledger.ExportsDir], if it was by a build of format 1, which kept no note of them.
-func (s *Ledger) removeOldStrays() (err error) {
-	names, _ := fs.Glob(os.DirFS(s.ExportsDir()), ".*.json.*") // the pattern is sound
+// removeStrayExports removes the unfinished bundles under [Ledger.ExportsDir] of
+// which there is no note.
+func (l *Ledger) removeStrayExports() (err error) {
+	names, _ := fs.Glob(os.DirFS(l.ExportsDir()), ".*.json.*") // the pattern is sound
 	for _, name := range names {
-		err = errors.Join(err, os.Remove(filepath.Join(s.ExportsDir(), name)))
+		err = errors.Join(err, os.Remove(filepath.Join(l.ExportsDir(), name)))
 	}
 	return err
 }

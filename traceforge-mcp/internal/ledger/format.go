@@ -14,8 +14,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/tree"
 )
 
-// formatVersion names the layout. A store of format 1 is read in place, and takes
-// this number with its first change.
+// formatVersion names the layout.
 const formatVersion = 2
 
 var (
@@ -23,9 +22,8 @@ var (
 	eventsBucket   = []byte("events")   // eventKey → leaf index, the sealed event in shorthand
 	payloadsBucket = []byte("payloads") // eventKey → packed payload, until it is erased
 	logBucket      = []byte("log")      // leaf index → eventKey, the tree hashes that the leaf completes
-	linksBucket    = []byte("links")    // the nodes of the map that holds an index.Links
-	recordsBucket  = []byte("records")  // the nodes of the map that holds an index.Records
-	legacyBucket   = []byte("index")    // format 1's unsigned index, until the links are complete
+	linksBucket    = []byte("links")    // the nodes of the map that holds a links.Index
+	derivedBucket  = []byte("records")  // the nodes of the [Derived] table
 
 	formatKey     = []byte("format")
 	checkpointKey = []byte("checkpoint")
@@ -98,8 +96,6 @@ func initialize(b *bbolt.Tx, checkpoint []byte) error {
 	)
 }
 
-const upgrade = "upgrade traceforge-mcp, then restart the client that launched it"
-
 func newTx(b *bbolt.Tx) (*tx, error) {
 	path := b.DB().Path()
 	t := &tx{
@@ -109,7 +105,8 @@ func newTx(b *bbolt.Tx) (*tx, error) {
 	switch format := t.format(); {
 	case format > formatVersion:
 		return nil, hint.With(
-			fmt.Errorf("%s is in store format %d; this build reads up to %d", path, format, formatVersion), upgrade)
+			fmt.Errorf("%s is in store format %d; this build reads up to %d", path, format, formatVersion),
+			"upgrade traceforge-mcp, then restart the client that launched it")
 	case format < 1 || t.events == nil || t.payloads == nil || t.log == nil:
 		return nil, damaged(path, "it lacks a part that every store has")
 	}
@@ -133,8 +130,11 @@ func (t *tx) format() int {
 	return n
 }
 
-// upgradeFormat marks the store as of this format, so that older builds keep off.
-func (t *tx) upgradeFormat() error { return t.meta.Put(formatKey, []byte(strconv.Itoa(formatVersion))) }
+// logSize returns how many leaves the stored log has, signed or not.
+func (t *tx) logSize() int64 {
+	last, _ := t.log.Cursor().Last()
+	return readNumber(last) + 1
+}
 
 // lastSeq returns the Seq of the last event that is stored for a trace, or 0.
 func (t *tx) lastSeq(trace int64) int64 {
@@ -180,7 +180,7 @@ func (f *follower) Get(key []byte) []byte {
 	return nil
 }
 
-// kv gives a bucket the iterators of an [index.KV].
+// kv gives a bucket the iterators of a proven.Map.
 type kv struct{ *bbolt.Bucket }
 
 func (b kv) Ascend(prefix, start []byte) iter.Seq2[[]byte, []byte] {

@@ -1,4 +1,4 @@
-// Package store keeps events in one bbolt file, tamper-evident, for any number
+// Package ledger keeps events in one bbolt file, tamper-evident, for any number
 // of processes at once.
 //
 // Each trace is a hash chain, and every event is a leaf of one Merkle log. Each
@@ -6,8 +6,10 @@
 // write first checks everything that it builds on against those signatures, and
 // a read does the same for what it returns. docs/keep/store.md describes the format.
 //
+// It is all that an auditor must trust, and knows nothing of what the events mean.
+//
 // The file is opened for each transaction, behind a fair lock, so an idle
-// Store holds nothing and needs no closing.
+// Ledger holds nothing and needs no closing.
 package ledger
 
 import (
@@ -36,7 +38,7 @@ const LockTimeout = 10 * time.Second
 // It must be safe for concurrent use.
 type Filter func(*event.Draft) error
 
-// Store is a folder that holds, or will hold, a store. It is safe for
+// Ledger is a folder that holds, or will hold, a store. It is safe for
 // concurrent use.
 type Ledger struct {
 	dir     string
@@ -51,9 +53,10 @@ type Ledger struct {
 	queue   queue
 	packer  payload.Packer
 
-	unsaved    unsaved
-	refreshing sync.Mutex
-	longWork   func() (update Progress, finish func())
+	unsaved  unsaved
+	firstUse sync.Once
+	reporter Reporter
+	notices  sync.Map // the messages that the reporter has had
 }
 
 // New returns the store in dir, whose every write passes through filters. It
@@ -63,21 +66,22 @@ func New(dir string, filters ...Filter) *Ledger {
 	return &Ledger{dir: dir, filters: filters, now: time.Now, keys: keys.In(dir), file: file.New(filepath.Join(dir, dbFile), LockTimeout)}
 }
 
-// withKey returns the same store, for reads that are checked with an auditor's key.
-func (s *Ledger) withKey(key ed25519.PublicKey) *Ledger {
-	return &Ledger{dir: s.dir, file: s.file, keys: s.keys, auditor: key}
+// CheckedWith returns the same store, for reads that are checked with an auditor's key
+// and change nothing.
+func (l *Ledger) CheckedWith(key ed25519.PublicKey) *Ledger {
+	return &Ledger{dir: l.dir, file: l.file, keys: l.keys, auditor: key}
 }
 
 // Dir returns the store's folder.
-func (s *Ledger) Dir() string { return s.dir }
+func (l *Ledger) Dir() string { return l.dir }
 
 // PublicKey returns the key that reads are checked with. A copy of the store
 // that was handed over without its signing key still has the public one.
-func (s *Ledger) PublicKey() (ed25519.PublicKey, error) { return s.keys.Public() }
+func (l *Ledger) PublicKey() (ed25519.PublicKey, error) { return l.keys.Public() }
 
 // ExportsDir returns the folder for bundles that are written on request.
-func (s *Ledger) ExportsDir() string { return filepath.Join(s.dir, exportsFolder) }
+func (l *Ledger) ExportsDir() string { return filepath.Join(l.dir, exportsFolder) }
 
 // Pause calls f at a time when this process does not hold the store's lock,
 // and keeps it from taking the lock until f returns.
-func (s *Ledger) Pause(f func()) { s.file.Pause(f) }
+func (l *Ledger) Pause(f func()) { l.file.Pause(f) }

@@ -44,9 +44,9 @@ func used(t *testing.T, st *catalog.Store) int64 {
 
 func search(t *testing.T, st *catalog.Store, text string) []catalog.Summary {
 	t.Helper()
-	found, err := st.Ledger.Search(t.Context(), ledger.Query{Text: text, Limit: 100})
+	found, err := st.Search(t.Context(), catalog.Filter{Text: text}, "", 100)
 	require.NoError(t, err)
-	return found.Traces
+	return found.Runs
 }
 
 func TestRepeatedHistoryIsStoredSmallAndExportedWhole(t *testing.T) {
@@ -108,7 +108,7 @@ func TestDamagedFilterIsFoundAndMended(t *testing.T) {
 	filter := storedFilter(t, s.Store, "a")
 	storetest.Replace(t, s.Store, "records", string(filter), string(make([]byte, len(filter))))
 
-	_, err := s.Ledger.Search(t.Context(), ledger.Query{Text: storetest.Secret("a"), Limit: 10})
+	_, err := s.Search(t.Context(), catalog.Filter{Text: storetest.Secret("a")}, "", 10)
 	assert.ErrorContains(t, err, "index is corrupt")
 	assert.NotEmpty(t, s.audit(nil))
 
@@ -120,7 +120,13 @@ func TestDamagedFilterIsFoundAndMended(t *testing.T) {
 func TestFilterSignedByTheKeysHolderIsAudited(t *testing.T) {
 	s := &scene{Store: catalog.New(t.TempDir()), t: t}
 	talk(t, s.Store, 3, "a")
-	require.NoError(t, s.BlankFilter(summary(t, s.Store, "a")))
+	summary(t, s.Store, "a")
+	require.NoError(t, s.Derived(catalogVersion(t, s.Store)).Update(func(tx *ledger.Tx) error {
+		for key := range tx.Table.Ascend([]byte("w"), []byte("w")) {
+			tx.Table.Put(key, []byte{0})
+		}
+		return nil
+	}))
 	require.Empty(t, search(t, s.Store, storetest.Secret("a")))
 	faults := s.audit(saveCheckpoint(t, s.Store))
 	require.Len(t, faults, 1)

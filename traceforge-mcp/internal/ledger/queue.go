@@ -60,17 +60,17 @@ type queue struct {
 }
 
 // Append stores d and returns once it is on disk.
-func (s *Ledger) Append(d event.Draft) (Receipt, error) { return s.Enqueue(d)[0].Wait() }
+func (l *Ledger) Append(d event.Draft) (Receipt, error) { return l.Enqueue(d)[0].Wait() }
 
 // Enqueue starts to store drafts, after all that was queued before them, and
 // returns without waiting. Whatever is queued at one time shares a commit, in
 // which each write succeeds or fails alone. The caller bounds how much it has
 // pending, and waits for all of it before the process exits.
-func (s *Ledger) Enqueue(drafts ...event.Draft) []*Pending {
+func (l *Ledger) Enqueue(drafts ...event.Draft) []*Pending {
 	all := make([]*Pending, 0, len(drafts))
 	for part := range slices.Chunk(drafts, preparedAtOnce) {
-		prepared := s.prepareAll(part)
-		s.submit(prepared)
+		prepared := l.prepareAll(part)
+		l.submit(prepared)
 		all = append(all, prepared...)
 	}
 	return all
@@ -80,34 +80,34 @@ func (s *Ledger) Enqueue(drafts ...event.Draft) []*Pending {
 // next is prepared.
 const preparedAtOnce = 256
 
-func (s *Ledger) submit(prepared []*Pending) {
-	s.queue.Lock()
-	defer s.queue.Unlock()
+func (l *Ledger) submit(prepared []*Pending) {
+	l.queue.Lock()
+	defer l.queue.Unlock()
 	for _, p := range prepared {
 		if p.err != nil {
 			p.finish(p.err)
 		} else {
-			s.queue.waiting = append(s.queue.waiting, p)
+			l.queue.waiting = append(l.queue.waiting, p)
 		}
 	}
-	if !s.queue.draining {
-		s.queue.draining = true
-		go s.drain()
+	if !l.queue.draining {
+		l.queue.draining = true
+		go l.drain()
 	}
 }
 
 // prepareAll does the part of each write that needs no lock, on every core if
 // the drafts are many.
-func (s *Ledger) prepareAll(drafts []event.Draft) []*Pending {
+func (l *Ledger) prepareAll(drafts []event.Draft) []*Pending {
 	const draftsPerCore = 16
 	all, plain := make([]*Pending, len(drafts)), make([][]byte, len(drafts))
 	cores.Each(len(all), draftsPerCore, func(i int) {
 		all[i] = &Pending{draft: drafts[i], done: make(chan struct{})}
-		plain[i], all[i].err = s.seal(&all[i].draft)
+		plain[i], all[i].err = l.seal(&all[i].draft)
 	})
 	for i, p := range all {
-		if p.payload = s.packer.Next(p.draft.TraceID, plain[i]); p.draft.Root || p.draft.Final {
-			s.packer.Forget(p.draft.TraceID)
+		if p.payload = l.packer.Next(p.draft.TraceID, plain[i]); p.draft.Root || p.draft.Final {
+			l.packer.Forget(p.draft.TraceID)
 		}
 	}
 	cores.Each(len(all), draftsPerCore, func(i int) { all[i].payload.Compress() })
@@ -115,13 +115,13 @@ func (s *Ledger) prepareAll(drafts []event.Draft) []*Pending {
 }
 
 // seal checks and filters a draft, and returns its payload.
-func (s *Ledger) seal(d *event.Draft) (plain []byte, err error) {
+func (l *Ledger) seal(d *event.Draft) (plain []byte, err error) {
 	d.Content.Alternatives = slices.Clone(d.Content.Alternatives) // filters change them in place
 	d.LastRead = ""
 	if err := d.Normalize(); err != nil {
 		return nil, err
 	}
-	for _, filter := range s.filters {
+	for _, filter := range l.filters {
 		if err := filter(d); err != nil {
 			return nil, err
 		}
@@ -132,23 +132,16 @@ func (s *Ledger) seal(d *event.Draft) (plain []byte, err error) {
 
 // drain commits until nothing is waiting. There is no timer: a lone write goes
 // at once, and those that arrive during a commit make up the next.
-func (s *Ledger) drain() {
+func (l *Ledger) drain() {
 	for {
-		batch := s.queue.take()
+		batch := l.queue.take()
 		if batch == nil {
 			return
 		}
-		finish := func(err error) {
-			for _, p := range batch {
-				p.finish(err)
-			}
-			batch = nil
+		err := l.change(func(x *indexed) error { return l.write(x, batch) })
+		for _, p := range batch {
+			p.finish(err)
 		}
-		finish(s.change(func(x *indexed) error {
-			// The batch is on disk by then, and need not wait for the file to close.
-			x.meta.Tx().OnCommit(func() { finish(nil) })
-			return s.write(x, batch)
-		}))
 	}
 }
 

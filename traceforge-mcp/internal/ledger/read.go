@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"iter"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/links"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
 )
 
@@ -18,22 +18,39 @@ const (
 	traceSliceBytes = 1 << 20
 )
 
+// Head says where one trace stands. It comes from the signed index.
+type Head = links.Head
+
+// Head returns the head of the trace with just the given id. It reads no event,
+// and so costs the same for any trace. If the store has a fault that may hide the
+// trace's last events, it gives a [*TamperError].
+func (l *Ledger) Head(traceID string) (head Head, err error) {
+	err = l.viewIndex(func(x *indexed) error {
+		head, _ = x.links.Head(traceID)
+		return x.flawError()
+	})
+	if err == nil && head.LastSeq == 0 {
+		err = TraceNotFound(traceID)
+	}
+	return head, err
+}
+
 // Records yields a trace's events in order, from the Seq from up to the head.
 // Each is proved to a signature. One that fails comes with its Faults, and must
 // not be shown as sound. No lock is held while the caller runs.
-func (s *Ledger) Records(trace Head, from int64) iter.Seq2[*Record, error] {
-	return s.records([]Head{trace}, from)
+func (l *Ledger) Records(trace Head, from int64) iter.Seq2[*Record, error] {
+	return l.RecordsOf([]Head{trace}, from)
 }
 
-// records yields the events of several traces, starting at a Seq of the first.
+// RecordsOf yields the events of several traces, starting at a Seq of the first.
 // Short traces share a transaction, as opening the file costs more than reading.
-func (s *Ledger) records(traces []Head, from int64) iter.Seq2[*Record, error] {
+func (l *Ledger) RecordsOf(traces []Head, from int64) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		rest, seq := traces, max(from, 1)
 		payloads := new(payload.Reader)
 		for limit := firstSlice; len(rest) > 0; limit = min(2*limit, maxSlice) {
 			var slice []*Record
-			err := s.viewIndex(func(x *indexed) error {
+			err := l.viewIndex(func(x *indexed) error {
 				enough := payloads.Fetched() + traceSliceBytes
 				hasRoom := func() bool { return len(slice) < limit && payloads.Fetched() < enough }
 				for len(rest) > 0 && hasRoom() {
@@ -48,7 +65,7 @@ func (s *Ledger) records(traces []Head, from int64) iter.Seq2[*Record, error] {
 				return nil
 			})
 			if err == nil && len(slice) == 0 && len(rest) > 0 {
-				err = traceNotFound(rest[0].ID) // the store is gone
+				err = TraceNotFound(rest[0].ID) // the store is gone
 			}
 			if err != nil {
 				yield(nil, err)
@@ -74,12 +91,12 @@ func yieldOpened(records []*Record, yield func(*Record, error) bool) bool {
 }
 
 // Record returns one event of a trace, checked as by [Ledger.Records].
-func (s *Ledger) Record(trace Head, seq int64) (*Record, error) {
+func (l *Ledger) Record(trace Head, seq int64) (*Record, error) {
 	if seq >= 1 && seq <= trace.LastSeq {
 		if seq < trace.LastSeq {
 			trace.LastSeq, trace.Hash = seq, ""
 		}
-		for r, err := range s.Records(trace, seq) {
+		for r, err := range l.Records(trace, seq) {
 			return r, err
 		}
 	}
@@ -87,15 +104,15 @@ func (s *Ledger) Record(trace Head, seq int64) (*Record, error) {
 }
 
 // FindEvent returns the trace and the Seq of the event with the given id.
-func (s *Ledger) FindEvent(id string) (trace Head, seq int64, err error) {
-	err = s.viewLinks(func(x *indexed) error {
+func (l *Ledger) FindEvent(id string) (trace Head, seq int64, err error) {
+	err = l.viewIndex(func(x *indexed) error {
 		if key, found := x.findEvent(id); found {
 			trace, seq = x.links.Numbered(key.trace), key.seq
 		}
 		return nil
 	})
 	if err == nil && seq == 0 {
-		err = hint.With(notFound("Event", id), "get_trace gives the ids of a trace's events")
+		err = EventNotFound(id)
 	}
 	return trace, seq, err
 }
@@ -103,11 +120,11 @@ func (s *Ledger) FindEvent(id string) (trace Head, seq int64, err error) {
 // Log yields the store's events in the order in which they were recorded, from
 // the given leaf on, until it has caught up. Each is checked as by
 // [Ledger.Records].
-func (s *Ledger) Log(from int64) iter.Seq2[*Record, error] {
+func (l *Ledger) Log(from int64) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		payloads := &payload.Reader{ByTurns: true}
 		for leaf := from; ; {
-			records, err := s.logSlice(leaf, payloads)
+			records, err := l.logSlice(leaf, payloads)
 			if err != nil {
 				yield(nil, err)
 			}
@@ -119,8 +136,8 @@ func (s *Ledger) Log(from int64) iter.Seq2[*Record, error] {
 	}
 }
 
-func (s *Ledger) logSlice(from int64, payloads *payload.Reader) (records []*Record, err error) {
-	err = s.viewLinks(func(x *indexed) error {
+func (l *Ledger) logSlice(from int64, payloads *payload.Reader) (records []*Record, err error) {
+	err = l.viewIndex(func(x *indexed) error {
 		enough := payloads.Fetched() + maxSliceBytes
 		for leaf, entry := range (kv{x.log}).Ascend(nil, numberBytes(from)) {
 			r := x.record(readEventKey(entry), payloads)

@@ -97,11 +97,7 @@ const notSigned = "the event is not in the signed log"
 // signature. An event needs no proof of its own if it is the trace's signed head,
 // or if a proven one follows it.
 func (x *indexed) checkChain(trace Head, records []*Record) {
-	links := x.links
-	if legacy := x.legacyLinks(); legacy != nil {
-		links = legacy
-	}
-	erasure := links.Numbered(trace.Number).ErasureSeq // now, which may be after the head
+	erasure := x.links.Numbered(trace.Number).ErasureSeq // now, which may be after the head
 	vouched := trace.Hash
 	if x.flaw != nil {
 		vouched = ""
@@ -125,7 +121,7 @@ func (x *indexed) checkChain(trace Head, records []*Record) {
 		for j := range r.Faults {
 			r.Faults[j].TraceID = trace.ID
 		}
-		r.TraceID, r.Partner = trace.ID, links.Partner(trace.Number, &r.Event)
+		r.TraceID, r.Partner = trace.ID, x.links.Partner(trace.Number, &r.Event)
 		if r.Erased = r.Seq < erasure; r.Erased {
 			r.packed = nil
 		}

@@ -18,9 +18,6 @@ import (
 // maxFaults is how many faults a replay keeps. It counts the rest.
 const maxFaults = 100
 
-// Progress is told, now and then, how many of a store's events are done.
-type Progress func(done, total int64)
-
 // replay follows the store's log from its first leaf, and checks every event.
 //
 // Audit, backup, rebuild and compact are all this one pass. It copies a slice
@@ -28,7 +25,7 @@ type Progress func(done, total int64)
 // memory does not grow with the store. As the log only grows, a replay that
 // has caught up holds exactly what the store held at that moment.
 type replay struct {
-	store    *Ledger
+	ledger   *Ledger
 	view     func(func(*tx) error) error // runs a transaction on what is replayed
 	key      ed25519.PublicKey
 	progress Progress
@@ -52,11 +49,11 @@ type replay struct {
 
 // newReplay returns a replay of the store that checks with key or, if that is
 // nil, with the one in the store's folder.
-func (s *Ledger) newReplay(key ed25519.PublicKey, progress Progress) (r *replay, err error) {
+func (l *Ledger) newReplay(key ed25519.PublicKey, progress Progress) (r *replay, err error) {
 	if key == nil {
-		key, err = s.PublicKey()
+		key, err = l.PublicKey()
 	}
-	return &replay{store: s, view: s.view, key: key, progress: progress}, err
+	return &replay{ledger: l, view: l.view, key: key, progress: progress}, err
 }
 
 func (r *replay) fault(faults ...Fault) {
@@ -127,7 +124,7 @@ func (r *replay) readCheckpoint(note []byte) error {
 	if r.note != nil && bytes.Equal(note, r.note) {
 		return nil
 	}
-	signed, err := r.store.openCheckpoint(note, r.key)
+	signed, err := r.ledger.openCheckpoint(note, r.key)
 	if bad, ok := errors.AsType[*TamperError](err); ok {
 		r.fault(bad.Faults...)
 	} else if err != nil && r.saved != nil && bytes.HasPrefix(note, []byte(r.saved.Origin+"\n")) {

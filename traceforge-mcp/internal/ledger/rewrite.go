@@ -17,80 +17,71 @@ import (
 // Rebuild copies the events to a new file, and derives the index from them again.
 // It reads nothing of the old index. Writers carry on meanwhile. If the events
 // themselves fail a check, it gives a [*TamperError] and changes nothing.
-func (s *Ledger) Rebuild(ctx context.Context, progress Progress) error {
-	err := s.file.Exclusively(func(path string) error {
+func (l *Ledger) Rebuild(ctx context.Context, progress Progress) error {
+	return l.file.Exclusively(func(path string) error {
 		defer file.RemoveCopies(path) //nolint:errcheck // an erasure tries again, and reports a failure
-		r, err := s.newCopy(path+file.CopySuffix, wholeCopy, progress)
+		r, err := l.newCopy(path+file.CopySuffix, wholeCopy, progress)
 		if err != nil {
 			return err
 		}
-		return s.replace(ctx, path, r)
+		return l.replace(ctx, path, r)
 	})
-	if err != nil {
-		return err
-	}
-	return s.Refresh(ctx)
 }
 
-// Compact gives the file's free space back, and compresses what an older format
-// stored plain. It is [Ledger.Rebuild], except that it can be stopped at any time,
-// and goes on from there when it is called again.
-func (s *Ledger) Compact(ctx context.Context, progress Progress) error {
-	err := s.file.Exclusively(func(path string) error {
-		// An older build would not know to remove the copy when it erases.
-		if _, err := s.keys.Signer(); err != nil {
-			return err
-		} else if err := s.update((*tx).upgradeFormat); err != nil {
+// Compact gives the file's free space back, and compresses what was stored plain. It
+// is [Ledger.Rebuild], except that it can be stopped at any time, and goes on from
+// there when it is called again.
+func (l *Ledger) Compact(ctx context.Context, progress Progress) error {
+	return l.file.Exclusively(func(path string) error {
+		// Every program that may erase meanwhile must know to remove the copy.
+		if err := l.Upgrade(); err != nil {
 			return err
 		}
-		r, err := s.newReplay(nil, progress)
+		r, err := l.newReplay(nil, progress)
 		if err == nil && r.resume(ctx, path+file.KeptCopySuffix) != nil {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			r, err = s.newCopy(path+file.KeptCopySuffix, resumableCopy, progress)
+			r, err = l.newCopy(path+file.KeptCopySuffix, resumableCopy, progress)
 		}
 		if err == nil {
-			err = s.replace(ctx, path, r)
+			err = l.replace(ctx, path, r)
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrBusy) { // as on a full disk
 			return errors.Join(err, file.RemoveCopies(path))
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return s.Refresh(ctx)
 }
 
 // Space returns the size of the store's database in bytes, and how many of them are
 // free. Later writes use those, and [Ledger.Compact] gives them back.
-func (s *Ledger) Space() (size, free int64, err error) { return s.file.Space() }
+func (l *Ledger) Space() (size, free int64, err error) { return l.file.Space() }
 
 // Backup writes a checked, consistent copy of the database to a new file, and
 // returns how many events it holds. The copy has every write that was
 // acknowledged before the call, and no key. Writers carry on meanwhile.
-func (s *Ledger) Backup(ctx context.Context, path string, progress Progress) (events int64, err error) {
+func (l *Ledger) Backup(ctx context.Context, path string, progress Progress) (events int64, err error) {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return 0, hint.With(fmt.Errorf("%s: %w", path, fs.ErrExist), "name a new file: a backup never replaces one")
-	} else if s.Owns(path) {
+	} else if l.Owns(path) {
 		return 0, hint.With(fmt.Errorf("%s is a name that the store uses itself", path), "name a file outside the store's folder")
 	}
-	err = s.file.Exclusively(func(string) error { // or an erasure could leave half of a trace's content in the copy
-		temp, remove, err := s.file.Temp(filepath.Dir(path))
+	l.storeWaiting()
+	err = l.file.Exclusively(func(string) error { // or an erasure could leave half of a trace's content in the copy
+		temp, remove, err := l.file.Temp(filepath.Dir(path))
 		if err != nil {
 			return err
 		}
 		defer remove()
-		r, err := s.newCopy(temp, wholeCopy, progress)
+		r, err := l.newCopy(temp, wholeCopy, progress)
 		if err != nil {
 			return err
 		}
 		if err := r.checkEvents(ctx); err != nil {
 			return err
 		}
-		if err := s.view(r.finish); err != nil {
+		if err := l.view(r.finish); err != nil {
 			return err
 		}
 		events = r.next
@@ -100,8 +91,8 @@ func (s *Ledger) Backup(ctx context.Context, path string, progress Progress) (ev
 }
 
 // newCopy returns a replay that copies the store to a new file at path.
-func (s *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*replay, error) {
-	r, err := s.newReplay(nil, progress)
+func (l *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*replay, error) {
+	r, err := l.newReplay(nil, progress)
 	if err == nil {
 		r.scratch, err = newScratch(path, kind)
 	}
@@ -113,7 +104,7 @@ func (s *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*rep
 // Nearly all of the copy is made and flushed while others write. The lock is
 // held only to add their last few events and to rename, so a crash at any
 // point leaves either the old file or the new one, whole.
-func (s *Ledger) replace(ctx context.Context, path string, r *replay) error {
+func (l *Ledger) replace(ctx context.Context, path string, r *replay) error {
 	if err := r.checkEvents(ctx); err != nil {
 		return err
 	}
@@ -121,8 +112,11 @@ func (s *Ledger) replace(ctx context.Context, path string, r *replay) error {
 		return err
 	}
 
+	if err := l.announceCopy(); err != nil {
+		return err
+	}
 	defer file.Pin(path)()
-	unlock, err := s.file.Lock(path, true)
+	unlock, err := l.file.Lock(path, true)
 	if err != nil {
 		return err
 	}

@@ -32,13 +32,13 @@ type commit struct {
 
 // Salvage mends a store that gives [ErrHeader]. It looks through the file for
 // the latest commit that passes every check, and rebuilds the store from that.
-func (s *Ledger) Salvage(ctx context.Context, progress Progress) (result Salvaged, err error) {
-	err = s.file.Exclusively(func(path string) error {
-		if err := s.view(func(*tx) error { return nil }); !errors.Is(err, ErrHeader) {
+func (l *Ledger) Salvage(ctx context.Context, progress Progress) (result Salvaged, err error) {
+	err = l.file.Exclusively(func(path string) error {
+		if err := l.view(func(*tx) error { return nil }); !errors.Is(err, ErrHeader) {
 			return cmp.Or(err, errors.New("the store has been mended meanwhile"))
 		}
 		defer file.RemoveCopies(path) //nolint:errcheck // an erasure tries again, and reports a failure
-		temp, remove, err := s.file.Temp(filepath.Dir(path))
+		temp, remove, err := l.file.Temp(filepath.Dir(path))
 		if err != nil {
 			return err
 		}
@@ -48,15 +48,15 @@ func (s *Ledger) Salvage(ctx context.Context, progress Progress) (result Salvage
 			return err
 		}
 
-		surviving, commits := s.findCommits(remains, temp)
+		surviving, commits := l.findCommits(remains, temp)
 		err = damaged(path, "no commit that is signed with its key can be found in it")
 		for _, c := range commits {
-			if err = s.copyCommit(ctx, remains, c, temp, path+file.CopySuffix, progress); err == nil {
+			if err = l.copyCommit(ctx, remains, c, temp, path+file.CopySuffix, progress); err == nil {
 				result = Salvaged{Events: c.Size, Lost: commits[0].Size - c.Size}
 				if surviving.Origin != "" {
 					result.Recovered = c.Size - surviving.Size
 				}
-				return s.putInPlace(path)
+				return l.putInPlace(path)
 			} else if _, unsound := errors.AsType[*TamperError](err); !unsound && !errors.Is(err, file.ErrDamaged) {
 				break
 			}
@@ -66,19 +66,19 @@ func (s *Ledger) Salvage(ctx context.Context, progress Progress) (result Salvage
 	if err != nil {
 		return Salvaged{}, err
 	}
-	return result, s.Refresh(ctx)
+	return result, nil
 }
 
 // findCommits returns the checkpoint that the surviving header leads to, and the
 // commits that have at least its events, with the most events first. That
 // checkpoint is zero if its pages are gone too, as after an erasure.
-func (s *Ledger) findCommits(remains *file.Salvaged, path string) (floor verify.Checkpoint, commits []commit) {
+func (l *Ledger) findCommits(remains *file.Salvaged, path string) (floor verify.Checkpoint, commits []commit) {
 	for _, root := range append([]file.Commit{remains.Surviving}, remains.Others...) {
 		if remains.Choose(root) != nil {
 			continue
 		}
 		_ = viewer(path)(func(t *tx) error { // an old commit is mostly overwritten
-			signed, err := s.ownCheckpoint(t)
+			signed, err := l.ownCheckpoint(t)
 			if err != nil {
 				return err
 			}
@@ -96,8 +96,8 @@ func (s *Ledger) findCommits(remains *file.Salvaged, path string) (floor verify.
 }
 
 // copyCommit checks one commit of the salvaged file at from, and copies it.
-func (s *Ledger) copyCommit(ctx context.Context, remains *file.Salvaged, c commit, from, to string, progress Progress) error {
-	r, err := s.newCopy(to, wholeCopy, progress)
+func (l *Ledger) copyCommit(ctx context.Context, remains *file.Salvaged, c commit, from, to string, progress Progress) error {
+	r, err := l.newCopy(to, wholeCopy, progress)
 	if err = cmp.Or(err, remains.Choose(c.root)); err != nil {
 		return fmt.Errorf("copy the store: %w", err)
 	}
@@ -108,8 +108,8 @@ func (s *Ledger) copyCommit(ctx context.Context, remains *file.Salvaged, c commi
 	return r.view(r.finish)
 }
 
-func (s *Ledger) putInPlace(path string) error {
-	unlock, err := s.file.Lock(path, true)
+func (l *Ledger) putInPlace(path string) error {
+	unlock, err := l.file.Lock(path, true)
 	if err != nil {
 		return err
 	}

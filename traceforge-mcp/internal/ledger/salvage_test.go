@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,7 +38,7 @@ func TestLostHeaderStopsEverythingUntilItIsSalvaged(t *testing.T) {
 		st := withPageZeroed(t, original, page)
 		_, auditErr := st.Audit(t.Context(), ledger.AuditOptions{})
 		_, writeErr := st.Append(call("a", "x", "{}"))
-		_, readErr := st.Ledger.Stats()
+		_, readErr := st.Stats(t.Context(), catalog.Filter{}, time.UTC)
 		for _, err := range []error{auditErr, writeErr, readErr, st.Rebuild(t.Context(), nil)} {
 			assertNoVerdict(t, err)
 			assert.ErrorIs(t, err, ledger.ErrHeader)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 
 	"go.etcd.io/bbolt"
@@ -75,11 +74,11 @@ func (r *replay) extendScratch(entries []entry) error {
 			return err
 		}
 		// This is signed beside the root so far, which no store has for a checkpoint.
-		key, err := r.store.keys.Signer()
+		key, err := r.ledger.keys.Signer()
 		if err = cmp.Or(err, t.meta.Put(checkpointKey, r.place())); err != nil {
 			return err
 		}
-		return r.store.signState(t, state{Links: c.links, Linked: r.next}, key)
+		return r.ledger.signState(t, state{Links: c.links, Linked: r.next}, key)
 	})
 }
 
@@ -101,7 +100,7 @@ func (r *replay) resume(ctx context.Context, path string) error {
 	}
 	var reached state
 	err = r.view(func(t *tx) (err error) {
-		reached, err = r.store.openState(t, &signedCheckpoint{note: r.place(), key: r.key})
+		reached, err = r.ledger.openState(t, &signedCheckpoint{note: r.place(), key: r.key})
 		return err
 	})
 	if err != nil {
@@ -109,7 +108,7 @@ func (r *replay) resume(ctx context.Context, path string) error {
 	}
 	r.view, r.fetcher, r.scratch = source, fetcher{next: r.next}, &scratch{path: path, kind: resumableCopy, links: reached.Links}
 	return r.view(func(t *tx) error {
-		current, err := r.store.ownCheckpoint(t)
+		current, err := r.ledger.ownCheckpoint(t)
 		if err == nil && (r.faultCount > 0 || reached.Linked != r.next ||
 			!t.tree.Extends(current.Checkpoint, verify.Checkpoint{Origin: current.Origin, Size: r.next, Root: r.edge.Root()})) {
 			return errors.New("the copy is not of this store as it now is")
@@ -136,8 +135,8 @@ func (r *replay) finish(from *tx) error {
 				err = cmp.Or(err, source.ForEach(nodes{t, name}.Put))
 			}
 		}
-		if key, keyErr := r.store.keys.Signer(); err == nil && keyErr == nil {
-			return r.store.signState(t, state{Links: r.scratch.links, Linked: r.next, Stamp: rand.Text()}, key)
+		if key, keyErr := r.ledger.keys.Signer(); err == nil && keyErr == nil {
+			return r.ledger.signState(t, state{Links: r.scratch.links, Linked: r.next}, key)
 		}
 		return err
 	})

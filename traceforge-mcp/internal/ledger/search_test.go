@@ -13,7 +13,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -35,32 +34,30 @@ func TestSearch(t *testing.T) {
 	)
 
 	for name, c := range map[string]struct {
-		query ledger.Query
+		query catalog.Filter
 		want  []string
 	}{
-		"all, newest start first": {ledger.Query{}, []string{"open", "loan", "refund"}},
-		"agent":                   {ledger.Query{Filter: index.Filter{Agent: "loans"}}, []string{"open", "loan"}},
-		"start of an agent":       {ledger.Query{Filter: index.Filter{Agent: "loan"}}, nil},
-		"status":                  {ledger.Query{Filter: index.Filter{Status: "active"}}, []string{"open"}},
-		"tool":                    {ledger.Query{Filter: index.Filter{Tool: "pay"}}, []string{"open", "refund"}},
-		"three filters":           {ledger.Query{Filter: index.Filter{Agent: "loans", Tool: "score", Status: "failure"}}, []string{"loan"}},
-		"period":                  {ledger.Query{Filter: index.Filter{Since: day(2), Until: day(3)}}, []string{"loan"}},
-		"far future":              {ledger.Query{Filter: index.Filter{Until: day(1).AddDate(7000, 0, 0)}}, []string{"open", "loan", "refund"}},
-		"next page":               {ledger.Query{Before: "open"}, []string{"loan", "refund"}},
-		"id in another case":      {ledger.Query{Text: "ln-4471"}, []string{"loan"}},
-		"Japanese":                {ledger.Query{Text: "返金"}, []string{"refund"}},
-		"words in two events":     {ledger.Query{Text: "assess 山田"}, []string{"loan"}},
-		"backslash":               {ledger.Query{Text: `c:\orders`}, []string{"refund"}},
-		"name of a tool":          {ledger.Query{Text: "SCORE"}, []string{"loan"}},
-		"name of an agent":        {ledger.Query{Text: "refunds"}, []string{"refund"}},
-		"a payload's own names":   {ledger.Query{Text: "salt"}, nil},
+		"all, newest start first": {catalog.Filter{}, []string{"open", "loan", "refund"}},
+		"agent":                   {catalog.Filter{Agent: "loans"}, []string{"open", "loan"}},
+		"start of an agent":       {catalog.Filter{Agent: "loan"}, nil},
+		"status":                  {catalog.Filter{Status: "active"}, []string{"open"}},
+		"tool":                    {catalog.Filter{Tool: "pay"}, []string{"open", "refund"}},
+		"three filters":           {catalog.Filter{Agent: "loans", Tool: "score", Status: "failure"}, []string{"loan"}},
+		"period":                  {catalog.Filter{Since: day(2), Until: day(3)}, []string{"loan"}},
+		"far future":              {catalog.Filter{Until: day(1).AddDate(7000, 0, 0)}, []string{"open", "loan", "refund"}},
+		"id in another case":      {catalog.Filter{Text: "ln-4471"}, []string{"loan"}},
+		"Japanese":                {catalog.Filter{Text: "返金"}, []string{"refund"}},
+		"words in two events":     {catalog.Filter{Text: "assess 山田"}, []string{"loan"}},
+		"backslash":               {catalog.Filter{Text: `c:\orders`}, []string{"refund"}},
+		"name of a tool":          {catalog.Filter{Text: "SCORE"}, []string{"loan"}},
+		"name of an agent":        {catalog.Filter{Text: "refunds"}, []string{"refund"}},
+		"a payload's own names":   {catalog.Filter{Text: "salt"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.query.Limit = 10
-			found, err := st.Ledger.Search(t.Context(), c.query)
+			found, err := st.Search(t.Context(), c.query, "", 10)
 			require.NoError(t, err)
-			assert.Equal(t, ledger.Found{Traces: found.Traces}, found)
-			assert.Equal(t, c.want, ids(found.Traces))
+			assert.Equal(t, catalog.Found{Runs: found.Runs}, found)
+			assert.Equal(t, c.want, ids(found.Runs))
 		})
 	}
 }
@@ -81,10 +78,10 @@ func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
 	cancel()
 
 	var got []string
-	for query := (ledger.Query{Text: "ω true", Limit: 100}); ; {
-		found, err := st.Ledger.Search(ctx, query)
+	for before := ""; ; {
+		found, err := st.Search(ctx, catalog.Filter{Text: "ω true"}, before, 100)
 		require.NoError(t, err)
-		if got, query.Before = append(got, ids(found.Traces)...), found.StoppedAt; query.Before == "" {
+		if got, before = append(got, ids(found.Runs)...), found.StoppedAt; before == "" {
 			break
 		}
 	}

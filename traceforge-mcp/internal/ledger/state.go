@@ -13,8 +13,8 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/keys"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/links"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/proven"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/tree"
 )
@@ -26,19 +26,15 @@ type state struct {
 	// Checkpoint is the hash of the checkpoint that was current.
 	Checkpoint [sha256.Size]byte `json:"checkpoint"`
 
-	// Links covers the first Linked events of the log. That is all of them, except
-	// while a store is being upgraded.
+	// Links covers the first Linked events of the log.
 	Links  proven.Root `json:"links"`
 	Linked int64       `json:"linked"`
 
-	// Records holds what version Reading of the reading made of the traces. Those
+	// Derived is the [Derived] table, as a Version of its user wrote it. The traces
 	// with a number from Swept on are not in it yet.
-	Records proven.Root `json:"records"`
-	Reading int         `json:"reading"`
+	Derived proven.Root `json:"records"`
+	Version int         `json:"reading"`
 	Swept   int64       `json:"swept"`
-	// Stamp is random, and new whenever Records changes. Traces are read with no
-	// lock held, and a reading is kept only if the stamp has stayed the same.
-	Stamp string `json:"stamp"`
 }
 
 // stateContext starts what is signed, so that it can be taken for nothing else.
@@ -52,49 +48,48 @@ type signedState struct {
 }
 
 // openState checks the stored state. A store that has none has an empty index.
-func (s *Ledger) openState(t *tx, signed *signedCheckpoint) (state, error) {
+func (l *Ledger) openState(t *tx, signed *signedCheckpoint) (state, error) {
 	stored := t.meta.Get(stateKey)
 	if stored == nil {
 		return state{}, nil
 	}
-	known := s.state.Load()
+	known := l.state.Load()
 	if known == nil || !bytes.Equal(known.stored, stored) || !known.key.Equal(signed.key) {
 		known = &signedState{stored: bytes.Clone(stored), key: signed.key}
 		n := min(ed25519.SignatureSize, len(stored))
 		if !ed25519.Verify(signed.key, append([]byte(stateContext), stored[n:]...), stored[:n]) ||
 			json.Unmarshal(stored[n:], &known.state) != nil {
-			return state{}, fmt.Errorf("%w: it does not bear a valid signature", index.ErrCorrupt)
+			return state{}, fmt.Errorf("%w: it does not bear a valid signature", proven.ErrCorrupt)
 		}
-		s.state.Store(known)
+		l.state.Store(known)
 	}
 	if known.Checkpoint != sha256.Sum256(signed.note) {
-		return state{}, fmt.Errorf("%w: it was signed beside another checkpoint", index.ErrCorrupt)
+		return state{}, fmt.Errorf("%w: it was signed beside another checkpoint", proven.ErrCorrupt)
 	}
 	return known.state, nil
 }
 
 // signState stores st as the state that goes with the stored checkpoint.
-func (s *Ledger) signState(t *tx, st state, key *keys.Signer) error {
+func (l *Ledger) signState(t *tx, st state, key *keys.Signer) error {
 	st.Checkpoint = sha256.Sum256(t.meta.Get(checkpointKey))
 	encoded, err := json.Marshal(st)
 	if err != nil {
 		return err
 	}
 	stored := slices.Concat(ed25519.Sign(key.Private, append([]byte(stateContext), encoded...)), encoded)
-	s.state.Store(&signedState{st, stored, key.Public})
+	l.state.Store(&signedState{st, stored, key.Public})
 	return t.meta.Put(stateKey, stored)
 }
 
 // indexed is a transaction with the store's index, checked against the
-// signatures. An answer from links or records holds only if err returns nil.
+// signatures. An answer from links or derived holds only if err returns nil.
 type indexed struct {
 	*tx
 	state
 	signed  *signedCheckpoint
-	links   *index.Links
-	records *index.Records
+	links   *links.Index
+	derived *proven.Table
 
-	linkMap, recordMap *proven.Map
 	// key signs what changes. It is nil in a read, and then changes go to unsaved.
 	key     *keys.Signer
 	edge    *tree.Edge
@@ -105,15 +100,15 @@ type indexed struct {
 }
 
 // openIndex checks the checkpoint, the log's right edge and the index's state.
-func (s *Ledger) openIndex(t *tx, key ed25519.PublicKey) (x *indexed, err error) {
+func (l *Ledger) openIndex(t *tx, key ed25519.PublicKey) (x *indexed, err error) {
 	x = &indexed{tx: t}
-	if x.signed, err = s.openCheckpoint(t.meta.Get(checkpointKey), key); err != nil {
+	if x.signed, err = l.openCheckpoint(t.meta.Get(checkpointKey), key); err != nil {
 		return nil, err
 	}
 	if x.edge, err = t.checkedEdge(x.signed.Checkpoint); err != nil {
 		return nil, err
 	}
-	if x.state, err = s.openState(t, x.signed); err != nil {
+	if x.state, err = l.openState(t, x.signed); err != nil {
 		return nil, err
 	}
 	x.attach()
@@ -122,8 +117,8 @@ func (s *Ledger) openIndex(t *tx, key ed25519.PublicKey) (x *indexed, err error)
 
 // attach opens both parts of the index at the state's roots.
 func (x *indexed) attach() {
-	x.linkMap, x.recordMap = proven.Open(x.nodes(linksBucket), x.Links), proven.Open(x.nodes(recordsBucket), x.Records)
-	x.links, x.records = index.NewLinks(x.linkMap, x.Swept), index.NewRecords(x.recordMap)
+	x.links = links.Open(proven.OpenTable(x.nodes(linksBucket), x.Links), x.Swept)
+	x.derived = proven.OpenTable(x.nodes(derivedBucket), x.Derived)
 }
 
 func (x *indexed) nodes(name []byte) proven.Nodes {
@@ -134,19 +129,27 @@ func (x *indexed) nodes(name []byte) proven.Nodes {
 	return overlay{stored, x.unsaved.nodes}
 }
 
-func (x *indexed) err() error {
-	return cmp.Or(x.linkMap.Err(), x.recordMap.Err(), x.links.Err(), x.records.Err())
+func (x *indexed) err() error { return cmp.Or(x.links.Err(), x.derived.Err()) }
+
+// run runs f. Damage to the index comes before whatever f made of that.
+func (x *indexed) run(f func(*indexed) error) error {
+	err := f(x)
+	return cmp.Or(x.err(), err)
+}
+
+func (x *indexed) flawError() error {
+	if x.flaw != nil {
+		return Tampered(*x.flaw)
+	}
+	return nil
 }
 
 // flush writes the changes so far, and brings the roots in the state up to date.
 func (x *indexed) flush() (err error) {
-	if err = cmp.Or(x.links.Flush(), x.records.Flush()); err != nil {
+	if x.Links, err = x.links.Flush(); err != nil {
 		return err
 	}
-	if x.Links, err = x.linkMap.Flush(); err != nil {
-		return err
-	}
-	if x.Records, err = x.recordMap.Flush(); err != nil {
+	if x.Derived, err = x.derived.Flush(); err != nil {
 		return err
 	}
 	x.attach()
@@ -155,24 +158,24 @@ func (x *indexed) flush() (err error) {
 
 // openToChange opens the index in a write transaction. The caller must end with
 // [Ledger.commit].
-func (s *Ledger) openToChange(t *tx) (*indexed, error) {
-	key, err := s.keys.Signer()
+func (l *Ledger) openToChange(t *tx) (*indexed, error) {
+	key, err := l.keys.Signer()
 	if err != nil {
 		return nil, err
 	}
-	x, err := s.openIndex(t, key.Public)
+	x, err := l.openIndex(t, key.Public)
 	if err != nil {
 		return nil, err
 	}
 	x.key = key
 	if t.meta.Get(stateKey) == nil { // then no node can be proven
-		return x, cmp.Or(t.upgradeFormat(), t.drop(linksBucket), t.drop(recordsBucket))
+		return x, cmp.Or(t.drop(linksBucket), t.drop(derivedBucket))
 	}
 	return x, nil
 }
 
 // commit signs the log, if it has grown, and the index.
-func (s *Ledger) commit(x *indexed) (err error) {
+func (l *Ledger) commit(x *indexed) (err error) {
 	if err := x.flush(); err != nil {
 		return err
 	}
@@ -182,26 +185,34 @@ func (s *Ledger) commit(x *indexed) (err error) {
 		if next.note, err = next.Sign(x.key.Private); err != nil {
 			return err
 		}
-		s.checked.Store(next)
+		l.checked.Store(next)
 		if err := x.meta.Put(checkpointKey, next.note); err != nil {
 			return err
 		}
 	}
-	return s.signState(x.tx, x.state, x.key)
+	return l.signState(x.tx, x.state, x.key)
 }
 
-// change runs f on the index in a write transaction, and signs what it did.
-func (s *Ledger) change(f func(*indexed) error) error {
-	return s.update(func(t *tx) error {
-		x, err := s.openToChange(t)
+// viewIndex runs f on an index that knows of every event, in a read transaction.
+// With no store, it does nothing.
+func (l *Ledger) viewIndex(f func(*indexed) error) error {
+	return l.whenLinked(l.saveOrKeep, l.read, f)
+}
+
+// change runs f on an index that knows of every event, and signs what it did.
+func (l *Ledger) change(f func(*indexed) error) error { return l.whenLinked(l.save, l.save, f) }
+
+// save runs f on the index as it stands, in a write transaction, and signs what it did.
+func (l *Ledger) save(f func(*indexed) error) error {
+	return l.update(func(t *tx) error {
+		x, err := l.openToChange(t)
 		if err != nil {
 			return err
 		}
-		err = f(x)
-		if err = cmp.Or(x.err(), err); err != nil {
+		if err := x.run(f); err != nil {
 			return err
 		}
-		return s.commit(x)
+		return l.commit(x)
 	})
 }
 
@@ -241,7 +252,7 @@ func (t *tx) drop(name []byte) error {
 
 // adviseRebuild adds the way out to an error that says the index is corrupt.
 func adviseRebuild(err error) error {
-	if errors.Is(err, index.ErrCorrupt) {
+	if errors.Is(err, proven.ErrCorrupt) {
 		return hint.With(err, "run `traceforge-mcp audit`; if the events are sound, `traceforge-mcp rebuild` repairs the index")
 	}
 	return err

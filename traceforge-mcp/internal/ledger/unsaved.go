@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"sync"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/file"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/proven"
 )
 
 // unsaved holds in memory the changes to an index that cannot be written. That
@@ -21,6 +24,25 @@ type unsaved struct {
 
 func (t *tx) signedParts() string {
 	return string(t.meta.Get(checkpointKey)) + string(t.meta.Get(stateKey)) + "."
+}
+
+// inUse reports whether there are unsaved changes.
+func (u *unsaved) inUse() bool {
+	u.Lock()
+	defer u.Unlock()
+	return u.over != ""
+}
+
+// layOver has x show the unsaved changes, and take further ones. If the store has been
+// written since they were made, it drops them first. The caller holds u's lock.
+func (u *unsaved) layOver(x *indexed) {
+	if u.over == x.signedParts() {
+		x.state, x.flaw = u.state, u.flaw
+	} else {
+		u.over, u.nodes = "", map[string][]byte{}
+	}
+	x.unsaved = u
+	x.attach()
 }
 
 // overlay is stored nodes with the unsaved ones laid over them.
@@ -43,84 +65,87 @@ func (o overlay) Put(key, value []byte) error {
 
 func (o overlay) Delete(key []byte) error { return o.Put(key, nil) }
 
-// viewIndex runs f on the index as it stands, in a read transaction. With no
-// store, it does nothing.
-func (s *Ledger) viewIndex(f func(*indexed) error) error { return s.inMemory(false, f) }
-
-// advance runs f, which brings the index closer to the events. What it does is
-// saved if that can be, and is otherwise kept in memory. f may be run twice.
-func (s *Ledger) advance(f func(*indexed) error) error {
-	s.unsaved.Lock()
-	saving := s.unsaved.over == ""
-	s.unsaved.Unlock()
-	if saving {
-		if err := s.change(f); err == nil || errors.Is(err, ErrBusy) {
-			return err
+// read runs f on the index as it stands, in a read transaction. With no store, it
+// does nothing.
+func (l *Ledger) read(f func(*indexed) error) error {
+	return l.openToRead(func(x *indexed) error {
+		if u := &l.unsaved; u.inUse() {
+			u.Lock()
+			defer u.Unlock()
+			u.layOver(x)
 		}
-	}
-	return s.inMemory(true, f)
+		return x.run(f)
+	})
 }
 
-// inMemory runs f in a read transaction. If keep is set, what f does to the
-// index is kept among the unsaved changes.
-func (s *Ledger) inMemory(keep bool, f func(*indexed) error) error {
-	err := s.view(func(t *tx) error {
-		x, err := s.openToRead(t)
-		if err != nil {
-			return err
-		}
-		u := &s.unsaved
+// keep runs f, and keeps in memory what it does to the index.
+func (l *Ledger) keep(f func(*indexed) error) error {
+	return l.openToRead(func(x *indexed) error {
+		u := &l.unsaved
 		u.Lock()
-		switch {
-		case u.over == t.signedParts():
-			defer u.Unlock()
-			x.state, x.flaw = u.state, u.flaw
-		case keep:
-			defer u.Unlock()
-			u.nodes = map[string][]byte{}
-		default:
-			u.over, u.nodes = "", nil
-			u.Unlock()
-			err := f(x)
-			return cmp.Or(x.err(), err)
-		}
-
-		x.unsaved = u
-		x.attach()
-		err = f(x)
-		if err = cmp.Or(x.err(), err); !keep {
+		defer u.Unlock()
+		u.layOver(x)
+		if err := x.run(f); err != nil {
 			return err
 		}
-		u.over = "" // if anything fails, the changes are dropped
-		if err = cmp.Or(err, x.flush()); err == nil {
-			u.over, u.state, u.flaw = t.signedParts(), x.state, x.flaw
+		u.over = "" // a flush that fails leaves the nodes half changed
+		if err := x.flush(); err != nil {
+			return err
 		}
+		u.over, u.state, u.flaw = x.signedParts(), x.state, x.flaw
+		return nil
+	})
+}
+
+// saveOrKeep runs f, which brings the index closer to the events. If that cannot be
+// saved, it says why, and runs f again in memory.
+func (l *Ledger) saveOrKeep(f func(*indexed) error) error {
+	if l.auditor != nil || l.unsaved.inUse() {
+		return l.keep(f)
+	}
+	var own error
+	err := l.save(func(x *indexed) error {
+		own = f(x)
+		return own
+	})
+	if _, tampered := errors.AsType[*TamperError](err); tampered {
+		return l.keep(f) // and what is then read shows the fault
+	}
+	if err == nil || own != nil || inMemoryToo(err) {
 		return err
+	}
+	l.Notify("the store's index cannot be saved, and is kept in memory: %v", err)
+	return l.keep(f)
+}
+
+// inMemoryToo reports whether an error is none that doing without a write would avoid.
+func inMemoryToo(err error) bool {
+	return errors.Is(err, ErrBusy) || errors.Is(err, file.ErrDamaged) || errors.Is(err, file.ErrBug) ||
+		errors.Is(err, proven.ErrCorrupt)
+}
+
+// openToRead runs f on the stored index. If the log or its checkpoint fails a check,
+// that index is of no use, and f gets an empty one that has a flaw.
+func (l *Ledger) openToRead(f func(*indexed) error) error {
+	err := l.view(func(t *tx) (err error) {
+		key := l.auditor
+		if key == nil {
+			if key, err = l.PublicKey(); err != nil {
+				return err
+			}
+		}
+		x, err := l.openIndex(t, key)
+		if bad, tampered := errors.AsType[*TamperError](err); tampered {
+			signed, _ := l.openCheckpoint(t.meta.Get(checkpointKey), key)
+			x = &indexed{tx: t, flaw: &bad.Faults[0], signed: cmp.Or(signed, new(signedCheckpoint))}
+			x.attach()
+		} else if err != nil {
+			return err
+		}
+		return f(x)
 	})
 	if errors.Is(err, errNoStore) {
 		return nil
 	}
 	return err
-}
-
-// openToRead opens the index. If the log or its checkpoint fails a check, the
-// stored index is of no use, and it returns an empty one that has a flaw.
-func (s *Ledger) openToRead(t *tx) (x *indexed, err error) {
-	key := s.auditor
-	if key == nil {
-		if key, err = s.PublicKey(); err != nil {
-			return nil, err
-		}
-	}
-	x, err = s.openIndex(t, key)
-	bad, tampered := errors.AsType[*TamperError](err)
-	if !tampered {
-		return x, err
-	}
-	x = &indexed{tx: t, flaw: &bad.Faults[0]}
-	if x.signed, err = s.openCheckpoint(t.meta.Get(checkpointKey), key); err != nil {
-		x.signed = new(signedCheckpoint) // which proves nothing
-	}
-	x.attach()
-	return x, nil
 }

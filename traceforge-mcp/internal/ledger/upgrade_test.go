@@ -3,10 +3,9 @@ package ledger_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,11 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -42,48 +39,129 @@ func hasOldIndex(t *testing.T, st *catalog.Store) (has bool) {
 	return has
 }
 
-func forgetTrace(t *testing.T, st *catalog.Store, id string) {
-	t.Helper()
-	storetest.Edit(t, st, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("index")).Delete([]byte("i" + id)) })
+// listen returns the notices that st gives from now on.
+func listen(st *catalog.Store) *[]string {
+	notices := new([]string)
+	st.ReportTo(ledger.Reporter{Notice: func(message string) { *notices = append(*notices, message) }})
+	return notices
 }
 
-func TestSmallOldStoreIsUpgradedFromItsEventsAlone(t *testing.T) {
+func TestWhateverUpgradesAnOldStoreSaysSoOnce(t *testing.T) {
+	original := oldStore(t, 2*ledger.LinkSlice)
+	for name, use := range map[string]func(*catalog.Store) error{
+		"write":   func(st *catalog.Store) error { _, err := st.Append(hooked("c")); return err },
+		"read":    func(st *catalog.Store) error { _, err := st.Summary("a"); return err },
+		"erase":   func(st *catalog.Store) error { return st.Erase(t.Context(), "a", "asked", nil) },
+		"compact": func(st *catalog.Store) error { return st.Compact(t.Context(), nil) },
+		"rebuild": func(st *catalog.Store) error { return st.Rebuild(t.Context(), nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := copyOf(t, original)
+			saved, notices := saveCheckpoint(t, st), listen(st)
+			require.NoError(t, use(st))
+			assert.False(t, hasOldIndex(t, st))
+
+			written := storetest.Append(t, st, hooked("b"))[0].Event
+			assert.EqualValues(t, 3, written.Seq)
+			assert.Equal(t, "second", written.Agent)
+			require.Len(t, *notices, 1)
+			assert.Contains(t, (*notices)[0], "upgrading the store")
+			_, err := st.Audit(t.Context(), ledger.AuditOptions{Saved: saved})
+			assert.NoError(t, err)
+		})
+	}
+}
+
+func TestAStoppedUpgradeGoesOn(t *testing.T) {
+	st := oldStore(t, 4*ledger.LinkSlice)
+	var stopped *catalog.Store
+	st.ReportTo(ledger.Reporter{Progress: func(string) (ledger.Progress, func()) {
+		stopped = copyOf(t, st)
+		return func(_, _ int64) {}, func() {}
+	}})
+	require.NoError(t, st.Upgrade())
+	require.True(t, hasOldIndex(t, stopped))
+
+	var done []int64
+	stopped.ReportTo(ledger.Reporter{Progress: func(string) (ledger.Progress, func()) {
+		return func(n, _ int64) { done = append(done, n/ledger.LinkSlice) }, func() {}
+	}})
+	require.NoError(t, stopped.Upgrade())
+	assert.Equal(t, []int64{2, 3, 4}, done)
+	assert.Equal(t, head(t, st, "b"), head(t, stopped, "b"))
+}
+
+func TestWhatIsSetAsideDuringAnUpgradeIsStoredOnce(t *testing.T) {
+	assert.False(t, oldStore(t, 10).Upgrading(), "a small store takes only a moment")
+	old := oldStore(t, ledger.LinkSlice)
+	st := catalog.New(old.Dir(), func(d *event.Draft) error {
+		d.Content.Text = strings.ReplaceAll(d.Content.Text, "hunter2", "[removed]")
+		return nil
+	})
+	require.True(t, st.Upgrading())
+	require.NoError(t, st.SetAside([]event.Draft{start("c", "third", "log in with hunter2")}))
+	assert.True(t, hasOldIndex(t, st), "which waited for nothing")
+	assert.NotContains(t, folderText(t, st), "hunter2")
+
+	waiting, err := filepath.Glob(storetest.Path(st) + ".waiting-*")
+	require.NoError(t, err)
+	require.Len(t, waiting, 1)
+	content := readFile(t, waiting[0])
+	for range 2 { // as if the first process were killed before it removed the file
+		require.NoError(t, os.WriteFile(waiting[0], content, 0o600))
+		records := storetest.Records(t, catalog.New(st.Dir()), "c")
+		require.Len(t, records, 1)
+		assert.Equal(t, "log in with [removed]", records[0].Content.Text)
+		assert.NoFileExists(t, waiting[0])
+	}
+}
+
+func TestATamperedOldStoreIsNeverSigned(t *testing.T) {
 	st := oldStore(t, 10)
-	forgetTrace(t, st, "b")
-
-	written := storetest.Append(t, st, hooked("b"))[0].Event
-	assert.EqualValues(t, 3, written.Seq)
-	assert.Equal(t, "second", written.Agent)
-	assert.False(t, hasOldIndex(t, st))
-	_, err := st.Audit(t.Context(), ledger.AuditOptions{})
-	assert.NoError(t, err)
+	storetest.Replace(t, st, "events", "second", "forged")
+	_, err := st.Append(hooked("a"))
+	assert.ErrorAs(t, err, new(*ledger.TamperError))
+	assert.NotEmpty(t, summary(t, st, "b").Faults)
+	assert.True(t, hasOldIndex(t, st))
 }
 
-func TestLargeOldStore(t *testing.T) {
-	original := oldStore(t, ledger.LinkSlice)
+func catalogVersion(t *testing.T, st *catalog.Store) int {
+	t.Helper()
+	audited, err := st.Audit(t.Context(), ledger.AuditOptions{})
+	require.NoError(t, err)
+	return audited.Derived
+}
 
-	t.Run("a write does not wait for the upgrade", func(t *testing.T) {
-		st := copyOf(t, original)
-		saved := saveCheckpoint(t, st)
-		assert.EqualValues(t, 3, storetest.Append(t, st, hooked("b"))[0].Event.Seq)
-		assert.True(t, hasOldIndex(t, st))
+func TestAnotherVersionOfTheCatalogStopsNothing(t *testing.T) {
+	for step, notice := range map[int]string{-1: "upgrading the store's lists", +1: "a newer traceforge-mcp"} {
+		st := storetest.New(t)
+		fill(t, st, "a", "b")
+		want, err := st.Stats(t.Context(), catalog.Filter{}, time.UTC)
+		require.NoError(t, err)
+		other := st.Derived(catalogVersion(t, st) + step)
+		quote := func() {
+			require.NoError(t, other.Update(func(tx *ledger.Tx) error {
+				tx.Table.Put([]byte("?"), []byte("customer-a, in another layout"))
+				tx.Sweep(tx.Size())
+				return nil
+			}))
+		}
 
-		assert.EqualValues(t, 3, summary(t, st, "b").Traces[0].LastSeq)
-		assert.False(t, hasOldIndex(t, st))
-		_, err := st.Audit(t.Context(), ledger.AuditOptions{Saved: saved})
-		assert.NoError(t, err)
-	})
+		quote()
+		notices := listen(st)
+		got, err := st.Stats(t.Context(), catalog.Filter{}, time.UTC)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, "every trace is read again, and counted once")
+		require.Len(t, *notices, 1)
+		assert.Contains(t, (*notices)[0], notice)
 
-	t.Run("a chain that its index hid is never signed as whole", func(t *testing.T) {
-		st := copyOf(t, original)
-		forgetTrace(t, st, "b")
-		storetest.Append(t, st, hooked("b"))
-
-		_, err := st.Export(io.Discard, "b", ledger.ExportOptions{})
-		assert.ErrorContains(t, err, "second chain")
-		_, err = st.Audit(t.Context(), ledger.AuditOptions{})
-		assert.ErrorAs(t, err, new(*ledger.TamperError))
-	})
+		a := summary(t, st, "a")
+		quote()
+		fill(t, st, "c")
+		_, err = st.Prune(t.Context(), []catalog.Summary{a}, "asked", nil)
+		require.NoError(t, err)
+		assert.NotContains(t, folderText(t, st), "customer-a")
+	}
 }
 
 func TestAuditorsCopyIsReadAndNotChanged(t *testing.T) {
@@ -93,31 +171,17 @@ func TestAuditorsCopyIsReadAndNotChanged(t *testing.T) {
 		require.NoError(t, os.Remove(filepath.Join(st.Dir(), "signing-key.pem")))
 		before := readFile(t, storetest.Path(st))
 
+		notices := listen(st)
 		assert.Contains(t, summary(t, st, "b").Task, "customer-b")
-		found, err := st.Ledger.Search(t.Context(), ledger.Query{Text: "customer-a", Limit: 10})
+		require.Len(t, *notices, 1)
+		assert.Contains(t, (*notices)[0], "kept in memory: read the signing key")
+		found, err := st.Search(t.Context(), catalog.Filter{Text: "customer-a"}, "", 10)
 		require.NoError(t, err)
-		assert.Equal(t, []string{"a"}, ids(found.Traces))
+		assert.Equal(t, []string{"a"}, ids(found.Runs))
 		_, err = st.Audit(t.Context(), ledger.AuditOptions{})
 		assert.NoError(t, err)
 		assert.True(t, bytes.Equal(before, readFile(t, storetest.Path(st))))
 	}
-}
-
-func TestAnotherVersionOfTheReading(t *testing.T) {
-	st := storetest.New(t)
-	fill(t, st, "a", "b")
-	want, err := st.Ledger.Stats()
-	require.NoError(t, err)
-
-	require.NoError(t, st.SetReading(run.Version-1))
-	got, err := st.Ledger.Stats()
-	require.NoError(t, err)
-	assert.Equal(t, want, got, "every trace is read again, and counted once")
-
-	require.NoError(t, st.SetReading(run.Version+1))
-	_, err = st.Ledger.Stats()
-	assert.Contains(t, hint.Of(err), "upgrade")
-	storetest.Append(t, st, hooked("c"))
 }
 
 func TestTotalsFollowEveryAcknowledgedWrite(t *testing.T) {
@@ -125,49 +189,9 @@ func TestTotalsFollowEveryAcknowledgedWrite(t *testing.T) {
 	for i := range int64(6) {
 		id := fmt.Sprint("trace-", i%2)
 		storetest.Append(t, catalog.New(st.Dir()), start(id, "agent", ""), call(id, "pay", fmt.Sprint(i)))
-		stats, err := st.Ledger.Stats()
+		stats, err := st.Stats(t.Context(), catalog.Filter{}, time.UTC)
 		require.NoError(t, err)
 		assert.Equal(t, min(i+1, 2), stats.Traces)
 		assert.Equal(t, i+1, stats.ToolCalls)
 	}
-}
-
-func TestRefreshAheadLeavesLongTracesToTheNextRead(t *testing.T) {
-	st := catalog.New(t.TempDir())
-	fill(t, st, "before")
-	storetest.Append(t, st, slices.Repeat([]event.Draft{hooked("long")}, ledger.RoundEvents+1)...)
-	fill(t, st, "after")
-	require.NoError(t, st.RefreshAhead(t.Context()))
-	assert.Equal(t, []string{"long"}, st.Unread())
-	assert.EqualValues(t, ledger.RoundEvents+1, summary(t, st, "long").Traces[0].LastSeq)
-	assert.Empty(t, st.Unread())
-}
-
-func TestAVeryLongTraceIsExportedWithoutBeingRead(t *testing.T) {
-	st := catalog.New(t.TempDir())
-	storetest.Append(t, st, slices.Repeat([]event.Draft{hooked("long")}, ledger.RoundEvents+1)...)
-	fill(t, st, "other")
-	exported, err := st.Export(io.Discard, "long", ledger.ExportOptions{})
-	require.NoError(t, err)
-	assert.EqualValues(t, ledger.RoundEvents+1, exported.Events)
-	assert.Equal(t, []string{"long"}, st.Unread())
-
-	storetest.Append(t, st, turn("long", otlpID("turn", 1), time.Now()))
-	exported, err = st.Export(io.Discard, "long", ledger.ExportOptions{})
-	require.NoError(t, err)
-	assert.Equal(t, 2, exported.Traces, "a session is still exported whole")
-}
-
-func TestOneTraceIsErasedWhileManyAreUnread(t *testing.T) {
-	st := catalog.New(t.TempDir())
-	storetest.Append(t, st, slices.Repeat([]event.Draft{hooked("long")}, ledger.RoundEvents+1)...)
-	fill(t, st, "a")
-	require.NoError(t, st.Erase(t.Context(), "a", "asked", nil))
-	assert.Equal(t, []string{"long", "a"}, st.Unread())
-	assert.NotContains(t, folderText(t, st), "customer-a")
-	assert.EqualValues(t, 2, summary(t, st, "a").ToolCalls)
-
-	storetest.Append(t, st, hooked("session"))
-	summary(t, st, "session")
-	assert.Empty(t, st.Unread(), "any other trace may belong to that session")
 }

@@ -12,7 +12,6 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/index"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/keys"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
 	"agent-evidence.example/mcp.git/verify"
@@ -25,52 +24,30 @@ import (
 // that the index says of a trace leads to the signed state.
 type writer struct {
 	*indexed
-	links   *index.Links   // the index's own, or else the legacy ones
-	proven  bool           // they are the index's own
 	checked map[int64]bool // by trace number: its last event is as the head says
 	now     time.Time
 }
 
 // write appends a batch. It notes a refusal in the write that it concerns, and
 // returns an error only if the whole batch must fail.
-func (s *Ledger) write(x *indexed, batch []*Pending) error {
-	w, err := s.newWriter(x)
-	if err != nil {
-		return err
-	}
+func (l *Ledger) write(x *indexed, batch []*Pending) error {
+	w := &writer{indexed: x, checked: map[int64]bool{}, now: l.now().UTC()}
 	for _, p := range batch {
-		if p.receipt, p.err = w.admit(&p.draft); p.err == nil && !p.receipt.Duplicate {
-			if err := w.append(&p.receipt, p.payload); err != nil {
-				return err
-			}
+		p.receipt, p.err = w.admit(&p.draft)
+		if p.err != nil || p.receipt.Duplicate {
+			continue
 		}
-	}
-	if !w.proven {
-		return w.links.Flush()
+		if err := w.append(&p.receipt, p.payload); err != nil {
+			return err
+		}
 	}
 	return nil
-}
-
-func (s *Ledger) newWriter(x *indexed) (*writer, error) {
-	w := &writer{indexed: x, checked: map[int64]bool{}, now: s.now().UTC()}
-	if x.logSize()-x.Linked > linkSlice {
-		w.links = x.legacyLinks()
-	}
-	for !x.linked() && w.links == nil {
-		if err := cmp.Or(x.link(), x.flush()); err != nil {
-			return nil, err
-		}
-	}
-	if w.proven = w.links == nil; w.proven {
-		w.links = x.links
-	}
-	return w, nil
 }
 
 // findKeyed returns what is sealed of a draft's Key, and the Seq of the trace's event
 // that has it, or 0. A key that another named sender used first is sealed together
 // with the draft's sender, so that nobody can have another's write dropped.
-func (t *tx) findKeyed(links *index.Links, key *keys.Signer, trace Head, d *event.Draft) (mac string, seq int64) {
+func (x *indexed) findKeyed(key *keys.Signer, trace Head, d *event.Draft) (mac string, seq int64) {
 	parts := []string{"event", trace.ID, string(d.Kind), d.Key}
 	if d.Key == "" {
 		return "", 0
@@ -78,27 +55,26 @@ func (t *tx) findKeyed(links *index.Links, key *keys.Signer, trace Head, d *even
 		parts[2] = "" // a line is the same line, whatever a later version reads it as
 	}
 	mac = hex.EncodeToString(key.MAC(parts...))
-	if seq = links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" {
+	if seq = x.links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" {
 		return mac, seq
 	}
-	if first := t.sealedRecord(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
+	if first := x.sealedRecord(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
 		return mac, seq
 	}
 	mac = hex.EncodeToString(key.MAC(append(parts, d.Sender)...))
-	return mac, links.KeyedSeq(trace.Number, mac)
+	return mac, x.links.KeyedSeq(trace.Number, mac)
 }
 
 // Has reports whether a draft that has a trace id and a Key would be answered as
 // a duplicate.
-func (s *Ledger) Has(d event.Draft) (has bool, err error) {
-	err = s.viewIndex(func(x *indexed) error {
-		key, err := s.keys.Signer()
+func (l *Ledger) Has(d event.Draft) (has bool, err error) {
+	err = l.viewIndex(func(x *indexed) error {
+		key, err := l.keys.Signer()
 		if err != nil {
 			return err
 		}
-		links := cmp.Or(x.legacyLinks(), x.links)
-		if trace, exists := links.Head(d.TraceID); exists {
-			_, seq := x.findKeyed(links, key, trace, &d)
+		if trace, exists := x.links.Head(d.TraceID); exists {
+			_, seq := x.findKeyed(key, trace, &d)
 			has = seq != 0 || wasErased(&d, trace)
 		}
 		return nil
@@ -121,12 +97,12 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 	trace, exists := w.links.Head(e.TraceID)
 	if !exists {
 		if d.Strict && e.Kind != event.Start {
-			return Receipt{}, traceNotFound(e.TraceID)
+			return Receipt{}, TraceNotFound(e.TraceID)
 		}
 		trace.Number = w.edge.Size
 	}
 	var keyedSeq int64
-	e.KeyMAC, keyedSeq = w.findKeyed(w.links, w.key, Head{ID: e.TraceID, Number: trace.Number}, d)
+	e.KeyMAC, keyedSeq = w.findKeyed(w.key, Head{ID: e.TraceID, Number: trace.Number}, d)
 	spanSeq, open := w.links.Span(trace.Number, e.SpanID, e.Sender)
 	if open && e.Duration > 0 {
 		spanSeq = 0 // it was sent before it had ended, and this is its end
@@ -142,7 +118,7 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 	if e.Final && trace.Final {
 		return Receipt{}, fmt.Errorf("Trace %q already ended with outcome %q", trace.ID, trace.Outcome) //nolint:staticcheck // clients match this text
 	}
-	if err := w.checkHead(&trace); err != nil {
+	if err := w.checkHead(trace); err != nil {
 		return Receipt{}, err
 	}
 
@@ -204,19 +180,12 @@ func sameWrite(d *event.Draft, r *Record) bool {
 }
 
 // checkHead refuses to extend a trace whose last event is not as it was signed.
-// The legacy links are signed by nobody, so with those it takes what is to be
-// sealed from that event, and proves the event to the checkpoint.
-func (w *writer) checkHead(trace *Head) error {
+func (w *writer) checkHead(trace Head) error {
 	if w.checked[trace.Number] || trace.LastSeq == 0 {
 		return nil
 	}
 	last := w.sealedRecord(eventKey{trace.Number, w.lastSeq(trace.Number)})
-	sound := last.openEvent() && last.Seq == trace.LastSeq && last.TraceID == trace.ID
-	if sound && !w.proven {
-		trace.Hash, trace.Agent = last.Hash, last.Agent
-		_, sound = w.tree.Prove(w.signed.Checkpoint, last.Leaf, last.Hash)
-	}
-	if sound && last.Hash == trace.Hash {
+	if last.openEvent() && last.Seq == trace.LastSeq && last.TraceID == trace.ID && last.Hash == trace.Hash {
 		return nil
 	}
 	return Tampered(Fault{
@@ -239,9 +208,7 @@ func (w *writer) append(r *Receipt, content *payload.Packed) error {
 	if err := w.putEvent(leaf, key, w.edge.Push(hash), sealed, content); err != nil {
 		return err
 	}
-	if w.proven {
-		w.Linked = w.edge.Size
-	}
+	w.Linked = w.edge.Size
 	r.Trace, w.checked[key.trace] = w.links.Add(key.trace, &r.Event), true
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/hex"
 	"slices"
-	"strings"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
@@ -89,34 +88,19 @@ func (s *service) searchTraces() tool {
 		description: "List traces, newest start first, as an array. All the filters given must match. " +
 			"If the search stopped early or the list was cut, a second text block says how to go on.",
 		bind: func() ([]param, answer) {
-			var q catalog.Filter
-			var since, until, tz, before string
+			var filters filterArguments
+			var before string
 			limit := int64(catalog.DefaultLimit)
-			params := []param{
-				word("agent_id", &q.Agent, "Only this agent's traces."),
-				word("status", &q.Status, "Only traces with this status: "+strings.Join(catalog.Statuses(), ", ")+"."),
+			params := append(filters.params(),
 				integer("limit", &limit, 1, maxRows, "The most traces to return; 20 unless given."),
-				prose("query", &q.Text, "Words that must each occur, in any case, in the task, metadata, arguments, results or reasoning."),
-				word("tool_name", &q.Tool, "Only traces that called this tool."),
-				word("since", &since, "Only traces started then or later: 2026-09-22, 2026-09-22 10:00 or 2026-09-22T10:00:00+09:00."),
-				word("until", &until, "Only traces started then or earlier, written like since. A date takes in the whole day."),
 				word("before", &before, "The last trace_id of the previous page, to go on from there."),
-				word("session_id", &q.Session, "Only the traces of this session or conversation."),
-				word("user_id", &q.User, "Only this user's traces."),
-				word("project", &q.Project, "Only the traces in this project."),
-				word("branch", &q.Branch, "Only the traces on this git branch."),
-				choice("calls", &q.Calls, "Only traces with a call that ended so.", catalog.CallEnds()...),
-				word("tz", &tz, "The time zone of since and until, such as America/Denver; UTC unless given."),
-			}
+			)
 			return params, func(ctx context.Context) (reply.Reply, error) {
-				zone, err := catalog.ParseZone(tz)
+				f, err := filters.filter()
 				if err != nil {
 					return reply.Reply{}, err
 				}
-				if err := q.SetPeriod(since, until, zone); err != nil {
-					return reply.Reply{}, err
-				}
-				return s.search(ctx, q.Tidy(), before, int(limit))
+				return s.search(ctx, f, before, int(limit))
 			}
 		},
 	}

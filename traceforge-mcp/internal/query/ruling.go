@@ -6,6 +6,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -36,7 +37,7 @@ func TraceToReview(ctx context.Context, st *catalog.Store, id, target string) (s
 	}
 	_, traceID, _, err := st.RunOfEvent(ctx, target)
 	if err == nil && !slices.Contains(s.TraceIDs(), traceID) {
-		err = catalog.EventNotFound(target)
+		err = ledger.EventNotFound(target)
 	}
 	return traceID, err
 }

@@ -13,6 +13,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -274,5 +275,5 @@ func ReadEvent(ctx context.Context, st *catalog.Store, inRun, id string) (*Run, 
 			}
 		}
 	}
-	return nil, nil, catalog.EventNotFound(id)
+	return nil, nil, ledger.EventNotFound(id)
 }

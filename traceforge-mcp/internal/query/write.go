@@ -24,7 +24,7 @@ func CheckWriter(ctx context.Context, st *catalog.Store, id string) error {
 	}
 	first, err := st.Record(h, 1)
 	if err == nil && !who.Sees([]string{first.Sender}) {
-		return catalog.TraceNotFound(id)
+		return ledger.TraceNotFound(id)
 	}
 	return err
 }

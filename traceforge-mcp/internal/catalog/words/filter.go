@@ -1,6 +1,7 @@
 package words
 
 import (
+	"bytes"
 	"hash/maphash"
 	"iter"
 	"math/bits"
@@ -33,6 +34,19 @@ func (f Filter) Admits(q Query) bool {
 			if !f.has(gram) || !f.has(gram&lastThree) {
 				return false
 			}
+		}
+	}
+	return true
+}
+
+// Covers reports whether f admits all that o does.
+func (f Filter) Covers(o Filter) bool {
+	if len(f) != len(o) {
+		return bytes.Equal(f, Anything)
+	}
+	for i := range f {
+		if o[i]&^f[i] != 0 {
+			return false
 		}
 	}
 	return true

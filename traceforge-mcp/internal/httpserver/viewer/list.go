@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/sheet"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
@@ -27,12 +26,12 @@ const (
 
 // filterOf reads the parameters that [web.FilterNames] lists.
 func filterOf(params url.Values) (catalog.Filter, error) {
-	f := catalog.Filter{
-		Text: params.Get("q"), Agent: params.Get("agent"), Status: params.Get("status"), Calls: params.Get("calls"), Tool: params.Get("tool"),
-		Session: params.Get("session"), User: params.Get("user"), Project: params.Get("project"), Branch: params.Get("branch"),
-	}.Tidy()
-	_, err := words.Parse(f.Text)
-	if err = cmp.Or(err, f.Check(), f.SetPeriod(params.Get("since"), params.Get("until"), time.UTC)); err != nil {
+	given := map[string]string{}
+	for _, field := range catalog.Fields() {
+		given[field.Name] = params.Get(field.Parameter)
+	}
+	f, err := catalog.ParseFilter(func(name string) string { return given[name] }, time.UTC)
+	if err = cmp.Or(err, f.Check()); err != nil {
 		return catalog.Filter{}, badRequest{err}
 	}
 	return f, nil
@@ -68,7 +67,7 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	}
 	page.Charts = web.NewCharts(page.All.Groups[catalog.ByDay], f.Until)
 
-	if err := v.search(r.Context(), page, f, params.Get("before"), params.Get("at")); err != nil {
+	if err := v.search(r.Context(), page, f, params.Get("before")); err != nil {
 		return nil, err
 	}
 	id := strings.TrimSpace(f.Text)
@@ -79,40 +78,19 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	return page, nil
 }
 
-// search fills a page with the runs that follow the one with the id before, which
-// was seen to start at the given time.
-func (v *viewer) search(ctx context.Context, page *web.List, f catalog.Filter, before, at string) error {
-	startOf := func(id string) (time.Time, error) {
-		s, err := v.store.Find(ctx, id)
-		return s.Started, err
-	}
-	// A late root span moves a run down the list. Going on from where it now is would
-	// skip all that it has passed, so the list goes on from where it was.
-	page.Later = before != ""
-	if was, err := time.Parse(time.RFC3339Nano, at); err == nil && page.Later {
-		if is, err := startOf(before); err != nil || !is.Equal(was) {
-			before, f.Until = "", was.Add(1)
-		}
-	}
-
-	limited, cancel := context.WithTimeout(ctx, searchTime)
+// search fills a page with the runs that follow the one with the id before.
+func (v *viewer) search(ctx context.Context, page *web.List, f catalog.Filter, before string) error {
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	found, err := v.store.Search(limited, f, before, listSize+1) // one more tells whether there is a next page
-	if err != nil {
-		return err
+	found, err := v.store.Search(ctx, f, before, listSize+1) // one more tells whether there is a next page
+	page.Runs, page.Later, page.Stopped, page.Unread = found.Runs, before != "", found.StoppedAt != "", found.UnreadNote()
+	last := found.StoppedAt
+	if len(page.Runs) > listSize {
+		page.Runs, last = page.Runs[:listSize], page.Runs[listSize-1].ID
 	}
-	page.Runs, page.Stopped = found.Runs, found.StoppedAt != ""
-	var last catalog.Summary
-	switch {
-	case page.Stopped:
-		last.ID = found.StoppedAt
-		last.Started, err = startOf(last.ID)
-	case len(page.Runs) > listSize:
-		page.Runs, last = page.Runs[:listSize], page.Runs[listSize-1]
-	default:
-		return nil
+	if last != "" {
+		page.Older = new(page.Self.With("before", last))
 	}
-	page.Older = new(page.Self.With("before", last.ID).With("at", last.Started.UTC().Format(time.RFC3339Nano)))
 	return err
 }
 

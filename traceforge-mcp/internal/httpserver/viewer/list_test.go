@@ -84,7 +84,7 @@ func TestAnIDIsFoundInAnyCaseAndByItsStart(t *testing.T) {
 
 func TestTheFormKeepsEveryFilterInForce(t *testing.T) {
 	shown := ok(t, storeOf(t, calls("t", "Task", 1)...), "/?project=shop&since=2024-03-10T11:00&tool=gone")
-	assert.Contains(t, shown.text(), "Tool gone Project shop Since 2024-03-10T11:00 Clear")
+	assert.Contains(t, shown.text(), "Tool gone Since 2024-03-10T11:00 Project shop Clear")
 	for _, field := range []string{`type="hidden" name="project" value="shop"`, `type="text" name="since"`, `value="gone" selected`} {
 		assert.Equal(t, 1, shown.count(field), field)
 	}

@@ -103,7 +103,7 @@ func explain(err error) (status int, title string) {
 		return http.StatusNotFound, "Not found"
 	case errors.Is(err, ledger.ErrBusy):
 		return http.StatusServiceUnavailable, "The store is busy"
-	case errors.As(err, new(badRequest)), errors.Is(err, ledger.ErrAmbiguous):
+	case errors.As(err, new(badRequest)), errors.Is(err, catalog.ErrAmbiguous):
 		return http.StatusBadRequest, "That request is not right"
 	}
 	return http.StatusInternalServerError, "That could not be done"

@@ -12,7 +12,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -29,6 +31,9 @@ var (
 	ErrNone = errors.New("nothing has been recorded there")
 	// ErrDamaged is returned when the file is not a whole bbolt database.
 	ErrDamaged = errors.New("is damaged")
+	// ErrBug is returned for a panic in a transaction that is not the file's doing.
+	// The transaction has changed nothing.
+	ErrBug = errors.New("internal error")
 )
 
 // Damaged returns an [ErrDamaged] that names the file and the cause.
@@ -131,7 +136,7 @@ func open(path string, options bbolt.Options, check func(*os.File) error, do fun
 	defer func() {
 		if cause := recover(); cause != nil {
 			abandon(f)
-			err = Damaged(path, fmt.Sprintf("a page cannot be read (%v)", cause))
+			err = explainPanic(path, cause)
 		}
 	}()
 
@@ -155,6 +160,33 @@ func open(path string, options bbolt.Options, check func(*os.File) error, do fun
 		db.AllocSize = growth(tx.Size())
 		return do(tx)
 	})
+}
+
+// explainPanic returns the error for the panic that is being recovered from. The file
+// is damaged only if reading its map faulted, or if bbolt itself gave up.
+func explainPanic(path string, cause any) error {
+	_, faulted := cause.(interface{ Addr() uintptr })
+	origin := panicOrigin()
+	if faulted || strings.HasPrefix(origin.Function, "go.etcd.io/bbolt") {
+		return Damaged(path, fmt.Sprintf("a page cannot be read (%v)", cause))
+	}
+	return hint.With(fmt.Errorf("%w at %s:%d: %v", ErrBug, filepath.Base(origin.File), origin.Line, cause),
+		"this is a bug in traceforge-mcp, and has changed nothing in the store; please report it")
+}
+
+// panicOrigin returns the innermost frame outside the standard library that led to the
+// panic that is being recovered from.
+func panicOrigin() runtime.Frame {
+	callers := make([]uintptr, 64)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for panicking := false; ; {
+		frame, more := frames.Next()
+		host, _, hasPath := strings.Cut(frame.Function, "/")
+		if !more || panicking && hasPath && strings.Contains(host, ".") {
+			return frame
+		}
+		panicking = panicking || frame.Function == "runtime.gopanic"
+	}
 }
 
 // growth returns how much room a file of the given size takes in advance when

@@ -218,3 +218,22 @@ func TestOnlyAnErasureRemovesAKeptCopy(t *testing.T) {
 	require.NoError(t, d.Erase(func() error { return nil }))
 	assert.NoFileExists(t, d.path+file.KeptCopySuffix)
 }
+
+func TestOurOwnPanicIsNotCalledDamage(t *testing.T) {
+	d := newDatabase(t)
+	for name, bug := range map[string]func(){
+		"in our code":             func() { panic("oops") },
+		"in the standard library": func() { _ = bytes.Repeat(bucket, -1) },
+	} {
+		err := d.Locked(true, func(tx *bbolt.Tx) error {
+			require.NoError(t, tx.Bucket(bucket).Put([]byte("key"), []byte("half done")))
+			bug()
+			return nil
+		})
+		assert.ErrorIs(t, err, file.ErrBug, name)
+		assert.NotErrorIs(t, err, file.ErrDamaged, name)
+		assert.ErrorContains(t, err, "file_test.go", name)
+	}
+	require.NoError(t, d.put("next", 1))
+	assert.False(t, d.holds("half done"))
+}

@@ -74,13 +74,10 @@ func (m *Map) Get(key []byte) []byte {
 }
 
 // Put sets the value under key, which must not be nil.
-func (m *Map) Put(key, value []byte) error {
-	m.changes[string(key)] = value
-	return nil
-}
+func (m *Map) Put(key, value []byte) { m.changes[string(key)] = value }
 
 // Delete removes key.
-func (m *Map) Delete(key []byte) error { return m.Put(key, nil) }
+func (m *Map) Delete(key []byte) { m.Put(key, nil) }
 
 // Ascend yields, in order, the entries that have a prefix and are not before the
 // key from.

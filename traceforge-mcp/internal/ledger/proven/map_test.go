@@ -35,11 +35,11 @@ func change(t *testing.T, random *rand.Rand, nodes memory, root proven.Root, pla
 		key := fmt.Sprint(random.IntN(3000))
 		if random.IntN(3) == 0 {
 			delete(plain, key)
-			require.NoError(t, m.Delete([]byte(key)))
+			m.Delete([]byte(key))
 			continue
 		}
 		plain[key] = strings.Repeat("v", random.IntN(1<<random.IntN(13))) + fmt.Sprint(random.Int())
-		require.NoError(t, m.Put([]byte(key), []byte(plain[key])))
+		m.Put([]byte(key), []byte(plain[key]))
 	}
 	root, err := m.Flush()
 	require.NoError(t, err)
@@ -72,7 +72,7 @@ func TestAgreesWithAPlainMap(t *testing.T) {
 
 	m := proven.Open(nodes, root)
 	for key := range plain {
-		require.NoError(t, m.Delete([]byte(key)))
+		m.Delete([]byte(key))
 	}
 	root, err := m.Flush()
 	require.NoError(t, err)
@@ -95,7 +95,7 @@ func TestEveryNodeMatters(t *testing.T) {
 			m := proven.Open(nodes, root)
 			keys(m.Ascend(nil, nil))
 			require.ErrorIs(t, m.Err(), proven.ErrCorrupt)
-			require.NoError(t, m.Put([]byte("new"), []byte("value")))
+			m.Put([]byte("new"), []byte("value"))
 			_, err := m.Flush()
 			require.ErrorIs(t, err, proven.ErrCorrupt, "nothing is built on it")
 		}

@@ -2,6 +2,7 @@ package reply
 
 import (
 	"fmt"
+	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
@@ -84,5 +85,6 @@ func Search(found catalog.Found) Reply {
 	case found.StoppedAt != "":
 		reply.Note = fmt.Sprintf("The search stopped early, so older traces may match too. To go on, search again with before=%q.", found.StoppedAt)
 	}
+	reply.Note = strings.TrimSpace(reply.Note + " " + found.UnreadNote())
 	return reply
 }

@@ -14,16 +14,10 @@ import (
 // maxChoices is how many agents or tools a filter's menu offers.
 const maxChoices = 200
 
-// filters holds the parameters that select runs, with what a reader calls them.
-var filters = [][2]string{
-	{"q", "Words"}, {"agent", "Agent"}, {"status", "Status"}, {"calls", "With a call"}, {"tool", "Tool"}, {"session", "Session"},
-	{"user", "Person"}, {"project", "Project"}, {"branch", "Branch"}, {"since", "Since"}, {"until", "Until"},
-}
-
 // FilterNames returns the parameters that select runs.
 func FilterNames() (names []string) {
-	for _, f := range filters {
-		names = append(names, f[0])
+	for _, f := range catalog.Fields() {
+		names = append(names, f.Parameter)
 	}
 	return names
 }
@@ -43,25 +37,30 @@ type menu struct {
 	Choices               []string
 }
 
-// Menus returns the filters that have a menu.
-func (s *Search) Menus() []menu {
-	names := func(by catalog.By) []string {
-		groups := slices.Clone(s.All.Groups[by])
-		slices.SortStableFunc(groups, func(a, b catalog.Group) int { return cmp.Compare(b.Events(), a.Events()) })
-		choices := []string{s.Self.Get(string(by))}
-		for _, g := range groups[:min(len(groups), maxChoices)] {
-			choices = append(choices, g.Name)
+// Menus returns the filters that have a menu: those whose values are few, or are
+// among the page's totals.
+func (s *Search) Menus() (menus []menu) {
+	for _, f := range catalog.Fields() {
+		selected := s.Self.Get(f.Parameter)
+		if groups, known := s.All.Groups[f.Among]; known {
+			menus = append(menus, menu{f.Parameter, f.Label, selected, busiest(groups, selected)})
+		} else if f.Choices != nil {
+			menus = append(menus, menu{f.Parameter, f.Label, strings.ToLower(strings.TrimSpace(selected)), f.Choices})
 		}
-		slices.Sort(choices)
-		return slices.DeleteFunc(slices.Compact(choices), func(name string) bool { return name == "" })
 	}
-	word := func(name string) string { return strings.ToLower(strings.TrimSpace(s.Self.Get(name))) }
-	return []menu{
-		{"agent", "Agent", s.Self.Get("agent"), names(catalog.ByAgent)},
-		{"status", "Status", word("status"), catalog.Statuses()},
-		{"calls", "With a call", word("calls"), catalog.CallEnds()},
-		{"tool", "Tool", s.Self.Get("tool"), names(catalog.ByTool)},
+	return menus
+}
+
+// busiest returns, sorted, the names of the groups that a menu has room for, and one more.
+func busiest(groups []catalog.Group, selected string) []string {
+	groups = slices.Clone(groups)
+	slices.SortStableFunc(groups, func(a, b catalog.Group) int { return cmp.Compare(b.Events(), a.Events()) })
+	choices := []string{selected}
+	for _, g := range groups[:min(len(groups), maxChoices)] {
+		choices = append(choices, g.Name)
 	}
+	slices.Sort(choices)
+	return slices.DeleteFunc(slices.Compact(choices), func(name string) bool { return name == "" })
 }
 
 type parameter struct {
@@ -73,9 +72,9 @@ type parameter struct {
 // Applied returns the filters that are in force. They come from the address, so
 // they are right whatever a browser has put back in the form.
 func (s *Search) Applied() (applied []parameter) {
-	for _, f := range filters {
-		if value := s.Self.Get(f[0]); value != "" {
-			applied = append(applied, parameter{Name: f[0], Label: f[1], Value: value, Without: s.Self.With(f[0], "")})
+	for _, f := range catalog.Fields() {
+		if value := s.Self.Get(f.Parameter); value != "" {
+			applied = append(applied, parameter{Name: f.Parameter, Label: f.Label, Value: value, Without: s.Self.With(f.Parameter, "")})
 		}
 	}
 	return applied
@@ -96,8 +95,12 @@ func (s *Search) Period() []parameter {
 
 // Hidden returns the parameters that the form must carry, and has no field for.
 func (s *Search) Hidden() (hidden []parameter) {
-	for _, name := range []string{"a", "by", "session", "user", "project", "branch"} {
-		if value := s.Self.Get(name); value != "" {
+	shown := []string{"q", "since", "until"}
+	for _, m := range s.Menus() {
+		shown = append(shown, m.Name)
+	}
+	for _, name := range append([]string{"a", "by"}, FilterNames()...) {
+		if value := s.Self.Get(name); value != "" && !slices.Contains(shown, name) {
 			hidden = append(hidden, parameter{Name: name, Value: value})
 		}
 	}
@@ -119,6 +122,8 @@ type List struct {
 	// time ran out, and Later that this page is not the first.
 	Older          *Address
 	Stopped, Later bool
+	// Unread, if set, says that the list may lack a run that is still being read.
+	Unread string
 }
 
 func (*List) template() string { return "list.html" }

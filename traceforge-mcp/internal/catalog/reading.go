@@ -1,37 +1,42 @@
-package ledger
+package catalog
 
 import (
 	"cmp"
+	"context"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/index"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
-// Read reads the record's traces, as far as its summary counts them, and checks
+// reading is all that the catalog keeps of a run.
+type reading struct {
+	Summary
+	words words.Filter
+}
+
+// Read reads the run's traces, as far as its summary counts them, and checks
 // every event on the way. If there are faults, the run is whatever the file now
 // holds, and must not be shown as sound. Only the first hundred are returned.
-func (s *Ledger) Read(record Summary, detail run.Detail) (*run.Run, []Fault, error) {
-	r := &reading{all: run.NewReader(detail)}
-	if err := s.readTogether(r, record.Traces); err != nil {
+func (s *Store) Read(summary Summary, detail run.Detail) (*run.Run, []ledger.Fault, error) {
+	r := &reader{all: run.NewReader(detail)}
+	if err := s.readTogether(context.Background(), r, summary.Traces); err != nil {
 		return nil, nil, err
 	}
 	return r.finish(), r.faults, nil
 }
 
-func (s *Ledger) readTogether(r *reading, traces []Head) error {
+func (s *Store) readTogether(ctx context.Context, r *reader, traces []ledger.Head) error {
 	if err := s.findErasures(r, traces); err != nil {
 		return err
 	}
-	for record, err := range s.records(traces, 1) {
-		if err != nil {
+	for record, err := range s.RecordsOf(traces, 1) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		r.add(record)
@@ -39,26 +44,31 @@ func (s *Ledger) readTogether(r *reading, traces []Head) error {
 	return nil
 }
 
-// summarize reads traces as the one record with the given id.
-func (s *Ledger) summarize(id string, traces []Head) (Summary, error) {
-	r := newSummarizing()
-	if err := s.readTogether(r, traces); err != nil {
-		return Summary{}, err
+// read reads traces as one run. If id is empty, they are one trace, and the reading has
+// the id of the run that it belongs to. It gives errLong if that takes more than most events.
+func (s *Store) read(ctx context.Context, id string, traces []ledger.Head, _ *reading, most int64) (*reading, error) {
+	if countEvents(traces) > most {
+		return nil, errLong
 	}
-	return r.summary(id, traces), nil
+	r := newSummarizing()
+	if err := s.readTogether(ctx, r, traces); err != nil {
+		return nil, err
+	}
+	return r.reading(id, traces), nil
 }
 
-// summarizeEach reads each trace alone, on every core. A summary has the id of the
-// record that its trace belongs to.
-func (s *Ledger) summarizeEach(traces []Head) ([]Summary, error) {
-	summaries := make([]Summary, len(traces))
+func isShort(trace ledger.Head) bool { return trace.LastSeq <= roundEvents }
+
+// readEach reads each of some short traces alone, on every core.
+func (s *Store) readEach(traces []ledger.Head) ([]*reading, error) {
+	readings := make([]*reading, len(traces))
 	var group errgroup.Group
 	size := (len(traces)-1)/runtime.GOMAXPROCS(0) + 1
 	for first := 0; first < len(traces); first += size {
 		group.Go(func() error {
 			i := first
-			var r *reading
-			for record, err := range s.records(traces[first:min(first+size, len(traces))], 1) {
+			var r *reader
+			for record, err := range s.RecordsOf(traces[first:min(first+size, len(traces))], 1) {
 				if err == nil && r == nil {
 					r = newSummarizing()
 					err = s.findErasures(r, traces[i:i+1])
@@ -66,48 +76,39 @@ func (s *Ledger) summarizeEach(traces []Head) ([]Summary, error) {
 				if err != nil {
 					return err
 				}
-				if r.add(record); record.Seq == traces[i].LastSeq {
-					summaries[i] = r.summary(cmp.Or(r.record, r.all.Joins(), traces[i].ID), []Head{traces[i]})
+				r.add(record)
+				if record.Seq == traces[i].LastSeq {
+					readings[i] = r.reading("", []ledger.Head{traces[i]})
 					r, i = nil, i+1
 				}
 			}
 			return nil
 		})
 	}
-	return summaries, group.Wait()
+	return readings, group.Wait()
 }
 
-// lastRead is what an erasure seals, so that it outlives the content.
-type lastRead struct {
-	// Record is the id of the session that the trace belongs to, if any.
-	Record string `json:"record,omitzero"`
-	// Figures are those of the whole record, and only its first trace has them.
-	// They count this trace's events up to the Seq Through.
-	Figures *run.Figures `json:"figures,omitzero"`
-	Through int64        `json:"through"`
-}
-
-// reading is a record that is being read.
-type reading struct {
+// reader is a run that is being read.
+type reader struct {
 	all    *run.Reader
-	faults []Fault
+	faults []ledger.Fault
 	texts  *words.Collector // if it is read for its summary
 
 	// If the record has been erased, these are what the erasures sealed, and a
 	// reader of the events that those figures do not count.
 	record  string
 	sealed  []*run.Figures
-	through map[int64]int64 // by trace number
+	through map[string]int64 // by trace id
 	later   *run.Reader
 	resumed bool // the run itself went on afterwards
 }
 
-func newSummarizing() *reading {
-	return &reading{all: run.NewReader(run.Brief), texts: new(words.Collector)}
+func newSummarizing() *reader {
+	return &reader{all: run.NewReader(run.Brief), texts: new(words.Collector)}
 }
 
 // findErasures tells r what the latest erasure of each trace has sealed.
-func (s *Ledger) findErasures(r *reading, traces []Head) error {
+func (s *Store) findErasures(r *reader, traces []ledger.Head) error {
 	for _, head := range traces {
 		if head.ErasureSeq == 0 {
 			continue
@@ -118,19 +119,19 @@ func (s *Ledger) findErasures(r *reading, traces []Head) error {
 		}
 		var last lastRead
 		if json.Unmarshal([]byte(erasure.LastRead), &last) != nil {
-			continue // a format 1 erasure, after which each event speaks for itself
+			continue // it sealed no figures, so each event speaks for itself
 		}
 		if r.later == nil {
-			r.later, r.through = run.NewReader(run.Brief), map[int64]int64{}
+			r.later, r.through = run.NewReader(run.Brief), map[string]int64{}
 		}
-		if r.record, r.through[head.Number] = last.Record, last.Through; last.Figures != nil {
+		if r.record, r.through[head.ID] = last.Record, last.Through; last.Figures != nil {
 			r.sealed = append(r.sealed, last.Figures)
 		}
 	}
 	return nil
 }
 
-func (r *reading) add(record *Record) {
+func (r *reader) add(record *ledger.Record) {
 	r.faults = append(r.faults, record.Faults[:min(len(record.Faults), maxFaults-len(r.faults))]...)
 	content := &record.Content
 	if record.Erased {
@@ -144,7 +145,7 @@ func (r *reading) add(record *Record) {
 		}
 	}
 	r.all.Add(&record.Event, content)
-	if r.later != nil && record.Seq > r.through[record.key.trace] && record.Kind != event.Erasure {
+	if r.later != nil && record.Seq > r.through[record.TraceID] && record.Kind != event.Erasure {
 		r.later.Add(&record.Event, content)
 		r.resumed = r.resumed || !record.Oversight()
 	}
@@ -152,7 +153,7 @@ func (r *reading) add(record *Record) {
 
 // finish returns the run. The figures of an erased one are those last read, with
 // what has been recorded since.
-func (r *reading) finish() *run.Run {
+func (r *reader) finish() *run.Run {
 	read := r.all.Run()
 	if len(r.sealed) == 0 {
 		return read
@@ -181,6 +182,17 @@ func addEach(sums, more map[string]run.Counts) map[string]run.Counts {
 	return sums
 }
 
-func (r *reading) summary(id string, traces []Head) Summary {
-	return index.Summarize(strings.ToValidUTF8(id[:min(len(id), event.MaxName)], ""), slices.Clip(traces), r.finish(), r.texts)
+func (r *reader) reading(id string, traces []ledger.Head) *reading {
+	id = cmp.Or(id, r.record, r.all.Joins(), traces[0].ID)
+	read := r.finish()
+	made := &reading{Summary: newSummary(id, traces, read.Figures, read.Story), words: words.Anything}
+	if r.texts == nil {
+		made.Faults = r.faults
+		return made
+	}
+	for _, name := range made.Names() {
+		r.texts.Add(name)
+	}
+	made.words = r.texts.Filter()
+	return made
 }

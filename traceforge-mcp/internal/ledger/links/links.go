@@ -1,15 +1,19 @@
-package index
+// Package links holds what a write must know of a store: which traces there are, where
+// each one ends, and what it has already. That follows from the sealed events alone, and
+// is extended in the transaction that stores them.
+package links
 
 import (
+	"encoding/binary"
 	"iter"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/proven"
 )
 
-// The first byte of a key of [Links]. A trace's entries lie together, so that a
-// write touches few pages. The index of a format 1 store has the same keys, and
-// its values read as these do.
+// The first byte of a key of an [Index]. A trace's entries lie together, so that a
+// write touches few pages.
 const (
 	idKeys     = 'i' // trace id → trace number
 	traceKeys  = 't' // trace number, part, name → see the parts below
@@ -23,6 +27,11 @@ const (
 	spanPart = 'n' // span id → span
 	headPart = 's' // → Head
 )
+
+func appendNumber(key []byte, n int64) []byte { return binary.BigEndian.AppendUint64(key, uint64(n)) }
+
+// lastNumber returns the number with which a key ends.
+func lastNumber(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[len(key)-8:])) }
 
 func idKey(id string) []byte { return append([]byte{idKeys}, id...) }
 
@@ -61,7 +70,8 @@ type Head struct {
 
 // follow moves the head on by one event.
 func (h *Head) follow(e *event.Event) {
-	if h.LastSeq, h.Hash = e.Seq, e.Hash; e.Kind != event.Comparison || e.Seq == 1 {
+	h.LastSeq, h.Hash = e.Seq, e.Hash
+	if e.Kind != event.Comparison || e.Seq == 1 {
 		h.Recorded = e.Recorded
 	}
 	opening := e.Opens() && h.StartSeq == 0
@@ -93,39 +103,39 @@ type span struct {
 	Sender string `json:"sender,omitzero"`
 }
 
-// Links finds a store's traces, and what is in them.
-type Links struct {
-	table
+// Index finds a store's traces, and what is in them.
+type Index struct {
+	*proven.Table
 	// swept is the number below which every trace has been read at least once.
 	// The others are unread, and need no mark that says so.
 	swept int64
 	fresh map[int64]bool // the traces that began here, of which nothing is stored yet
 }
 
-// NewLinks returns the links held in kv. The traces with numbers from swept on
+// Open returns the index held in table. The traces with numbers from swept on
 // have never been read.
-func NewLinks(kv KV, swept int64) *Links {
-	return &Links{table: newTable(kv), swept: swept, fresh: map[int64]bool{}}
+func Open(table *proven.Table, swept int64) *Index {
+	return &Index{Table: table, swept: swept, fresh: map[int64]bool{}}
 }
 
 // Head returns the head of the trace with the given id.
-func (x *Links) Head(id string) (Head, bool) {
-	number := lookup[*int64](&x.table, idKey(id))
+func (x *Index) Head(id string) (Head, bool) {
+	number := proven.Lookup[*int64](x.Table, idKey(id))
 	if number == nil {
 		return Head{}, false
 	}
 	h := x.Numbered(*number)
 	if h.ID != id {
-		x.corrupt(idKey(id))
+		x.Corrupt(idKey(id))
 	}
 	return h, h.ID == id
 }
 
 // Numbered returns the head of the trace with the given number, or a zero one.
-func (x *Links) Numbered(number int64) Head { return ofTrace[Head](x, number, headPart, "") }
+func (x *Index) Numbered(number int64) Head { return ofTrace[Head](x, number, headPart, "") }
 
 // KeyedSeq returns the Seq of the trace's event with the given KeyMAC, or 0.
-func (x *Links) KeyedSeq(number int64, mac string) int64 {
+func (x *Index) KeyedSeq(number int64, mac string) int64 {
 	if mac == "" {
 		return 0
 	}
@@ -135,7 +145,7 @@ func (x *Links) KeyedSeq(number int64, mac string) int64 {
 // Span returns the Seq of the trace's span with the given id, or 0, and whether
 // that span was sent before it had ended. If sender is set, a span that another
 // named sender stored under that id does not count.
-func (x *Links) Span(number int64, id, sender string) (seq int64, open bool) {
+func (x *Index) Span(number int64, id, sender string) (seq int64, open bool) {
 	if id == "" {
 		return 0, false
 	}
@@ -144,7 +154,7 @@ func (x *Links) Span(number int64, id, sender string) (seq int64, open bool) {
 }
 
 // spanName returns the name of a sender's entry for a span.
-func (x *Links) spanName(number int64, id, sender string) string {
+func (x *Index) spanName(number int64, id, sender string) string {
 	if sender != "" {
 		if first := ofTrace[span](x, number, spanPart, id).Sender; first != "" && first != sender {
 			return id + "\xff" + sender // an id is UTF-8, and so holds no such byte
@@ -154,7 +164,7 @@ func (x *Links) spanName(number int64, id, sender string) string {
 }
 
 // Partner returns the Seq of the other half of the call that e records, or 0.
-func (x *Links) Partner(number int64, e *event.Event) int64 {
+func (x *Index) Partner(number int64, e *event.Event) int64 {
 	if e.Phase == "" || e.CallID == "" {
 		return 0
 	}
@@ -168,30 +178,30 @@ func (x *Links) Partner(number int64, e *event.Event) int64 {
 }
 
 // ofTrace looks up one of a trace's entries.
-func ofTrace[T any](x *Links, number int64, part byte, name string) (value T) {
+func ofTrace[T any](x *Index, number int64, part byte, name string) (value T) {
 	key := traceKey(number, part, name)
-	if x.fresh[number] && x.edited[string(key)] == nil {
+	if x.fresh[number] && !x.Edited(key) {
 		return value
 	}
-	return lookup[T](&x.table, key)
+	return proven.Lookup[T](x.Table, key)
 }
 
 // Add extends the links by e, the next event of the trace with the given number,
 // and returns the trace's new head.
-func (x *Links) Add(number int64, e *event.Event) Head {
+func (x *Index) Add(number int64, e *event.Event) Head {
 	if e.Seq == 1 {
 		x.fresh[number] = true
-		put(&x.table, idKey(e.TraceID), &number)
-		put(&x.table, traceKey(number, headPart, ""), Head{ID: e.TraceID, Number: number})
+		proven.Set(x.Table, idKey(e.TraceID), &number)
+		proven.Set(x.Table, traceKey(number, headPart, ""), Head{ID: e.TraceID, Number: number})
 	}
 	if e.KeyMAC != "" {
-		put(&x.table, traceKey(number, keyPart, e.KeyMAC), e.Seq)
+		proven.Set(x.Table, traceKey(number, keyPart, e.KeyMAC), e.Seq)
 	}
 	if e.SpanID != "" {
-		put(&x.table, traceKey(number, spanPart, x.spanName(number, e.SpanID, e.Sender)), span{e.Seq, e.Duration == 0, e.Sender})
+		proven.Set(x.Table, traceKey(number, spanPart, x.spanName(number, e.SpanID, e.Sender)), span{e.Seq, e.Duration == 0, e.Sender})
 	}
 	if e.Phase != "" && e.CallID != "" && (e.Kind == event.ToolCall || e.Kind == event.ModelCall) {
-		c := edit[call](&x.table, traceKey(number, callPart, e.CallID))
+		c := proven.Edit[call](x.Table, traceKey(number, callPart, e.CallID))
 		half := &c.Request
 		if e.Phase == event.Result {
 			half = &c.Result
@@ -203,27 +213,27 @@ func (x *Links) Add(number int64, e *event.Event) Head {
 	if number < x.swept {
 		x.MarkRead(number, false)
 	}
-	h := edit[Head](&x.table, traceKey(number, headPart, ""))
+	h := proven.Edit[Head](x.Table, traceKey(number, headPart, ""))
 	h.follow(e)
 	return *h
 }
 
 // MarkRead notes whether a trace has been read up to its last event.
-func (x *Links) MarkRead(number int64, read bool) {
+func (x *Index) MarkRead(number int64, read bool) {
 	switch key := unreadKey(number); {
-	case read != lookup[bool](&x.table, key):
+	case read != proven.Lookup[bool](x.Table, key):
 	case read:
-		x.remove(key)
+		x.Remove(key)
 	default:
-		put(&x.table, key, true)
+		proven.Set(x.Table, key, true)
 	}
 }
 
 // Unread yields in order, from a number on, the head of each trace that has
 // events which have not been read.
-func (x *Links) Unread(from int64) iter.Seq[Head] {
+func (x *Index) Unread(from int64) iter.Seq[Head] {
 	return func(yield func(Head) bool) {
-		for key := range x.kv.Ascend([]byte{unreadKeys}, unreadKey(from)) {
+		for key := range x.Ascend([]byte{unreadKeys}, unreadKey(from)) {
 			if number := lastNumber(key); number < x.swept && !yield(x.Numbered(number)) {
 				return
 			}
@@ -233,12 +243,12 @@ func (x *Links) Unread(from int64) iter.Seq[Head] {
 }
 
 // Heads yields the head of each trace in order, from a number on.
-func (x *Links) Heads(from int64) iter.Seq[Head] {
+func (x *Index) Heads(from int64) iter.Seq[Head] {
 	return func(yield func(Head) bool) {
 		for number, more := from, true; more; {
 			more = false
 			// Seek past each trace's other entries, which may be very many.
-			for key := range x.kv.Ascend([]byte{traceKeys}, traceKey(number, 0, "")) {
+			for key := range x.Ascend([]byte{traceKeys}, traceKey(number, 0, "")) {
 				found := lastNumber(key[:9])
 				number, more = found+1, yield(x.Numbered(found))
 				break
