@@ -3,11 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) reviewCommand() *cobra.Command {
-	d := event.Draft{Event: event.Event{Kind: event.Review, Channel: event.CLI}, Strict: true}
+	d := event.Draft{Event: event.Event{Channel: event.CLI}}
 	var verdict string
 	var verdicts []string
 	for _, v := range query.Verdicts() {
@@ -30,28 +30,18 @@ func (a *app) reviewCommand() *cobra.Command {
 		Example:           `  traceforge-mcp review 3f2a --verdict approved --reviewer "$USER" --reason "Within policy"`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			verdict = strings.ToLower(strings.TrimSpace(verdict))
-			d.Status, d.Target, d.Content.Person = event.Status(verdict), strings.TrimSpace(d.Target), strings.TrimSpace(d.Content.Person)
-			switch {
-			case !slices.Contains(verdicts, verdict):
-				return fmt.Errorf("--verdict must be one of %s", strings.Join(verdicts, ", "))
-			case d.Content.Person == "":
-				return errors.New("--reviewer must name the person")
-			case strings.TrimSpace(d.Content.Text) == "":
-				return errors.New("--reason must say why")
-			}
-			if d.TraceID, err = query.TraceToReview(cmd.Context(), a.store, args[0], d.Target); err != nil {
-				return err
-			}
-			receipt, err := a.store.Append(d)
-			if err != nil {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			d.TraceID, d.Status = args[0], event.Status(verdict)
+			receipt, err := query.WriteReview(cmd.Context(), a.store, d)
+			if errors.Is(err, query.ErrBadReview) {
+				return hint.With(err, "give --verdict, --reviewer and --reason")
+			} else if err != nil {
 				return err
 			}
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), reply.Receipt(query.Receipt{Event: receipt.Event, Duplicate: receipt.Duplicate}))
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded the review as event %s of trace %s.\n", receipt.Event.ID, text.Line(d.TraceID))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded the review as event %s of trace %s.\n", receipt.Event.ID, text.Line(receipt.Event.TraceID))
 			return err
 		},
 	}

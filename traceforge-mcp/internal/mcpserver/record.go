@@ -8,6 +8,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 )
 
@@ -23,29 +24,26 @@ func idempotencyKey(d *event.Draft) param {
 	return prose("idempotency_key", &d.Key, "Any text unique to this write. A retry with the same key stores nothing twice.")
 }
 
-// attribute seals the caller in a draft, or refuses a write that they may not make.
-func (s *service) attribute(ctx context.Context, d *event.Draft) (err error) {
-	who, right := caller.Of(ctx), caller.Record
+// write starts to store a tool's draft as the caller's, and returns a function that waits
+// for it. It refuses a write that they may not make.
+func (s *service) write(ctx context.Context, d event.Draft) (wait func() (ledger.Receipt, error), err error) {
 	if d.Kind == event.Review {
-		right = caller.Review
+		receipt, err := query.WriteReview(ctx, s.store, d)
+		return func() (ledger.Receipt, error) { return receipt, nil }, err
 	}
-	if !who.May(right) {
-		return fmt.Errorf("a token with the role %q may not %s", who.Role, right)
+	who := caller.Of(ctx)
+	if !who.May(caller.Record) {
+		return nil, fmt.Errorf("a token with the role %q may not %s", who.Role, caller.Record)
 	}
-	switch d.Sender = who.Name; d.Kind {
-	case event.Start:
-		if d.Key != "" && !who.May(caller.ReadAll) {
-			d.Key = who.Name + "\x00" + d.Key // or it could lead to someone else's trace
+	d.Sender = who.Name
+	if d.Kind != event.Start {
+		if err := query.CheckWriter(ctx, s.store, d.TraceID); err != nil {
+			return nil, err
 		}
-		return nil
-	case event.Review:
-		if who.Name != "" && d.Content.Person != who.Name {
-			d.Content.Person = fmt.Sprintf("%s (for %s)", who.Name, d.Content.Person)
-		}
-		d.TraceID, err = query.TraceToReview(ctx, s.store, d.TraceID, d.Target)
-		return err
+	} else if d.Key != "" && !who.May(caller.ReadAll) {
+		d.Key = who.Name + "\x00" + d.Key // or it could lead to someone else's trace
 	}
-	return query.CheckWriter(ctx, s.store, d.TraceID)
+	return s.store.Enqueue(d)[0].Wait, nil
 }
 
 func traceStart() tool {

@@ -94,9 +94,6 @@ func (s *service) handler(t tool) server.ToolHandlerFunc {
 func (s *service) record(ctx context.Context, t tool, m *message, result *mcp.CallToolResult) {
 	d := event.Draft{Event: event.Event{Channel: event.MCP}, Strict: true}
 	unknown, err := decode(t.name, m.arguments, t.draft(&d))
-	if err == nil {
-		err = s.attribute(ctx, &d)
-	}
 	if err != nil {
 		fill(result, reply.Reply{}, err)
 		return
@@ -106,10 +103,14 @@ func (s *service) record(ctx context.Context, t tool, m *message, result *mcp.Ca
 		d.Content.Extra = unknown.JSON()
 		note = fmt.Sprintf("Kept with the event as extra_arguments, since %s does not know them: %s.", t.name, firstNames(unknown))
 	}
-	pending := s.store.Enqueue(d)[0]
+	wait, err := s.write(ctx, d)
+	if err != nil {
+		fill(result, reply.Reply{}, err)
+		return
+	}
 	finish := func() {
 		var receipt query.Receipt
-		written, err := pending.Wait()
+		written, err := wait()
 		if err == nil {
 			receipt, err = query.ReceiptOf(s.store, written)
 		}

@@ -1,12 +1,7 @@
 package query
 
 import (
-	"context"
-	"slices"
-
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -17,29 +12,6 @@ type Ruling struct {
 	Reported bool
 	// Review is the step that records it.
 	Review *run.Step
-}
-
-// Verdicts returns what a reviewer can rule.
-func Verdicts() []event.Status {
-	return []event.Status{event.Approved, event.Rejected, event.Overridden, event.Stopped}
-}
-
-// TraceToReview returns the id of the trace in which to record a review of a run,
-// or of the event of it with the id target if that is not empty. A session has
-// several traces, and a review goes in the same one as its event.
-func TraceToReview(ctx context.Context, st *catalog.Store, id, target string) (string, error) {
-	s, err := st.Find(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	if target == "" {
-		return s.Traces[ownTrace(&s)].ID, nil
-	}
-	_, traceID, _, err := st.RunOfEvent(ctx, target)
-	if err == nil && !slices.Contains(s.TraceIDs(), traceID) {
-		err = ledger.EventNotFound(target)
-	}
-	return traceID, err
 }
 
 // rule finds the ruling that stands on the run and on each step. That is the

@@ -61,8 +61,8 @@ func TestAStepIsReviewedFromItsPage(t *testing.T) {
 func TestARunIsReviewedOnlyWithAReasonAndARight(t *testing.T) {
 	st := storeOf(t, calls("t", "Task", 1)...)
 	form := ok(t, st, "/trace?id=t")
-	assert.Contains(t, form.rule(caller.Admin, "fine", "", "why", http.StatusBadRequest).text(), "verdict must be")
-	assert.Contains(t, form.rule(caller.Admin, "approved", "", " ", http.StatusBadRequest).text(), "its reason")
+	assert.Contains(t, form.rule(caller.Admin, "fine", "", "why", http.StatusBadRequest).text(), "needs a verdict")
+	assert.Contains(t, form.rule(caller.Admin, "approved", "", " ", http.StatusBadRequest).text(), "needs a reason")
 	assert.Len(t, storetest.Records(t, st, "t"), 2)
 
 	form.rule(caller.Reviewer, "approved", "review", "Within policy.", http.StatusSeeOther)

@@ -131,7 +131,6 @@ func (v *viewer) witness(page *web.Run) (err error) {
 
 // review records a person's ruling on a run, or on one of its steps.
 func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error) {
-	ctx, who := r.Context(), caller.Of(r.Context())
 	if err := r.ParseForm(); err != nil {
 		return nil, badRequestf("the form could not be read: %w", err)
 	}
@@ -139,35 +138,17 @@ func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error
 		return strings.TrimSpace(strings.ReplaceAll(r.PostForm.Get(name), "\r\n", "\n"))
 	}
 	d := event.Draft{
-		Event:   event.Event{Kind: event.Review, Channel: event.CLI, Sender: who.Name, Status: event.Status(field("verdict")), Target: field("event")},
-		Content: event.Content{Person: cmp.Or(field("reviewer"), who.Name), Text: field("reason")},
-		Strict:  true,
-	}
-	switch {
-	case !slices.Contains(query.Verdicts(), d.Status):
-		return nil, badRequestf("the verdict must be one of %v", query.Verdicts())
-	case d.Content.Person == "":
-		return nil, badRequestf("a review must name the person who made it")
-	case d.Content.Text == "":
-		return nil, badRequestf("a review must give its reason")
-	case who.Name != "" && d.Content.Person != who.Name:
-		d.Content.Person = fmt.Sprintf("%s (for %s)", who.Name, d.Content.Person) // a token cannot speak as another
+		Event:   event.Event{TraceID: r.PostForm.Get("id"), Channel: event.CLI, Status: event.Status(field("verdict")), Target: field("event")},
+		Content: event.Content{Person: field("reviewer"), Text: field("reason")},
 	}
 	if key := field("key"); key != "" { // a form that is sent again with other words is another review
 		d.Key = verify.PayloadRef(fmt.Appendf(nil, "%q", []string{key, string(d.Status), d.Target, d.Content.Person, d.Content.Text}))
 	}
 
-	s, err := v.store.Find(ctx, r.PostForm.Get("id"))
-	if err = cmp.Or(err, s.Err()); err != nil {
+	if _, err := query.WriteReview(r.Context(), v.store, d); err != nil {
 		return nil, err
 	}
-	if d.TraceID, err = query.TraceToReview(ctx, v.store, s.ID, d.Target); err != nil {
-		return nil, err
-	}
-	if _, err := v.store.Append(d); err != nil {
-		return nil, err
-	}
-	back := web.Link("/trace").With("id", s.ID).String()
+	back := web.Link("/trace").With("id", d.TraceID).String()
 	if step := field("step"); stepName.MatchString(step) {
 		back += "&step=" + step + "#step-" + step
 	}

@@ -17,6 +17,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
 )
 
@@ -103,7 +104,7 @@ func explain(err error) (status int, title string) {
 		return http.StatusNotFound, "Not found"
 	case errors.Is(err, ledger.ErrBusy):
 		return http.StatusServiceUnavailable, "The store is busy"
-	case errors.As(err, new(badRequest)), errors.Is(err, catalog.ErrAmbiguous):
+	case errors.As(err, new(badRequest)), errors.Is(err, catalog.ErrAmbiguous), errors.Is(err, query.ErrBadReview):
 		return http.StatusBadRequest, "That request is not right"
 	}
 	return http.StatusInternalServerError, "That could not be done"
