@@ -7,9 +7,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
@@ -40,7 +42,37 @@ const toolSpecs = `[
 {"type":"function","function":{"name":"lookup_order","parameters":{"type":"object","properties":{"order":{"type":"string"}}}}},
 {"type":"function","function":{"name":"issue_refund","parameters":{"type":"object","properties":{"order":{"type":"string"},"amount":{"type":"number"}}}}}]`
 
-var toolResults = map[string]string{"lookup_order": `{"headphones":237,"cable":12}`, "issue_refund": "accepted"}
+// runTool returns a tool's result. A refund is really paid if PAYMENTS_URL says where.
+func runTool(call toolCall) (string, error) {
+	payments := os.Getenv("PAYMENTS_URL")
+	switch {
+	case call.Function.Name == "lookup_order":
+		return `{"headphones":237,"cable":12}`, nil
+	case payments == "":
+		return "accepted", nil
+	}
+	response, err := http.Post(payments+"/refunds", "application/json", strings.NewReader(call.Function.Arguments))
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	result, err := io.ReadAll(response.Body)
+	return string(result), err
+}
+
+// shop stands in for a payment service, and counts the refunds that it has paid.
+type shop struct{ paid atomic.Int64 }
+
+func (s *shop) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	s.paid.Add(1)
+	fmt.Fprint(w, "accepted")
+}
+
+// shopEnvironment leads an agent to the shop at url. The shop has a name that leads nowhere,
+// and is reached as the proxy for it, since Go's client uses no proxy for loopback.
+func shopEnvironment(url string) []string {
+	return []string{"PAYMENTS_URL=http://payments.example", "http_proxy=" + url, "HTTP_PROXY=" + url, "no_proxy=", "NO_PROXY="}
+}
 
 type message struct {
 	Role       string     `json:"role"`
@@ -75,7 +107,11 @@ func agent() error {
 		}
 		messages = append(messages, reply)
 		for _, call := range reply.ToolCalls {
-			messages = append(messages, message{Role: "tool", ToolCallID: call.ID, Content: toolResults[call.Function.Name]})
+			result, err := runTool(call)
+			if err != nil {
+				return err
+			}
+			messages = append(messages, message{Role: "tool", ToolCallID: call.ID, Content: result})
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
@@ -32,9 +33,9 @@ type scene struct {
 
 // story holds the commands that the README leads with.
 var story = []scene{
-	{"What did the agent do?", "traceforge-mcp run --agent refunds -- ./agent", 0, "recorded 3 model calls"},
+	{"What did the agent do?", "traceforge-mcp run --agent refunds -- ./agent", 0, "recorded 3 model calls and 1 other request"},
 	{"", "traceforge-mcp show TRACE", 0, "issue_refund"},
-	{"Does it still do that? No model is asked.", "traceforge-mcp replay TRACE -- ./agent", 0, "asked just what"},
+	{"Does it still do that? No model is asked, and the refund is not paid twice.", "traceforge-mcp replay TRACE -- ./agent", 0, "asked just what"},
 	{
 		"Is the new prompt safe to ship?",
 		"traceforge-mcp model-diff --agent refunds --system new-prompt.txt --change-id prompt-v2 --fail-on=behavioural --yes -o result.json",
@@ -75,6 +76,10 @@ func tell(w io.Writer, bin, out string) error {
 	}
 	provider := httptest.NewServer(modeltest.Script(model))
 	defer provider.Close()
+	payments := new(shop)
+	paymentServer := httptest.NewServer(payments)
+	defer paymentServer.Close()
+	env := slices.Concat(os.Environ(), modeltest.Environment(provider.URL), shopEnvironment(paymentServer.URL))
 
 	var trace string
 	for _, s := range append(story, epilogue...) {
@@ -85,7 +90,7 @@ func tell(w io.Writer, bin, out string) error {
 		fmt.Fprintln(w, "$", strings.Join(args, " "))
 		var printed bytes.Buffer
 		cmd := exec.Command(filepath.Join(bin, args[0]), args[1:]...)
-		cmd.Env = append(append(os.Environ(), "TRACEFORGE_HOME=store"), modeltest.Environment(provider.URL)...)
+		cmd.Env = slices.Concat(env, []string{"TRACEFORGE_HOME=store"})
 		cmd.Dir, cmd.Stdout = out, io.MultiWriter(w, &printed)
 		cmd.Stderr = cmd.Stdout
 		if err := cmd.Run(); cmd.ProcessState == nil {
@@ -95,6 +100,13 @@ func tell(w io.Writer, bin, out string) error {
 			return fmt.Errorf("that should have printed %q and exited %d, and exited %d", s.prints, s.exitCode, code)
 		} else if code != 0 {
 			fmt.Fprintf(w, "(exit code %d, which fails a CI job)\n", code)
+		}
+		paid := payments.paid.Load()
+		if strings.HasSuffix(s.command, "./agent") {
+			fmt.Fprintf(w, "(refunds that the shop has paid so far: %d)\n", paid)
+		}
+		if paid != 1 {
+			return errors.New("the shop should have paid the refund just once")
 		}
 		if found := regexp.MustCompile(`as trace (\w{8})`).FindStringSubmatch(printed.String()); found != nil {
 			trace = found[1]
