@@ -44,6 +44,9 @@ func (s *session) noteStopped(address string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stops++
+	if !s.stopped[address] && slices.Contains(s.recording.Untouched, address) {
+		s.done.Untouched = append(s.done.Untouched, address)
+	}
 	s.stopped[address] = true
 }
 

@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
@@ -23,6 +24,8 @@ type Performance struct {
 	MessagesOnly                    int
 	// Restored names the stopped tools whose recorded results were put back.
 	Restored []string
+	// Untouched holds the stopped addresses that the recorded program had reached unread.
+	Untouched []string
 
 	// Departures holds the first of the requests that were refused, and Refused
 	// counts them all.
@@ -48,6 +51,10 @@ func (p *Performance) Faithful() bool { return p.Refused == 0 && len(p.Unasked) 
 // replay could not compare. They hold whatever the verdict is.
 func (p *Performance) Notes() []string {
 	notes := p.Result.Notes()
+	if len(p.Untouched) > 0 {
+		notes = append(notes, fmt.Sprintf("requests to %s were not recorded, and so not compared; `run --https HOST` records HTTPS",
+			text.Line(text.Shorten(strings.Join(p.Untouched, ", "), 300))))
+	}
 	for _, tool := range p.Restored {
 		notes = append(notes, fmt.Sprintf("the tool %s was stopped and gave another result, so the recorded one was put back",
 			text.Line(text.Shorten(tool, 100))))

@@ -134,6 +134,7 @@ func TestWhatBecomesOfARequestThatTheRecordLacks(t *testing.T) {
 		played := s.finish(0)
 		assert.Equal(t, c.passed, reached.Swap(0) == 1, name)
 		assert.Equal(t, c.stopped, strings.Contains(strings.Join(played.Notes(), ""), "--allow "+api), name)
+		assert.Equal(t, c.recording.Untouched, played.Untouched, name)
 		assert.Equal(t, c.departs, !played.Faithful(), name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"time"
@@ -33,8 +34,8 @@ func Pass(w http.ResponseWriter, r *Request, via http.RoundTripper) {
 			}
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if _, unchecked := errors.AsType[*tls.CertificateVerificationError](err); unchecked && r.route == nil {
-				// The program may know better how to check it, when it tries again.
+			if r.route == nil && isCertificateFault(err) {
+				// The program may have the certificates that it takes, when it tries again.
 				r.gateway.unchecked.Store(Address(r.HTTP.URL), true)
 				panic(http.ErrAbortHandler)
 			}
@@ -46,6 +47,18 @@ func Pass(w http.ResponseWriter, r *Request, via http.RoundTripper) {
 	}
 	w.Header()["Content-Type"] = nil // so that none is guessed where the server gives none
 	proxy.ServeHTTP(w, r.HTTP.WithContext(ctx))
+}
+
+// isCertificateFault reports whether the gateway has refused a server's certificate, or
+// the server has ended TLS with an alert, as it does for want of a client's.
+func isCertificateFault(err error) bool {
+	_, refused := errors.AsType[*tls.CertificateVerificationError](err)
+	return refused || isAlert(err)
+}
+
+func isAlert(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "remote error"
 }
 
 // linger is how long a request goes on after the program has hung up, since a program may

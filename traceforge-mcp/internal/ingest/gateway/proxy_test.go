@@ -153,6 +153,7 @@ func TestHTTPSIsRecordedOnlyForProvidersAndNamedHosts(t *testing.T) {
 		} else {
 			assert.Empty(t, all, name)
 			assert.Equal(t, []string{address}, p.recorder.done.Hosts(NotOpened), name)
+			assert.Nil(t, p.recorder.done.Hosts(NotTrusted), name)
 		}
 		assert.NoFileExists(t, p.getenv("SSL_CERT_FILE"), "the trust ends with the run")
 	}

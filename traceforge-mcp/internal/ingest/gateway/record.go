@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -70,8 +69,14 @@ type Recording struct {
 }
 
 // Hosts returns, in order, the addresses that were passed on unread for a reason.
-func (r Recording) Hosts(why Reason) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Untouched)), func(address string) bool { return r.Untouched[address] != why })
+func (r Recording) Hosts(why Reason) (addresses []string) {
+	for address, reason := range r.Untouched {
+		if reason == why {
+			addresses = append(addresses, address)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
 }
 
 // terminated is the exit code of a program that SIGTERM has stopped.
@@ -100,6 +105,7 @@ func (r *Recorder) Run(cmd *exec.Cmd) (Recording, error) {
 		return Recording{}, cmd.Err
 	}
 	r.prepare(uuid.NewString(), cmd.Environ())
+	go r.upstream.secure() // the roots load while the command starts
 	start := r.draft(event.Start)
 	start.Content.Dir, _ = os.Getwd()
 	start.Content.Metadata = r.secrets.Remove(encode(Beginning{Command: cmd.Args, Proxied: true}))

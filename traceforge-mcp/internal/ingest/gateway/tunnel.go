@@ -108,8 +108,7 @@ func (g *Gateway) openTLS(client net.Conn, address string) {
 	err := secured.HandshakeContext(g.open)
 	if err != nil {
 		// A client that is known to trust the gateway, and hangs up with no alert, has only lost interest.
-		failure, ok := errors.AsType[*net.OpError](err)
-		if alerted := ok && failure.Op == "remote error"; alerted || !known {
+		if isAlert(err) || !known {
 			g.trusts.Store(caller, false)
 		}
 		client.Close()
