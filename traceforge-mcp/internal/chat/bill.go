@@ -13,6 +13,14 @@ import (
 // that came before any output.
 var billedRefusals = []string{"bio", "frontier_llm", "reasoning_extraction"}
 
+// Bill reads a response's id, its model and all that it is charged for, and not its reply.
+func Bill(body string) Response {
+	o := objectOf(parse(body))
+	r := Response{ID: o.text("id"), Model: o.text("model")}
+	r.readBill(o, o.get("usage"))
+	return r
+}
+
 // readBill reads all that a response with the given usage object is charged for.
 func (r *Response) readBill(body object, usage value) {
 	counts := objectOf(usage)

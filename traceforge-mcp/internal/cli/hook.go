@@ -93,11 +93,19 @@ func (h *hookApp) record(cmd *cobra.Command, _ []string) (err error) {
 	if h.outbox != nil {
 		deadline = time.Now().Add(teamPatience)
 	}
-	transcripts, err := hook.Record(h.to, cmd.InOrStdin(), h.agent)
-	if err != nil {
-		return err
+	recorded, err := hook.Record(h.to, cmd.InOrStdin(), h.agent)
+	if err == nil {
+		err = h.followUp(cmd, recorded.Transcripts, deadline)
 	}
+	if err != nil && recorded.FailureBlocks {
+		printError(cmd.ErrOrStderr(), err)
+		return nil
+	}
+	return err
+}
 
+// followUp reads the transcripts that a hook event names, and sends what waits.
+func (h *hookApp) followUp(cmd *cobra.Command, transcripts []string, deadline time.Time) (err error) {
 	// The event is on disk. A transcript that cannot be read is no failure of the
 	// hook's, and a later turn tries it again.
 	ctx, cancel := context.WithDeadline(cmd.Context(), deadline)

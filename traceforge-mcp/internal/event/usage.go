@@ -67,6 +67,10 @@ type Extra struct {
 const (
 	// Unbilled is the tier of a call that its provider does not charge for.
 	Unbilled = "unbilled"
+	// Summed is the tier of usage that is the sum of several calls, each of unknown size.
+	Summed = "summed"
+	// Fragment is the tier of usage that lacks its input, and so has no price.
+	Fragment = "fragment"
 	// InUS ends the tier of a call that was kept in the United States, for a surcharge.
 	InUS = "+us"
 )

@@ -45,7 +45,16 @@ var agents = []Agent{
 		toolEvents: "PreToolUse PermissionRequest PermissionDenied PostToolUse PostToolUseFailure",
 		events:     "SessionStart UserPromptSubmit PostToolBatch SubagentStart SubagentStop Stop StopFailure ConfigChange SessionEnd",
 		handler: func(_ string, command []string) handler {
-			return handler{Type: "command", Command: command[0], Args: command[1:], Timeout: timeout}
+			// Copilot reads a project's settings too, and would run the program without
+			// its "args". But no way to quote suits both of the shells on Windows.
+			line := shellLine(command)
+			if runtime.GOOS == "windows" {
+				line = strings.ReplaceAll(line, `\`, "/")
+				if strings.Contains(line, `"`) {
+					return handler{Type: "command", Command: command[0], Args: command[1:], Timeout: timeout}
+				}
+			}
+			return handler{Type: "command", Command: line, Timeout: timeout}
 		},
 	},
 	{

@@ -18,27 +18,36 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/samecall"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/workplace"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
+// Recorded is what a caller has to know of a hook event.
+type Recorded struct {
+	// Transcripts are those to read now, since the event ends a turn.
+	Transcripts []string
+	// FailureBlocks says that the agent refuses a tool call if the hook fails. It is
+	// set together with an error too.
+	FailureBlocks bool
+}
+
 // Record puts the hook event in r into a sink. If agent is empty, the event is
-// recorded under the agent that sent it. If the event ends a turn, Record
-// returns the paths of the transcripts that it names, for the caller to read.
-func Record(to sink.Sink, r io.Reader, agent string) (transcripts []string, err error) {
+// recorded under the agent that sent it.
+func Record(to sink.Sink, r io.Reader, agent string) (Recorded, error) {
 	h, err := read(r)
 	if err != nil {
-		return nil, fmt.Errorf("read the hook event: %w", err)
+		return Recorded{}, fmt.Errorf("read the hook event: %w", err)
 	}
-	name := strings.ToLower(h.Name())
+	name, recorded := strings.ToLower(h.Name()), Recorded{FailureBlocks: h.FailureBlocks()}
 	switch {
 	case h.Session() == "":
-		return nil, errors.New(`the hook event has no "session_id"`)
+		return recorded, errors.New(`the hook event has no "session_id"`)
 	case name == "":
-		return nil, errors.New(`the hook event has no "hook_event_name"`)
+		return recorded, errors.New(`the hook event has no "hook_event_name"`)
 	case coding.IsOwnTool(h.Text("tool_name")):
-		return nil, nil
+		return recorded, nil
 	}
 
 	d := sink.Raw(event.Hook, h.Session(), h.JSON())
@@ -49,17 +58,49 @@ func Record(to sink.Sink, r io.Reader, agent string) (transcripts []string, err 
 	if name == "sessionstart" || strings.Contains(name, "prompt") || name == "beforeagent" {
 		d.Content.Extra = "{" + workplace.Of(h.Dir()).Member() + "}"
 	}
-	if tally, err := to.Put([]event.Draft{d})(); err != nil || tally.Cause != nil {
-		return nil, fmt.Errorf("%s was not recorded: %w", h.Name(), cmp.Or(err, tally.Cause))
+	drafts := []event.Draft{d}
+	tally, err := to.Put(drafts)()
+	if err != nil || tally.Cause != nil {
+		return recorded, fmt.Errorf("%s was not recorded: %w", h.Name(), cmp.Or(err, tally.Cause))
+	}
+	if local, ok := to.(sink.Store); ok && tally.Added > 0 {
+		err = meetProxy(local, &drafts[0])
 	}
 
+	path := ""
 	switch name {
-	case "stop", "stopfailure", "afteragent", "sessionend":
-		transcripts = []string{h.Text("transcript_path")}
+	case "stop", "stopfailure", "afteragent", "agentstop", "sessionend":
+		path = h.Transcript()
 	case "subagentstop":
-		transcripts = []string{h.Text("agent_transcript_path")}
+		path = h.Text("agent_transcript_path")
 	}
-	return slices.DeleteFunc(transcripts, func(path string) bool { return path == "" }), nil
+	if path != "" {
+		recorded.Transcripts = []string{path}
+	}
+	return recorded, err
+}
+
+// meetProxy sees to it that a call which also passes the proxy is counted once. If
+// the hook sees it first, the proxy records into the session too. If the proxy has
+// recorded it by itself, its trace is told that the session has the call.
+func meetProxy(st sink.Store, d *event.Draft) error {
+	if d.Kind != event.ToolCall {
+		return nil
+	}
+	if d.Phase == event.Request {
+		if coding.MayBeMCP(d.Tool) {
+			call := samecall.Call{TraceID: d.TraceID, ParentID: d.ParentID, CallID: d.CallID, Tool: d.Tool}
+			samecall.Announce(st.Dir(), event.Hook, call, d.Content.Input)
+		}
+		return nil
+	}
+	samecall.Take(st.Dir(), event.Hook, d.Tool, d.Content.Input) // if it is still there, no proxy will come for it
+	call, proxied := samecall.Take(st.Dir(), event.Proxy, d.Tool, d.Content.Input)
+	if !proxied {
+		return nil
+	}
+	_, err := st.Append(coding.CountedInSession(call.TraceID, call.CallID, d.TraceID))
+	return err
 }
 
 // read returns the one JSON object in r.
@@ -72,6 +113,9 @@ func read(r io.Reader) (coding.Hook, error) {
 		return coding.Hook{}, fmt.Errorf("it is over the limit of %d MiB", event.MaxContent>>20)
 	case len(bytes.TrimSpace(raw)) == 0:
 		return coding.Hook{}, errors.New("the input is empty")
+	}
+	if err := rawjson.CheckParts(raw); err != nil {
+		return coding.Hook{}, err
 	}
 	object, err := rawjson.Split(raw)
 	return coding.Hook{Object: object}, err

@@ -95,6 +95,9 @@ func TestHowACallWent(t *testing.T) {
 		"interrupted":      {[]string{pre, post("PostToolUseFailure", `"error":"x","is_interrupt":true`)}, event.Cancelled, "x"},
 		"shell stopped":    {[]string{pre, post("PostToolUse", `"tool_response":{"interrupted":true}`)}, event.Cancelled, `{"interrupted":true}`},
 		"MCP error":        {[]string{pre, post("PostToolUse", `"tool_response":{"isError":true}`)}, event.Error, `{"isError":true}`},
+		"says so":          {[]string{pre, post("PostToolUse", `"tool_response":"Error: no"`)}, event.Error, "Error: no"},
+		"exit code":        {[]string{pre, post("PostToolUse", `"tool_response":{"exit_code":1}`)}, event.Error, `{"exit_code":1}`},
+		"prints one":       {[]string{pre, post("PostToolUse", `"tool_response":{"stdout":"Error: no"}`)}, event.OK, `{"stdout":"Error: no"}`},
 		"denied":           {[]string{pre, post("PermissionDenied", `"reason":"risky"`)}, event.Denied, "risky"},
 		"refused":          {[]string{pre, batch(refusal)}, event.Denied, refusal},
 		"invalid":          {[]string{batch(invalid)}, event.Error, invalid},
@@ -201,6 +204,52 @@ func TestResultWithoutAnIDIsOfTheLatestRequest(t *testing.T) {
 	assert.Equal(t, []agenttest.Call{{Name: "view", Outcome: event.Denied}}, agenttest.Calls(session))
 }
 
+func TestCursorsShellAndMCPEventsAreCalls(t *testing.T) {
+	cursor := func(name, members string) string {
+		return `{"conversation_id":"s","generation_id":"g","model":"claude-sonnet-4-5","hook_event_name":"` + name + `",` + members + "}"
+	}
+	const lookUp = `"tool_name":"look_up","tool_input":"{\"id\": 1}"`
+	own := []string{
+		cursor("beforeShellExecution", `"command":"make"`), cursor("afterShellExecution", `"command":"make","output":"no","duration":5`),
+		cursor("beforeMCPExecution", lookUp), cursor("afterMCPExecution", lookUp+`,"result_json":"{\"isError\":true}"`),
+	}
+	session, _ := record(t, own...)
+	assert.Equal(t, []agenttest.Call{{Name: "Shell"}, {Name: "look_up", Outcome: event.Error}}, agenttest.Calls(session))
+	assert.Equal(t, "no", agenttest.Steps(session, event.ToolCall)[0].Output)
+
+	shell := func(id, code string) string {
+		return cursor("postToolUse", `"tool_use_id":"`+id+`","tool_name":"Shell","tool_input":{"command":"make","cwd":""},"tool_output":"{\"exitCode\":`+code+`}"`)
+	}
+	session, _ = record(t, append(own, shell("1", "2"), own[0], own[1], shell("2", "0"),
+		cursor("postToolUse", `"tool_use_id":"3","tool_name":"MCP:look_up","tool_input":{"id":1},"tool_output":"{}"`))...)
+	assert.Equal(t, []agenttest.Call{
+		{Name: "Shell", Outcome: event.Error}, {Name: "MCP:look_up", Outcome: event.Error}, {Name: "Shell", Outcome: event.OK},
+	}, agenttest.Calls(session), "each is reported twice")
+
+	const tokens = `"input_tokens":300000,"output_tokens":1000,"cache_read_tokens":200000,"cache_write_tokens":0`
+	session, _ = record(t, cursor("afterAgentResponse", `"text":"Done.",`+tokens), cursor("stop", tokens))
+	assert.Equal(t, []any{int64(301_000), 0.375, "Done."}, []any{session.Tokens, session.Cost.USD(), session.Answer},
+		"a turn's sum is no long context")
+}
+
+func TestCopilotsCommandFailsByItsExitCode(t *testing.T) {
+	for output, want := range map[string]event.Status{
+		`no\n<shellId: 1 completed with exit code 3>`:                        event.Error,
+		`<exited with exit code 1>`:                                          event.Error,
+		`<exited with exit code 1>\n<shellId: 1 completed with exit code 0>`: event.OK,
+		`Error: in the log\n<shellId: 1 completed with exit code 0>`:         event.OK,
+	} {
+		own := `{"sessionId":"s","timestamp":1,"toolName":"bash","toolArgs":{"command":"ls"},` +
+			`"toolResult":{"resultType":"success","textResultForLlm":"` + output + `"}}`
+		byClaudes := on("PostToolUse", `"timestamp":"2026-01-01T00:00:00Z","tool_name":"Bash","tool_input":{"command":"ls"},`+
+			`"tool_result":{"result_type":"success","text_result_for_llm":"`+output+`"}`)
+		session, _ := record(t, byClaudes)
+		assert.Equal(t, []any{"copilot", []agenttest.Call{{Name: "Bash", Outcome: want}}}, []any{session.Agent, agenttest.Calls(session)})
+		session, _ = record(t, byClaudes, own)
+		assert.Equal(t, []agenttest.Call{{Name: "bash", Outcome: want}}, agenttest.Calls(session))
+	}
+}
+
 func TestOnlyTheUsersOwnPromptsCount(t *testing.T) {
 	prompt := func(text string) string { return on("UserPromptSubmit", `"prompt_id":"p","prompt":"`+text+`"`) }
 	session, _ := record(t, prompt("one"), prompt("one"), prompt("two"), prompt("<task-notification>done"),
@@ -215,6 +264,9 @@ func TestProjectBranchAndPerson(t *testing.T) {
 		"shop/.git/worktrees/w/HEAD":      "ref: refs/heads/fix/cart\n",
 		"shop/.git/worktrees/w/commondir": "../..\n",
 		"elsewhere/.git":                  "gitdir: ../shop/.git/worktrees/w\n",
+		"shop-2/.git/HEAD":                "ref: refs/heads/main\n",
+		"shop-2/.git/config": "[submodule \"a\"]\n\turl = ../a\n[remote \"mine\"]\n\turl = /src/fork\n" +
+			"[remote \"origin\"]\r\n\turl = https://ada:secret@example.com/acme/shop.git/\r\n",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
@@ -226,6 +278,7 @@ func TestProjectBranchAndPerson(t *testing.T) {
 	t.Setenv("USER", "login")
 	t.Setenv("TRACEFORGE_USER", "")
 	assert.Equal(t, "shop main login", story("shop/src", ""))
+	assert.Equal(t, "shop main login", story("shop-2", ""), "a clone is named by its remote")
 	assert.Equal(t, "shop fix/cart ada@example.com", story("elsewhere", `"user_email":"ada@example.com",`))
 	t.Setenv("TRACEFORGE_USER", "Ada")
 	assert.Equal(t, "shop main Ada", story("shop", `"user_email":"ada@example.com",`))

@@ -37,7 +37,7 @@ func edited(t *testing.T, edit func(string, []string) (bool, error), text string
 
 func TestConfig(t *testing.T) {
 	for name, want := range map[string]map[string]string{
-		"claude":  {"hooks.PostToolBatch.0.hooks.0.args.0": "hook", "hooks.PreToolUse.0.matcher": "*", "hooks.Stop.0.hooks.0.timeout": "30"},
+		"claude":  {"hooks.PostToolBatch.0.hooks.0.command": "/bin/traceforge-mcp hook", "hooks.PreToolUse.0.matcher": "*", "hooks.Stop.0.hooks.0.timeout": "30"},
 		"codex":   {"hooks.SessionEnd.0.hooks.0.timeout": "3", "hooks.Stop.0.hooks.0.command": "/bin/traceforge-mcp hook"},
 		"Gemini":  {"hooks.AfterAgent.0.hooks.0.timeout": "30000"},
 		"cursor":  {"version": "1", "hooks.postToolUseFailure.0.command": "/bin/traceforge-mcp hook"},

@@ -20,6 +20,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/samecall"
 )
 
 // session turns the messages of one run into events. Its trace starts with the
@@ -41,6 +42,7 @@ type request struct {
 	method    string
 	call      event.Event // the Request, for a tool call
 	task      string      // the parameters of a request about a task
+	arguments string
 	cancelled bool
 }
 
@@ -111,7 +113,7 @@ func (s *session) ask(m *message) error {
 		if err := s.append(d); err != nil {
 			return fmt.Errorf("the call of %q was not recorded: %w", text.Shorten(d.Tool, 100), err)
 		}
-		r.call = d.Event
+		r.call, r.arguments = d.Event, d.Content.Input
 	default:
 		if !gateway.AboutTask(m.Method) {
 			return nil
@@ -134,6 +136,11 @@ func (s *session) requestDraft(id jsontext.Value, params rawjson.Object) event.D
 		d.TraceID, d.ParentID = traceID, spanID
 	}
 	d.Content.Input = string(params.Take("arguments"))
+	if seen, hooked := samecall.Take(s.Store.Dir(), event.Hook, d.Tool, d.Content.Input); hooked {
+		// It goes to the coding agent's session, under the names that the agent gave it.
+		d.TraceID, d.ParentID, d.Tool, d.Agent = seen.TraceID, seen.ParentID, seen.Tool, ""
+		d.CallID = cmp.Or(seen.CallID, d.CallID)
+	}
 	d.Content.Metadata = encode(struct {
 		ID     jsontext.Value `json:"id,omitzero"`
 		Server string         `json:"server"`
@@ -229,7 +236,10 @@ func (s *session) finish(r request, status event.Status, output string) {
 	d := event.Draft{Event: r.call, Content: event.Content{Output: output}}
 	d.Phase, d.Status, d.Time = event.Result, status, time.Now()
 	d.Duration = d.Time.Sub(r.call.Time)
-	s.try(d)
+	if s.try(d) && d.TraceID == s.traceID {
+		call := samecall.Call{TraceID: d.TraceID, CallID: d.CallID, Tool: d.Tool}
+		samecall.Announce(s.Store.Dir(), event.Proxy, call, r.arguments)
+	}
 }
 
 func (s *session) note(name string, content event.Content) (recorded bool) {

@@ -13,6 +13,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
@@ -21,8 +22,10 @@ type Sink interface {
 	// Put starts to keep drafts, which it may change. The function that it
 	// returns waits until they are on disk, and must be called.
 	Put(drafts []event.Draft) (wait func() (Tally, error))
-	// Has reports whether a draft that was put earlier is still known.
-	Has(d event.Draft) (bool, error)
+	// Mark returns one word that stands for all that the sink has on disk, or "" if
+	// it cannot say. Reached reports whether it still has all that a mark stood for.
+	Mark() string
+	Reached(mark string) (bool, error)
 }
 
 // Tally counts what became of drafts.
@@ -56,6 +59,29 @@ func Key(d *event.Draft) string {
 
 // Store is the sink that is a store.
 type Store struct{ *catalog.Store }
+
+// Mark implements [Sink], by the id of the store's last event.
+func (s Store) Mark() string {
+	checkpoint, _, err := s.SignedCheckpoint()
+	if err != nil || checkpoint.Size == 0 {
+		return ""
+	}
+	for last, err := range s.Log(checkpoint.Size - 1) {
+		if err == nil {
+			return last.ID
+		}
+	}
+	return ""
+}
+
+// Reached implements [Sink].
+func (s Store) Reached(mark string) (bool, error) {
+	_, _, err := s.FindEvent(mark)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
 
 // Put implements [Sink].
 func (s Store) Put(drafts []event.Draft) func() (Tally, error) {

@@ -51,8 +51,11 @@ func NewOutbox(home, base string) (*Outbox, error) {
 // Server returns the server's base URL.
 func (o *Outbox) Server() string { return o.server.String() }
 
-// Has implements [sink.Sink]. What was put waits here or has reached the server.
-func (o *Outbox) Has(event.Draft) (bool, error) { return true, nil }
+// Mark implements [sink.Sink].
+func (o *Outbox) Mark() string { return "sent" }
+
+// Reached implements [sink.Sink]. What was put waits here or has reached the server.
+func (o *Outbox) Reached(string) (bool, error) { return true, nil }
 
 // Put implements [sink.Sink]. It sends nothing: [Outbox.Send] does.
 func (o *Outbox) Put(drafts []event.Draft) func() (sink.Tally, error) {

@@ -16,7 +16,8 @@ import (
 // readers is a sink that reads what it is given, at both levels of detail.
 type readers struct{ whole, brief *run.Reader }
 
-func (r readers) Has(event.Draft) (bool, error) { return false, nil }
+func (r readers) Mark() string                 { return "" }
+func (r readers) Reached(string) (bool, error) { return false, nil }
 
 func (r readers) Put(drafts []event.Draft) func() (sink.Tally, error) {
 	for _, d := range drafts {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,7 @@ import (
 
 var (
 	errDamaged = errors.New("a line is not a JSON object")
+	errCrowded = fmt.Errorf("a line is refused: %w", rawjson.ErrCrowded)
 	errTooLong = fmt.Errorf("a line is over the limit of %d MiB", event.MaxContent>>20)
 )
 
@@ -28,7 +30,7 @@ type lines struct {
 }
 
 func newLines(r io.Reader, offset int64) *lines {
-	return &lines{in: bufio.NewReaderSize(lineFeeds{r}, 32<<10), offset: offset}
+	return &lines{in: bufio.NewReaderSize(lineFeeds{r}, 16<<10), offset: offset}
 }
 
 // lineFeeds turns each carriage return, which no JSON string can hold, into a line feed.
@@ -43,8 +45,8 @@ func (r lineFeeds) Read(p []byte) (int, error) {
 }
 
 // next returns the next object. With [errDamaged] it returns the line's text,
-// and after that or [errTooLong] the reading can go on. An object that is still
-// being written gives [io.EOF].
+// and after that, [errCrowded] or [errTooLong] the reading can go on. An object
+// that is still being written gives [io.EOF].
 func (l *lines) next() (string, error) {
 	for {
 		l.line = l.line[:0]
@@ -59,6 +61,9 @@ func (l *lines) next() (string, error) {
 		object := jsontext.Value(bytes.TrimSpace(l.line))
 		switch {
 		case object.Kind() == '{' && object.Compact(rawjson.Lenient) == nil:
+			if rawjson.CheckParts(object) != nil {
+				return "", errCrowded
+			}
 			return string(object), nil
 		case err != nil:
 			return string(object), err
@@ -88,9 +93,14 @@ func (l *lines) read() ([]byte, error) {
 }
 
 // openRegular refuses a pipe or a device, which could hold the agent up for ever.
-func openRegular(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+func openRegular(path string) (*os.File, fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, nil, err
 	}
-	return os.Open(path)
+	if !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	f, err := os.Open(path)
+	return f, info, err
 }

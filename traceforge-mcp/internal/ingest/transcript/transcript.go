@@ -1,9 +1,8 @@
-// Package transcript records the files in which Claude Code, Codex and Gemini
-// CLI keep their sessions. docs/record/hooks.md says what is kept.
+// Package transcript records the files in which coding agents keep their sessions.
 //
 // Each line of the conversation becomes one event in its session's trace, with
 // the line as its metadata. A line is stored once, whichever copy of the file it
-// is read from and however often.
+// is read from and however often. What a fork has copied is not stored again.
 package transcript
 
 import (
@@ -28,7 +27,7 @@ import (
 )
 
 // ErrUnknown is returned for a file that is no transcript of a known agent.
-var ErrUnknown = errors.New("it is not a transcript of Claude Code, Codex or Gemini CLI")
+var ErrUnknown = errors.New("it is not a transcript of Claude Code, Codex, Gemini CLI or Copilot")
 
 // Recognise returns the id of the agent whose transcript starts with head, or
 // "". The first 4 KiB of a file are enough.
@@ -54,9 +53,12 @@ type Importer struct {
 	Progress func(n int64)
 	// Agent, if set, is the id to record under in place of the agent's own.
 	Agent string
+	// Unknown counts, by type, the lines that were kept though their type is not known.
+	Unknown map[string]int
 
 	to                sink.Sink
 	home, destination string
+	saved             *bookmarks // nil until they are needed
 
 	drafts    []event.Draft
 	size      int
@@ -75,7 +77,32 @@ func NewImporter(st *catalog.Store) *Importer {
 // NewImporterTo returns an importer into any sink. It keeps its bookmarks in the
 // folder home, apart from those of sinks with another name.
 func NewImporterTo(to sink.Sink, home, name string) *Importer {
-	return &Importer{Progress: func(int64) {}, to: to, home: home, destination: name, bookmarks: map[string]bookmark{}, settle: func() {}}
+	return &Importer{
+		Progress: func(int64) {}, Unknown: map[string]int{},
+		to: to, home: home, destination: name, bookmarks: map[string]bookmark{}, settle: func() {},
+	}
+}
+
+// bookmarkOf returns the name of the bookmark for the file at path, and the bookmark.
+func (im *Importer) bookmarkOf(path string) (name string, b bookmark, err error) {
+	if im.saved == nil {
+		im.saved, err = loadBookmarks(im.home, im.destination, im.to)
+	}
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return "", b, err
+	}
+	name = nameOf(path)
+	return name, im.saved.byName[name], nil
+}
+
+// Unchanged reports whether the file at path is a transcript that has been recorded
+// as it is now. It does not open the file.
+func (im *Importer) Unchanged(path string, info fs.FileInfo) bool {
+	_, b, err := im.bookmarkOf(path)
+	return err == nil && b.version != noVersion && b.version == versionOf(info)
 }
 
 // File records what is new in the transcript at path, in time that depends on
@@ -86,16 +113,20 @@ func (im *Importer) File(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	f, err := openRegular(path)
+	f, info, err := openRegular(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
+	if im.Unchanged(path, info) {
+		return nil
+	}
 	var first [1]byte
-	if _, _ = f.ReadAt(first[:], 0); first[0] != '{' { // an editor has saved it, perhaps as UTF-16, which has other offsets
+	_, _ = f.ReadAt(first[:], 0)
+	if first[0] != '{' { // an editor has saved it, perhaps as UTF-16, which has other offsets
 		return im.Read(ctx, f, path)
 	}
-	return im.resume(ctx, f)
+	return im.resume(ctx, f, versionOf(info))
 }
 
 // Session is [Importer.File] for a session's transcript and its sub-agents'.
@@ -103,7 +134,7 @@ func (im *Importer) Session(ctx context.Context, path string) error {
 	if err := im.File(ctx, path); err != nil {
 		return err
 	}
-	f, err := openRegular(path)
+	f, _, err := openRegular(path)
 	if err != nil {
 		return err
 	}
@@ -127,54 +158,83 @@ func (im *Importer) Session(ctx context.Context, path string) error {
 	})
 }
 
-// Read records a whole transcript from r. Its path may be "", but is how the
-// file of a sub-agent of Gemini CLI finds its session.
+// Read records a whole transcript from r, which is the content of the file at path
+// unless that is "".
 func (im *Importer) Read(ctx context.Context, r io.Reader, path string) error {
+	info, statErr := os.Stat(path)
 	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	e, err := newEvents(newLines(decoded, 0), path)
 	if err != nil {
 		return unlessEOF(err)
 	}
-	return im.take(ctx, e, "")
+	if statErr != nil || !info.Mode().IsRegular() {
+		return im.take(ctx, e, func(*event.Draft) {})
+	}
+	whole := bookmark{check: noCheck, version: versionOf(info)}
+	name, _, err := im.bookmarkOf(path)
+	if err == nil {
+		err = im.take(ctx, e, func(*event.Draft) {})
+	}
+	if err == nil && e.damaged.Refused == 0 {
+		im.bookmarks[name] = whole
+	}
+	return err
 }
 
-// resume records f from its bookmark, if the event there is still in the file
-// and in the sink, and otherwise from its start.
-func (im *Importer) resume(ctx context.Context, f *os.File) error {
+// resume records f from its bookmark, if the event there is still in the file, and
+// otherwise from its start.
+func (im *Importer) resume(ctx context.Context, f *os.File, version string) error {
 	from := func(offset int64) *lines { return newLines(io.NewSectionReader(f, offset, math.MaxInt64), offset) }
 	e, err := newEvents(from(0), f.Name())
 	if err != nil {
 		return unlessEOF(err)
 	}
-	file := bookmarkFile(im.home, im.destination, f.Name())
-	if mark, ok := loadBookmark(file); ok {
-		rest := &events{lines: from(mark.offset), agent: e.agent, format: e.format, origin: e.origin, placed: true}
-		if last, err := rest.next(); err == nil && last.Key[:checkLength] == mark.check {
-			if has, err := im.to.Has(last); err != nil {
-				return err
-			} else if has {
-				e = rest
-			}
+	name, saved, err := im.bookmarkOf(f.Name())
+	if err != nil {
+		return err
+	}
+	mark := bookmark{check: noCheck, version: noVersion}
+	if len(saved.check) == checkLength {
+		rest := e.resumedAt(from(saved.offset))
+		if last, err := rest.next(); err == nil && last.Key[:checkLength] == saved.check {
+			e, mark.offset, mark.check = rest, saved.offset, saved.check
+			clear(e.unknown)
 		}
 	}
-	return im.take(ctx, e, file)
+	err = im.take(ctx, e, func(d *event.Draft) {
+		if e.resumable {
+			mark.offset, mark.check = e.start, d.Key[:checkLength]
+			im.bookmarks[name] = mark
+		}
+	})
+	if err == nil {
+		mark.version = version
+		im.bookmarks[name] = mark
+	}
+	return err
 }
 
-// take records the rest of e, and keeps a bookmark in file unless that is "".
-func (im *Importer) take(ctx context.Context, e *events, file string) error {
-	defer func() { im.tally.Add(e.damaged) }()
+// take records the rest of e, and tells taken of each draft once it is in the batch.
+func (im *Importer) take(ctx context.Context, e *events, taken func(*event.Draft)) error {
+	defer func() {
+		im.tally.Add(e.damaged)
+		for kind, n := range e.unknown {
+			im.Unknown[kind] += n
+		}
+	}()
 	for told := int64(0); ; {
 		d, err := e.next()
 		im.Progress(e.offset - told)
 		told = e.offset
+		if errors.Is(err, io.EOF) {
+			return im.err
+		}
 		if err = cmp.Or(err, im.err, ctx.Err()); err != nil {
-			return unlessEOF(err)
+			return err
 		}
 		d.Agent = cmp.Or(im.Agent, d.Agent)
 		im.drafts, im.size = append(im.drafts, d), im.size+d.Content.Size()
-		if file != "" {
-			im.bookmarks[file] = bookmark{e.start, d.Key[:checkLength]}
-		}
+		taken(&d)
 		if len(im.drafts) >= batchEvents || im.size >= batchBytes {
 			im.flush()
 		}
@@ -199,10 +259,8 @@ func (im *Importer) flush() {
 		tally, err := wait()
 		im.tally.Add(tally)
 		im.err = cmp.Or(im.err, err)
-		for file, mark := range bookmarks {
-			if im.err == nil {
-				im.err = mark.save(file)
-			}
+		if im.err == nil && len(bookmarks) > 0 {
+			im.err = im.saved.save(bookmarks, im.to)
 		}
 	}
 }
@@ -211,7 +269,7 @@ func (im *Importer) flush() {
 // those that a bookmark let it skip. A line that is not JSON counts as refused,
 // although its text is kept.
 func (im *Importer) Close() (sink.Tally, error) {
-	if len(im.drafts) > 0 {
+	if len(im.drafts)+len(im.bookmarks) > 0 {
 		im.flush()
 	}
 	im.settle()

@@ -15,16 +15,19 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
+var began = time.Date(2026, 6, 1, 9, 0, 0, 0, time.UTC)
+
 // lines returns a file of the lines, with each TIME a second after the one before.
 func lines(all ...string) string {
 	text := strings.Join(all, "\n") + "\n"
-	for at := time.Date(2026, 6, 1, 9, 0, 0, 0, time.UTC); strings.Contains(text, "TIME"); at = at.Add(time.Second) {
+	for at := began; strings.Contains(text, "TIME"); at = at.Add(time.Second) {
 		text = strings.Replace(text, "TIME", `"timestamp":"`+at.Format(time.RFC3339)+`"`, 1)
 	}
 	return text
@@ -48,6 +51,13 @@ func importFile(t *testing.T, st *catalog.Store, path string) sink.Tally {
 	tally, err := importer.Close()
 	require.NoError(t, err)
 	return tally
+}
+
+func contents(t *testing.T, st *catalog.Store, id string) (all []event.Content) {
+	for _, r := range storetest.Records(t, st, id) {
+		all = append(all, r.Content)
+	}
+	return all
 }
 
 // turns returns a transcript of Claude Code with n prompts and their replies.
@@ -78,7 +88,7 @@ func TestFileCutAtAnyByteEndsUpTheSame(t *testing.T) {
 	importFile(t, st, path)
 	records := storetest.Records(t, st, "s")
 	require.Len(t, records, 4)
-	assert.JSONEq(t, `{"before":[{"type":"mode","sessionId":"s"}]}`, records[2].Content.Extra)
+	assert.Contains(t, records[2].Content.Extra, `"before":[{"type":"mode","sessionId":"s"}]`)
 }
 
 func TestBookmarkIsCheckedBeforeItIsUsed(t *testing.T) {

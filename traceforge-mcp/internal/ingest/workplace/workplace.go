@@ -28,12 +28,35 @@ func Of(dir string) coding.Place {
 			p.Branch = branch
 		}
 		if common := FirstLine(filepath.Join(git, "commondir")); common != "" {
-			dir = strings.TrimSuffix(resolve(git, common), ".git")
+			git = resolve(git, common)
+			dir = strings.TrimSuffix(git, ".git")
 		}
-		p.Project = filepath.Base(dir)
+		p.Project = cmp.Or(coding.ProjectAt(remote(start(filepath.Join(git, "config")))), filepath.Base(dir))
 		break
 	}
 	return p
+}
+
+// remote returns the address of "origin" in git's settings or, failing that, of
+// the first remote.
+func remote(config string) (address string) {
+	section := ""
+	for line := range strings.Lines(config) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			section = strings.ToLower(line)
+		}
+		key, value, _ := strings.Cut(line, "=")
+		if !strings.HasPrefix(section, "[remote ") || !strings.EqualFold(strings.TrimSpace(key), "url") {
+			continue
+		}
+		value = strings.Trim(value, " \t\"")
+		if strings.Contains(section, `"origin"`) {
+			return value
+		}
+		address = cmp.Or(address, value)
+	}
+	return address
 }
 
 func resolve(dir, path string) string {
@@ -45,6 +68,12 @@ func resolve(dir, path string) string {
 
 // FirstLine returns the first line of a small file, or "" if there is none.
 func FirstLine(path string) string {
+	line, _, _ := strings.Cut(start(path), "\n")
+	return strings.TrimSpace(line)
+}
+
+// start returns the first 256 KiB of a regular file.
+func start(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -53,7 +82,6 @@ func FirstLine(path string) string {
 		return ""
 	}
 	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 4096))
-	line, _, _ := strings.Cut(string(start), "\n")
-	return strings.TrimSpace(line)
+	text, _ := io.ReadAll(io.LimitReader(f, 256<<10))
+	return string(text)
 }

@@ -2,8 +2,13 @@ package coding
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +22,7 @@ import (
 var claudeCode = Agent{
 	ID: ClaudeCode,
 	sentHook: func(h Hook) bool {
-		const uuid = "????????-????-????-????-????????????"
-		return h.Get("prompt_id") != nil || h.transcriptIs(uuid+".jsonl")
+		return h.Get("prompt_id") != nil || h.transcriptIs(uuidPattern+".jsonl")
 	},
 	readHook: readClaudeHook,
 	Transcript: &Format{
@@ -27,10 +31,15 @@ var claudeCode = Agent{
 			return has("parentUuid") || has("type") && !has("traceId") && (has("sessionId") || has("leafUuid") || has("snapshot"))
 		},
 		Part: claudePart,
+		Fork: claudeFork,
+		BeginsTurn: func(line gjson.Result) bool {
+			return line.Get("type").Str == "user" && !strings.Contains(line.Raw, `"tool_result"`)
+		},
 		Subagents: func(path string, _ Origin) string {
 			return filepath.Join(strings.TrimSuffix(path, filepath.Ext(path)), "subagents")
 		},
-		read: readClaudeLine,
+		origin: claudeOrigin,
+		read:   readClaudeLine,
 	},
 	sentTelemetry: isClaudeTelemetry,
 	readTelemetry: readClaudeTelemetry,
@@ -46,29 +55,80 @@ func readClaudeHook(r *record, f facts) {
 	}
 }
 
+var claudeParts = newParts("user assistant system cost-state",
+	"attachment progress summary queue-operation file-* api-* agent-* mode permission-mode tag pr-link worktree-state "+
+		"content-replacement attribution-snapshot speculation-accept atis-latch tools-used call-started marble-* bridge-*",
+	"last-prompt api-request-blob custom-title ai-title")
+
 func claudePart(line gjson.Result) Part {
-	kind := line.Get("type")
-	if kind.Str == "last-prompt" || kind.Str == "api-request-blob" || strings.HasSuffix(kind.Str, "-title") {
+	switch kind := line.Get("type").Str; {
+	case strings.HasSuffix(kind, "-title"):
 		return Repeat
-	}
-	if kind.Str == "attachment" { // one kind is a prompt that was typed during a turn
+	case kind == "attachment": // one kind is a prompt that was typed during a turn
 		return ownIf(line.Get("attachment.type"), "queued_command")
+	default:
+		return claudeParts.of(kind)
 	}
-	return ownIf(kind, "user", "assistant", "system", "cost-state")
 }
+
+// isClaudeCopy tells a line that a fork has marked as one of the conversation that
+// it was made from.
+func isClaudeCopy(get func(...string) string) bool {
+	origin := get("requestSessionId")
+	return origin != "" && origin != get("sessionId") || get("forkedFrom") != ""
+}
+
+// claudeFork goes by the replies, since some forks mark only those.
+func claudeFork() func(gjson.Result) Verdict {
+	forked := false
+	return func(line gjson.Result) Verdict {
+		get := func(keys ...string) string { return textOf(line.Get(keys[0])) }
+		switch {
+		case isClaudeCopy(get), forked && line.Get("message.content.0.type").Str == "tool_result":
+			forked = true
+			return Copied
+		case get("type") == "assistant" && get("message.model") != claudeSynthetic:
+			return Fresh
+		}
+		return Undecided
+	}
+}
+
+// claudeOrigin names a reply by the provider's ids, and any other line by its own id
+// and its time. Behind a gateway there is no id of the request, and that of the message
+// may come again. The name begins with what keeps a session's lines together in the index.
+func claudeOrigin(r *record, f facts) string {
+	const digits = 12
+	switch id := r.Get("uuid"); {
+	case f.Kind == event.ModelCall && f.RequestID != "" && len(f.RequestID) < event.MaxName/2:
+		sum := sha256.Sum256([]byte(f.ResponseID))
+		return f.RequestID + "/" + hex.EncodeToString(sum[:digits/4])
+	case id != "" && !r.Time.IsZero():
+		sum := sha256.Sum256([]byte(id + r.Get("message")))
+		return fmt.Sprintf("%012x%x", r.Time.UnixMilli(), sum[:digits/2])
+	}
+	return ""
+}
+
+// claudeSynthetic is the model of a reply that Claude Code wrote itself.
+const claudeSynthetic = "<synthetic>"
 
 // readClaudeLine reads a line of Claude Code's transcript.
 func readClaudeLine(r *record, f facts) {
 	if branch := r.Get("gitBranch"); branch != "HEAD" {
 		f.Branch = branch
 	}
-	// A fork begins with a copy of the conversation that it was made from.
-	if origin := r.Get("requestSessionId"); origin != "" && origin != r.Get("sessionId") || r.Get("forkedFrom") != "" {
+	if isClaudeCopy(r.Get) {
 		f.role = claudeCopy
 		return
 	}
 	message := gjson.Parse(r.Get("message"))
-	switch r.Get("type") {
+	kind := f.Name
+	if claudeParts.of(kind) == Unknown {
+		kind = strings.ToLower(strings.TrimSpace(cmp.Or(message.Get("role").Str, kind)))
+		defer f.unread(r, "message", "usage", "content")
+	}
+	switch kind {
 	case "assistant":
 		readClaudeReply(r, f, message)
 	case "user":
@@ -92,8 +152,8 @@ func readClaudeLine(r *record, f facts) {
 
 // readClaudeReply reads one block of a reply. Each has a line, with all of the usage.
 func readClaudeReply(r *record, f facts, message gjson.Result) {
-	model, content, usage := message.Get("model").Str, message.Get("content"), message.Get("usage")
-	if model == "<synthetic>" { // Claude Code wrote it itself
+	response, content := chat.Bill(message.Raw), message.Get("content")
+	if response.Model == claudeSynthetic {
 		if f.Text = prose(content); r.Get("isApiErrorMessage") == "true" {
 			f.failed(f.Text)
 			if id := r.Get("requestId"); id != "" {
@@ -102,9 +162,10 @@ func readClaudeReply(r *record, f facts, message gjson.Result) {
 		}
 		return
 	}
-	f.answered(model, chat.Usage(usage.Raw))
-	f.ResponseID, f.RequestID, f.Tier = message.Get("id").Str, r.Get("requestId"), usage.Get("service_tier").Str
-	if f.call = strings.Clone(f.ResponseID); r.Pool() == nil {
+	f.answered(response.Model, response.Usage)
+	f.ResponseID, f.RequestID, f.Tier, f.Extras = response.ID, r.Get("requestId"), response.Tier, response.Extras
+	f.call = strings.Clone(f.ResponseID)
+	if r.Pool() == nil {
 		return
 	}
 	f.Reply = r.Pool().Message(textOf(content), chat.Assistant)
@@ -118,10 +179,7 @@ func readClaudeReply(r *record, f facts, message gjson.Result) {
 func readClaudeUser(r *record, f facts, content gjson.Result) {
 	for _, block := range content.Array() {
 		if block.IsObject() && block.Get("type").Str == "tool_result" {
-			failed, output := block.Get("is_error").Bool(), ""
-			if failed || r.Pool() != nil { // or else only the labels are wanted
-				output = prose(block.Get("content"))
-			}
+			failed, output := block.Get("is_error").Bool(), prose(block.Get("content"))
 			f.next().ended(block.Get("tool_use_id").Str, claudeResultStatus(r, failed, output), output)
 		}
 	}
@@ -146,8 +204,10 @@ func readClaudeUser(r *record, f facts, content gjson.Result) {
 func claudeResultStatus(r *record, isError bool, output string) event.Status {
 	decision := gjson.Parse(r.Get("permissionDecision"))
 	switch {
-	case !isError:
+	case !isError && gjson.Get(r.Get("toolUseResult"), "stdout").Exists(): // a command that exited with 0
 		return event.OK
+	case !isError:
+		return unlessItSaysFailed(output)
 	case r.Get("toolCallEnded") == "stopped_during_run", decision.Get("source").Str == "user_abort":
 		return event.Cancelled
 	case decision.Get("decision").Str == "reject":
@@ -189,6 +249,7 @@ func settleClaudeCode(all []Report) {
 		}
 	}
 
+	settleClaudeReplies(all)
 	opening := slices.IndexFunc(all, func(u Report) bool { return u.opens })
 	measured := slices.ContainsFunc(all, func(u Report) bool { return u.Kind == event.ModelCall && u.Channel != event.Transcript })
 	if opening >= 0 && forked.IsZero() && !measured {
@@ -197,12 +258,58 @@ func settleClaudeCode(all []Report) {
 	}
 }
 
+// settleClaudeReplies gives all the lines of a reply the figures of the one with the
+// most output. The others were written before the reply was over, perhaps by a model
+// that then fell back to another.
+func settleClaudeReplies(all []Report) {
+	type reply struct {
+		id    string
+		best  *Report
+		turns int
+	}
+	latest, replies, turns := map[string]*reply{}, map[*Report]*reply{}, 0
+	for i := range all {
+		u := &all[i]
+		if u.Kind == event.Prompt && u.Channel == event.Transcript {
+			turns++
+		}
+		if u.Kind != event.ModelCall || u.agent == nil || u.call == "" {
+			continue
+		}
+		r := latest[u.call]
+		switch {
+		case r == nil:
+			r = &reply{u.call, u, turns}
+		case u.CallID == "" && isAnotherReply(r.best, u, turns != r.turns):
+			r = &reply{u.call + "@" + strconv.FormatInt(u.Time.UnixMilli(), 10), u, turns}
+		case u.Usage.Output >= r.best.Usage.Output:
+			r.best = u
+		}
+		latest[u.call], replies[u] = r, r
+	}
+	for u, r := range replies {
+		if u.ModelName != r.best.ModelName {
+			u.ModelName, u.Tier, u.Usage, u.Extras = r.best.ModelName, r.best.Tier, r.best.Usage, r.best.Extras
+		}
+		u.ResponseID = r.id
+	}
+}
+
+// isAnotherReply tells apart two lines that a gateway has given one message id.
+func isAnotherReply(a, b *Report, prompted bool) bool {
+	if a.Usage == b.Usage && a.Time.Equal(b.Time) {
+		return false
+	}
+	return prompted || a.ParentID != b.ParentID ||
+		a.ModelName == b.ModelName && a.Usage.Input > 0 && b.Usage.Input > 0 && a.Usage.Input != b.Usage.Input && a.Usage.Output > 1
+}
+
 // findSideCalls counts the calls that have no line, such as the one that compacts
 // the conversation. They are what Claude Code's own totals have beyond the lines.
 // A fork's totals include those of its origin, and telemetry has these calls itself.
 func findSideCalls(all []Report) {
 	type process struct{ start, model string }
-	unseen, totals, calls := map[string]event.Usage{}, map[process]event.Usage{}, map[string]event.Usage{}
+	unseen, totals, calls := map[string]event.Usage{}, map[process]event.Usage{}, map[string]*Report{}
 	var latest []*Report
 	last := map[process]*Report{}
 	// A sub-agent's line may be later than the totals that count it, so they wait
@@ -215,7 +322,7 @@ func findSideCalls(all []Report) {
 		}
 		for _, u := range slices.Backward(latest) {
 			if usage := unseen[u.model]; usage.Total() > 0 {
-				usage.Reasoning = max(usage.Reasoning, 0)
+				usage.Reasoning, usage.WebSearches = max(usage.Reasoning, 0), max(usage.WebSearches, 0)
 				u.Kind, u.ModelName, u.Status, u.Usage, u.Plumbing = event.ModelCall, u.model, event.OK, usage, false
 				delete(unseen, u.model)
 			}
@@ -235,10 +342,28 @@ func findSideCalls(all []Report) {
 			u.Keep = u.Keep || slices.ContainsFunc(latest, func(total *Report) bool { return total.Keep })
 			account()
 		case u.Kind == event.ModelCall && u.Usage.Total() > 0:
-			unseen[u.ModelName], calls[u.call] = unseen[u.ModelName].Plus(calls[u.call]).Minus(u.Usage), u.Usage
+			if earlier := calls[u.ResponseID]; earlier != nil {
+				for model, usage := range usageByModel(earlier) {
+					unseen[model] = unseen[model].Plus(usage)
+				}
+			}
+			for model, usage := range usageByModel(u) {
+				unseen[model] = unseen[model].Minus(usage)
+			}
+			calls[u.ResponseID] = u
 		}
 	}
 	account()
+}
+
+// usageByModel yields a call's own usage, and that of its extras.
+func usageByModel(u *Report) iter.Seq2[string, event.Usage] {
+	return func(yield func(string, event.Usage) bool) {
+		more := yield(u.ModelName, u.Usage)
+		for i := 0; more && i < len(u.Extras); i++ {
+			more = yield(u.Extras[i].Model, u.Extras[i].Usage)
+		}
+	}
 }
 
 // isClaudeTelemetry tells Claude Code's spans and log records. Each tells of most

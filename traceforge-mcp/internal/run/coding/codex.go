@@ -18,7 +18,7 @@ var codex = Agent{
 	sentHook: func(h Hook) bool {
 		return h.Get("turn_id") != nil || h.transcriptIs("rollout-*") || h.transcriptIn(".codex/sessions")
 	},
-	hookStatus: codexHookStatus,
+	hookStatus: shellStatus, // it has no event for a failure
 	readHook: func(_ *record, f facts) {
 		if f.Kind == event.ToolCall {
 			f.Rank = rankHearsay // it renames the shell's tool, and leaves out arguments
@@ -35,6 +35,7 @@ var codex = Agent{
 			return o
 		},
 		Part: codexPart,
+		Fork: codexFork,
 		IsLink: func(line gjson.Result, o Origin) bool {
 			return line.Get("type").Str == "session_meta" && line.Get("payload.id").Str == o.Subagent
 		},
@@ -46,28 +47,62 @@ var codex = Agent{
 	settle:        settleCodex,
 }
 
-func codexHookStatus(tool string, response gjson.Result) event.Status {
-	switch exit := exitCode(response); {
-	case tool != "Bash" && tool != "Shell":
-	case exit.Type != gjson.Number:
-		return "" // Codex has no event for a failure, so that a command ran proves nothing
-	case exit.Int() != 0:
-		return event.Error
-	}
-	return event.OK
-}
+var (
+	codexParts = newParts("session_meta turn_context response_item token_usage_record", "world_state compacted inter_*", "")
+	// Those events that are not listed only show the user what a response_item says.
+	codexEvents = []string{"task_started", "token_count", "task_complete", "turn_aborted", "error"}
+)
 
 func codexPart(line gjson.Result) Part {
-	switch line.Get("type").Str {
-	case "session_meta", "turn_context", "response_item", "token_usage_record":
-		return Own
-	case "event_msg":
-		if item := line.Get("payload.item.type"); item.Exists() {
-			return ownIf(item, "CommandExecution", "FileChange", "McpToolCall")
-		}
-		return ownIf(line.Get("payload.type"), "task_started", "token_count", "task_complete", "turn_aborted", "error")
+	switch kind, inner := line.Get("type").Str, line.Get("payload.type"); {
+	case kind == "event_msg" && inner.Str == "item_completed":
+		return ownIf(line.Get("payload.item.type"), "CommandExecution", "FileChange", "McpToolCall")
+	case kind == "event_msg":
+		return ownIf(inner, codexEvents...)
+	case kind == "response_item" && !isCodexItem(inner.Str):
+		return Unknown
+	default:
+		return codexParts.of(kind)
 	}
-	return Rider
+}
+
+// isCodexItem reports whether kind is a known one of the Responses API's items.
+func isCodexItem(kind string) bool {
+	return strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") || strings.Contains(kind, "compaction") ||
+		kind == "message" || kind == "reasoning" || kind == "ghost_snapshot"
+}
+
+// copyTime is how long Codex takes at most to copy a thread into a fork.
+const copyTime = 2 * time.Second
+
+// endsCopy reports whether a line with the given turn id, if any, and written so long
+// after the copy began, is the thread's own. Codex marks no end of a copy, but its ids
+// are UUIDs of version 7, which sort by their time.
+func endsCopy(thread, turn string, after time.Duration) bool {
+	return len(turn) == len(thread) && turn > thread || after > copyTime
+}
+
+// codexFork leaves, of a copy, the lines that hold no conversation and that
+// [codexThread] needs: where it begins, and the running totals.
+func codexFork() func(gjson.Result) Verdict {
+	var thread string
+	var forked time.Time
+	return func(line gjson.Result) Verdict {
+		at, id := line.Get("timestamp").Time(), line.Get("payload.id").Str
+		switch isMeta := line.Get("type").Str == "session_meta"; {
+		case isMeta && thread == "":
+			thread = id
+			return Needed
+		case isMeta && id != thread:
+			forked = at
+			return Needed
+		case forked.IsZero() || endsCopy(thread, line.Get("payload.turn_id").Str, at.Sub(forked)):
+			return Fresh
+		case line.Get("payload.type").Str == "token_count":
+			return Needed
+		}
+		return Copied
+	}
 }
 
 // readCodexLine reads a line of one of the files that Codex calls rollouts.
@@ -77,9 +112,14 @@ func readCodexLine(r *record, f facts) {
 	f.Name = cmp.Or(payload.Get("type").Str, f.Name)
 	switch f.Name {
 	case "session_meta":
-		if id, session := codexIDs(payload); id != thread {
+		id, session := codexIDs(payload)
+		if id != thread {
 			f.role = codexCopy // and so is what follows, from the thread that this one was forked from
-		} else if f.Branch = payload.Get("git.branch").Str; session != r.TraceID {
+			break
+		}
+		f.Branch = payload.Get("git.branch").Str
+		f.tell(rankRemote, dialect.Facts{Project: ProjectAt(payload.Get("git.repository_url").Str)})
+		if session != r.TraceID {
 			f.Session, f.Joins = session, session
 		}
 	case "task_started", "turn_context":
@@ -103,13 +143,19 @@ func readCodexLine(r *record, f facts) {
 	case "item_completed":
 		readCodexItem(payload.Get("item"), f)
 	default:
-		if r.Get("type") == "response_item" {
+		switch kind := r.Get("type"); {
+		case kind == "response_item" && isCodexItem(f.Name):
 			readCodexMessage(r, payload, f)
+		case kind == "response_item" || kind != "event_msg" && codexParts.of(kind) == Unknown:
+			readCodexMessage(r, payload, f)
+			f.unread(r, "payload")
 		}
 	}
 	f.thread = thread
 	for _, more := range f.More {
-		more.Coding.(*clue).thread = thread
+		if c, ok := more.Coding.(*clue); ok {
+			c.thread = thread
+		}
 	}
 }
 
@@ -120,7 +166,7 @@ func readCodexMessage(r *record, item gjson.Result, f facts) {
 		f.Reply, f.role = replyOf(part), replyPiece
 	}
 	id := cmp.Or(item.Get("call_id").Str, item.Get("id").Str)
-	switch kind, role := f.Name, item.Get("role").Str; {
+	switch kind, role := f.Name, strings.ToLower(strings.TrimSpace(item.Get("role").Str)); {
 	case role == "user":
 		readCodexUser(item, f)
 	case role == "assistant":
@@ -135,6 +181,7 @@ func readCodexMessage(r *record, item gjson.Result, f facts) {
 		arguments := cmp.Or(textOf(item.Get("arguments")), textOf(item.Get("input")), textOf(item.Get("action")))
 		if r.Pool() != nil { // or else only the labels are wanted, which are the tool call's
 			piece(chat.Part{Kind: chat.ToolCall, CallID: id, Tool: tool, Text: arguments})
+			f.total = chat.Searches(item)
 		}
 		call := f.next()
 		if call.asked(id, tool, arguments); !item.Get("call_id").Exists() && item.Get("status").Str == "completed" {
@@ -195,10 +242,8 @@ type codexThread struct {
 	// call is the id of this turn's last model call, and pieces await the next.
 	call   string
 	pieces []*Report
+	usage  *Report // the line with the usage of that call
 }
-
-// copyTime is how long Codex takes at most to copy a thread into a fork.
-const copyTime = 2 * time.Second
 
 func settleCodex(all []Report) {
 	threads := map[string]*codexThread{}
@@ -237,7 +282,7 @@ func (t *codexThread) read(u *Report) {
 	switch {
 	case u.role == codexCopy:
 		t.forked = u.Time
-	case len(u.turn) == len(u.thread) && u.turn > u.thread, u.Time.Sub(t.forked) > copyTime: // ids begin with their time
+	case endsCopy(u.thread, u.turn, u.Time.Sub(t.forked)):
 		t.forked = time.Time{}
 	}
 	if u.role == codexTotal {
@@ -254,11 +299,11 @@ func (t *codexThread) read(u *Report) {
 		t.pieces = append(t.pieces, u)
 	case u.Kind == event.ModelCall:
 		u.ModelName, u.CallID = cmp.Or(u.ModelName, t.model), cmp.Or(u.CallID, madeUpID(u))
-		t.call, t.recorded = u.CallID, u.role == plain
+		t.call, t.usage, t.recorded = u.CallID, u, u.role == plain
 		t.endCall()
 	case u.Name == "turn_context":
 		t.endCall()
-		t.call = ""
+		t.call, t.usage = "", nil
 	}
 }
 
@@ -266,6 +311,9 @@ func (t *codexThread) read(u *Report) {
 // whose usage never came.
 func (t *codexThread) endCall() {
 	for _, piece := range t.pieces {
+		if t.usage != nil {
+			t.usage.Usage = t.usage.Usage.Plus(piece.total)
+		}
 		piece.CallID = cmp.Or(t.call, madeUpID(t.pieces[0]))
 	}
 	if t.call == "" && t.pieces != nil {
@@ -370,7 +418,10 @@ func codexStatus(output string) event.Status {
 	if strings.HasPrefix(output, `{"output":`) && gjson.Get(output, "metadata.exit_code").Int() != 0 {
 		return event.Error
 	}
-	return statusIn(output, codexWordings, event.OK)
+	if hasAnyPrefix(output, "Chunk ID", "Wall time", "Exit code", `{"output":`) { // a command, whose exit code decides
+		return statusIn(output, codexWordings, event.OK)
+	}
+	return statusIn(output, codexWordings, unlessItSaysFailed(output))
 }
 
 // codexIDs returns the ids in the session_meta that opens a file of Codex. They

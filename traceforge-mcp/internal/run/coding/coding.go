@@ -28,6 +28,11 @@ type Agent struct {
 
 	// sentHook reports whether a hook's event bears the agent's marks.
 	sentHook func(Hook) bool
+	// failureBlocks says that the agent refuses a tool call if its hook fails.
+	failureBlocks bool
+	// labelHook gives one of the agent's own events the members and the name, in lower
+	// case, of the common one that it amounts to.
+	labelHook func(h *Hook, d *event.Draft, name string) string
 	// hookStatus says how a call went that a hook reports as done.
 	hookStatus func(tool string, response gjson.Result) event.Status
 	// readHook adds to what is read from the hooks of all agents.
@@ -68,6 +73,8 @@ func Read(e *event.Event, c *event.Content, pool *chat.Pool) *dialect.Facts {
 		agent, f = readHook(r)
 	case sealed && e.Channel == event.Transcript && r.Content().Metadata != "":
 		agent, f = readLine(r)
+	case sealed && (e.Channel == event.Proxy || e.Channel == event.Hook) && e.CallID != "":
+		return readProxied(r)
 	case sealed || r.Restored():
 		return r.Read()
 	default:

@@ -38,7 +38,7 @@ var geminiCLI = Agent{
 			if line.Get(`\$set`).Exists() || line.Get(`\$patch`).Exists() {
 				return Repeat
 			}
-			return Own
+			return geminiParts.of(cmp.Or(line.Get("type").Str, "session"))
 		},
 		Subagents: func(path string, o Origin) string { return filepath.Join(path, "..", filepath.Base(o.Session)) },
 		wrote: func(r *record) bool {
@@ -50,6 +50,8 @@ var geminiCLI = Agent{
 	readTelemetry: readGeminiTelemetry,
 	settle:        settleGemini,
 }
+
+var geminiParts = newParts("session user gemini info warning error", "", "")
 
 func readGeminiHook(r *record, f facts) {
 	switch {
@@ -227,6 +229,11 @@ func readGeminiLine(r *record, f facts) {
 		f.failed(text)
 	default:
 		f.Name, f.Text = cmp.Or(f.Name, "session"), text
+		if r.Get("tokens", "toolCalls") != "" {
+			readGeminiReply(r, f, text)
+		} else if geminiParts.of(f.Name) == Unknown {
+			f.Plumbing = false
+		}
 	}
 }
 
@@ -371,6 +378,9 @@ func geminiStatus(tool, output, failure string) event.Status {
 	case failure != "":
 		return statusIn(failure, geminiWordings, event.Error)
 	case tool != "run_shell_command":
+		if strings.HasPrefix(tool, "mcp_") { // its own tools fail by themselves, and return files as they are
+			return unlessItSaysFailed(output)
+		}
 	case geminiExit().MatchString(output[max(0, len(output)-searched):]):
 		return event.Error
 	case strings.HasPrefix(strings.TrimPrefix(output, "<untrusted_context>\n"), "Command was cancelled by user"):

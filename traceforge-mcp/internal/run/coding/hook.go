@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
@@ -20,7 +21,22 @@ import (
 type Hook struct{ rawjson.Object }
 
 // Session returns the id of the session, or "".
-func (h Hook) Session() string { return h.First("session_id", "sessionId", "conversation_id") }
+func (h Hook) Session() string {
+	session := h.First("session_id", "sessionId", "conversation_id")
+	if session == h.First("agent_id", "agentId") { // Copilot gives a sub-agent a session of its own
+		return cmp.Or(h.First("parent_agent_id", "parentAgentId"), session)
+	}
+	return session
+}
+
+// Transcript returns the path of the session's transcript, or "".
+func (h Hook) Transcript() string { return h.First("transcript_path", "transcriptPath") }
+
+// FailureBlocks reports whether the event's sender refuses a tool call if the hook fails.
+func (h Hook) FailureBlocks() bool {
+	sender := h.sender()
+	return sender != nil && sender.failureBlocks
+}
 
 // Dir returns the agent's working directory, or "".
 func (h Hook) Dir() string {
@@ -48,7 +64,9 @@ func (h Hook) sender() *Agent {
 	return findAgent(func(a *Agent) bool { return a.sentHook(h) })
 }
 
-func (h Hook) transcriptPath() string { return strings.ReplaceAll(h.Text("transcript_path"), `\`, "/") }
+func (h Hook) transcriptPath() string { return strings.ReplaceAll(h.Transcript(), `\`, "/") }
+
+const uuidPattern = "????????-????-????-????-????????????"
 
 // transcriptIs reports whether the name of the session's file fits a pattern. The
 // folder around it may be named after the user's project, and so says nothing.
@@ -81,6 +99,9 @@ func (h *Hook) move(field *string, names ...string) {
 	}
 }
 
+// labelled is the name of an event that its agent has labelled in full.
+const labelled = "\x00"
+
 // LabelHook turns a note whose metadata is a hook's input into the event that
 // it reports. Members that get a place of their own leave the metadata. Doing
 // it again changes nothing, so it also serves for notes that were sealed before
@@ -96,17 +117,22 @@ func LabelHook(d *event.Draft) {
 	if d.Agent == "" || d.Agent == ClaudeCode {
 		d.Agent = agent.ID
 	}
+	meaning := strings.ToLower(name)
+	if agent.labelHook != nil {
+		meaning = agent.labelHook(&h, d, meaning)
+	}
 	h.Take("session_id") // it is the trace's id
 	h.move(&d.Tool, "tool_name", "toolName")
 	h.move(&d.Model, "model")
 	h.move(&d.CallID, "tool_use_id")
-	h.move(&d.ParentID, "agent_id", "subagent_id")
+	h.move(&d.ParentID, "agent_id", "subagent_id", "agentId")
 	h.move(&d.Content.Dir, "cwd")
 	d.Content.Dir = cmp.Or(d.Content.Dir, h.Dir())
 	d.Content.Input = cmp.Or(d.Content.Input, string(h.take("tool_input")), rawjson.Text(h.take("toolArgs")))
 	d.Content.Name = ""
 
-	switch strings.ToLower(name) {
+	switch meaning {
+	case labelled:
 	case "sessionstart":
 		d.Kind = event.Start
 		h.move(&d.Content.Text, "session_title")
@@ -116,7 +142,7 @@ func LabelHook(d *event.Draft) {
 	case "pretooluse", "beforetool":
 		d.Kind, d.Phase = event.ToolCall, event.Request
 	case "posttooluse", "aftertool":
-		output := rawjson.Text(h.take("tool_response", "tool_output", "toolResult", "tool_result"))
+		output := rawjson.Text(h.take("tool_response", "tool_output", "toolResult", "tool_result", "result_json"))
 		h.finish(d, agent.statusOf(d.Tool, output), output)
 	case "posttoolusefailure":
 		h.finish(d, h.statusOfFailure(), rawjson.Text(h.take("error", "error_message")))
@@ -173,14 +199,35 @@ func (a *Agent) statusOf(tool, output string) event.Status {
 		return event.Cancelled
 	case response.Get("isError").Type == gjson.True:
 		return event.Error
-	case a.hookStatus == nil:
-		return event.OK
+	case a.hookStatus != nil:
+		if status := a.hookStatus(tool, response); status != event.OK {
+			return status
+		}
 	}
-	return a.hookStatus(tool, response)
+	return unlessItSaysFailed(output)
 }
 
-// exitCode returns the one in a shell's response, which does not exist if it has none.
-func exitCode(response gjson.Result) gjson.Result { return first(response, "exit_code", "exitCode") }
+// unlessItSaysFailed returns the status of a call that its agent takes for a success.
+// Many tools have no other way to fail than by their result.
+func unlessItSaysFailed(result string) event.Status {
+	if dialect.SaysFailed(result) || strings.Contains(result, `"text"`) && dialect.SaysFailed(chat.ReadResult(result).Text) {
+		return event.Error
+	}
+	return event.OK
+}
+
+// shellStatus goes by the exit code if the tool is a shell. Without one, that a
+// command ran proves nothing.
+func shellStatus(tool string, response gjson.Result) event.Status {
+	switch exit := first(response, "exit_code", "exitCode"); {
+	case tool != "Bash" && tool != "Shell":
+	case exit.Type != gjson.Number:
+		return ""
+	case exit.Int() != 0:
+		return event.Error
+	}
+	return event.OK
+}
 
 // readHook reads an event that an agent handed to a hook.
 func readHook(r *record) (*Agent, facts) {
@@ -196,7 +243,7 @@ func readHook(r *record) (*Agent, facts) {
 	switch name := strings.ToLower(h.Name()); {
 	case d.Kind == event.Note: // it may be one that was not known when it was sealed
 		LabelHook(&d)
-	case name == "posttooluse" || name == "aftertool":
+	case name == "posttooluse" || name == "aftertool" || name == "aftermcpexecution":
 		d.Status = agent.statusOf(d.Tool, d.Content.Output)
 	}
 	r = dialect.Decode(&d.Event, &d.Content, r.Pool())
@@ -210,7 +257,7 @@ func readHook(r *record) (*Agent, facts) {
 		f.CallID = r.Get("prompt_id", "turn_id")
 	case name == "subagentstart" && f.ParentID != "": // sealed as a note, since one that is resumed starts again
 		f.prompted("", "")
-		f.Name = cmp.Or(r.Get("agent_type", "subagent_type"), f.Name)
+		f.Name = cmp.Or(r.Get("agent_type", "subagent_type", "agentType"), f.Name)
 	case f.ParentID == "" && (name == "stop" || name == "afteragent" || name == "afteragentresponse"):
 		f.Answer = f.Text
 	}

@@ -16,19 +16,27 @@ import (
 // Place is what the agent's machine knows about a session, and the agent does not
 // say. A field is empty if it is not known.
 type Place struct {
-	// Project is the name of the git repository's folder. All the worktrees of
-	// a repository have the same one.
+	// Project is the git repository's name at its remote or, if it has none, that
+	// of its folder. All its clones and worktrees have the same one.
 	Project string `json:"project,omitzero"`
 	Branch  string `json:"branch,omitzero"`
 	// User is the name that the person has chosen in $TRACEFORGE_USER, and Login
 	// that of their account.
 	User  string `json:"user,omitzero"`
 	Login string `json:"login,omitzero"`
+	// Midway says that the event is not the first of its transcript.
+	Midway bool `json:"midway,omitzero"`
+}
+
+// ProjectAt returns the name of the git repository at an address, or "".
+func ProjectAt(remote string) string {
+	remote = strings.TrimRight(strings.TrimSuffix(strings.TrimRight(remote, `/\`), ".git"), `/\`)
+	return strings.Trim(remote[strings.LastIndexAny(remote, `/\:`)+1:], ".")
 }
 
 // Member returns p as the member with which an event's Extra must begin.
 func (p Place) Member() string {
-	text, _ := json.Marshal(p, rawjson.Lenient) // it holds only strings
+	text, _ := json.Marshal(p, rawjson.Lenient) // it has no value that can fail
 	return `"place":` + string(text)
 }
 
@@ -46,12 +54,13 @@ const (
 	rankSender
 	rankReported
 	rankChosen
+	rankRemote // as it was when the session ran
 )
 
 // locate tells what an event shows of the session's person, project and branch.
 func (f facts) locate(r *record, dir string) {
 	place, found := PlaceIn(r.Content().Extra)
-	f.opens = found && r.Channel == event.Transcript
+	f.opens = found && !place.Midway && r.Channel == event.Transcript
 	if dir != "" {
 		dir = path.Base(strings.ReplaceAll(dir, `\`, "/"))
 	}

@@ -23,11 +23,11 @@ type clue struct {
 	// thread is the id of a thread of Codex, and turn that of one of its turns or
 	// of a process of Claude Code. model is the model that the event names.
 	thread, turn, model string
-	// total is the usage so far.
+	// total is the usage so far, or the fees that a piece of a reply adds to its call.
 	total event.Usage
 	// arguments is a hash of those of a tool call of Gemini CLI, or zero.
 	arguments uint32
-	// call is the id of a reply of Claude Code.
+	// call is the id of a reply of Claude Code or Copilot.
 	call string
 }
 
@@ -46,6 +46,9 @@ const (
 	// These have the usage of all the calls so far.
 	claudeTotal
 	codexTotal
+	copilotTotal
+	// countedInSession is a [CountedInSession].
+	countedInSession
 	// replyPiece is a part of a reply whose call a later line reports.
 	replyPiece
 	// geminiTool is a report of a tool call that may lack its id or its arguments.
@@ -85,16 +88,19 @@ func Settle(reports []*dialect.Report) {
 	}
 	settlePrompts(all)
 	settleGuesses(all)
+	settleProxied(all)
 
 	// Only a hook says when a session is over. Without one, it is over for now.
-	if !slices.ContainsFunc(all, func(u Report) bool { return u.Channel == event.Hook }) {
+	all = slices.DeleteFunc(all, func(u Report) bool { return u.Channel == event.Proxy })
+	if len(all) > 0 && !slices.ContainsFunc(all, func(u Report) bool { return u.Channel == event.Hook }) {
 		all[len(all)-1].Outcome = event.Ended
 	}
 }
 
 // drop makes u a report that counts for nothing.
 func (u *Report) drop() {
-	if u.Kind, u.Plumbing, u.CallID, u.Status, u.Usage = event.Note, true, "", "", (event.Usage{}); u.SpanID != "" {
+	u.Kind, u.Plumbing, u.CallID, u.Status, u.Usage, u.Extras = event.Note, true, "", "", event.Usage{}, nil
+	if u.SpanID != "" {
 		u.Kind = event.Span
 	}
 }

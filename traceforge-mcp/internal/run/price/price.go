@@ -92,20 +92,26 @@ func (c call) beside(extra *event.Extra) call {
 const usSurcharge = 1.1
 
 func (l list) charge(c call) (cost event.Cost, known bool) {
-	if c.tier == event.Unbilled {
+	size := c.usage.Input
+	switch c.tier {
+	case event.Unbilled:
 		return 0, true
+	case event.Fragment:
+		return 0, false
+	case event.Summed:
+		c.tier, size = standard, 0
 	}
 	provider, builtIn := findBuiltIn(c.provider, c.model)
-	usual, hasUsual := builtIn.at(standard, c.at, c.usage.Input)
+	usual, hasUsual := builtIn.at(standard, c.at, size)
 	share := 1.0
 	if c.inUS {
 		share = usSurcharge
 	}
-	r, found := builtIn.at(c.tier, c.at, c.usage.Input)
+	r, found := builtIn.at(c.tier, c.at, size)
 	if own := findOwn(l, c.provider, c.model); own != nil {
 		// The user's rates hold for every tier that has none of its own.
-		if r, found = own.at(c.tier, c.at, c.usage.Input); !found {
-			r, found = own.at(standard, c.at, c.usage.Input)
+		if r, found = own.at(c.tier, c.at, size); !found {
+			r, found = own.at(standard, c.at, size)
 		}
 	} else if tierShare, ruled := tierShares[provider][c.tier]; !found && ruled {
 		r, found, share = usual, hasUsual, share*tierShare

@@ -66,7 +66,7 @@ func Hook(t testing.TB, st *catalog.Store, events ...string) {
 		named, err := hook.Record(sink.Store{Store: st}, strings.NewReader(e), "")
 		require.NoError(t, err, e)
 		importer := transcript.NewImporter(st)
-		for _, path := range named {
+		for _, path := range named.Transcripts {
 			if _, err := os.Stat(path); err == nil {
 				require.NoError(t, importer.Session(t.Context(), path))
 			}
