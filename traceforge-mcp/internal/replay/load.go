@@ -50,6 +50,7 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error)
 			w.calls[source.EventID] = call
 		}
 	}
+	r.readTurns()
 	if !slices.Contains(summary.Channels, event.Gateway) && !slices.Contains(summary.Channels, event.Proxy) {
 		return r, nil
 	}

@@ -23,7 +23,7 @@ var unseen = []string{"stream", "stream_options", "user", "metadata", "prompt_ca
 var billingLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`x-anthropic-billing-header:[^"\\]*`) })
 
 func (s *session) modelForm(request string) string {
-	return s.Ignore.Form(billingLine().ReplaceAllLiteralString(request, ""), unseen...)
+	return s.Ignore.Form(s.dates.asRecorded(billingLine().ReplaceAllLiteralString(request, "")), unseen...)
 }
 
 func (s *session) recordedForm(call *Call) string {
@@ -53,6 +53,7 @@ func (s *session) answerModelCall(w http.ResponseWriter, r *gateway.Request) {
 	cleaned.Request = s.clean(cleaned.Request)
 	m := s.match(cleaned)
 	asked := Asked{r.Call, r.HTTP.Header, m.departure.Changes}
+	asked.Request = s.standIns.Hide(asked.Request)
 	asked.Request, cleaned.Request = restoredBody(asked.Request, m.restored), restoredBody(cleaned.Request, m.restored)
 
 	var x provider.Exchange
@@ -79,6 +80,7 @@ func (s *session) answerModelCall(w http.ResponseWriter, r *gateway.Request) {
 	if !m.again {
 		w.Header().Set("X-Should-Retry", "false")
 	}
+	x.Response = s.standIns.Reveal(x.Response)
 	x.Answer(w, r.Call)
 }
 
@@ -128,9 +130,17 @@ func (s *session) match(call provider.Call) (m match) {
 
 func (s *session) noteAnswered(m match, asked Asked, cleaned provider.Call, x provider.Exchange) {
 	var served *Call
-	if s.Live != nil {
+	switch {
+	case s.Live == nil:
+	case m.entry != nil && m.entry.recorded.Wire != nil:
+		served = m.entry.recorded
+	default:
 		x.Call, x.Response = cleaned, s.clean(x.Response)
+		x.Streamed = x.Status == http.StatusOK && x.Streams()
 		served = NewCall(x)
+		if m.entry != nil {
+			served.Cost, served.Priced = m.entry.recorded.Cost, m.entry.recorded.Priced
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -39,7 +39,8 @@ type Performance struct {
 	// Asked holds, for a lenient player, the request that each call answered.
 	Asked map[*Call]Asked
 	// Served holds the model calls, tool calls and requests that were answered, in order.
-	// Its model calls are as the program made them, and are there only with [Player.Live].
+	// Its model calls are there only with [Player.Live]. One that a gateway had recorded is
+	// that very call, and any other is as the program made it.
 	Served *Recording
 }
 
@@ -108,7 +109,7 @@ type Missed struct {
 // Asked is a model call of a changed program.
 type Asked struct {
 	// Call and Header are as the program sent them, with its secrets. Only the results of
-	// stopped tools are the recorded ones.
+	// stopped tools are the recorded ones, and a case's stand-ins are in place.
 	provider.Call
 	Header http.Header
 	// Changes lead from the recorded request to this one.

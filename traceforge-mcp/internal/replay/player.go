@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
@@ -40,7 +43,12 @@ func (p Player) Run(ctx context.Context, r *Recording, cmd *exec.Cmd) (*Performa
 	if err != nil {
 		return nil, err
 	}
-	environ := cmd.Environ()
+	input, err := r.writeInput()
+	if err != nil {
+		return nil, fmt.Errorf("write the program's input: %w", err)
+	}
+	defer os.Remove(input)
+	environ := append(cmd.Environ(), inputVariable+"="+input)
 	s := p.newSession(r, box, environ)
 	var recorded []provider.Call
 	for _, x := range r.Exchanges() {
@@ -68,6 +76,8 @@ type session struct {
 	box       *sandbox.Box
 	upstream  *gateway.Upstream
 	secrets   *gateway.Secrets
+	standIns  *standin.Set
+	dates     *datedPrompts
 	// recordedHosts holds each HOST:PORT for which the record has answers.
 	recordedHosts map[string]bool
 	secretFields  map[string]bool
@@ -95,6 +105,8 @@ func (p Player) newSession(r *Recording, box *sandbox.Box, environ []string) *se
 		done:    Performance{Asked: map[*Call]Asked{}, Served: new(Recording)},
 		refused: map[string]int{}, own: map[string]bool{}, stopped: map[string]bool{}, stopsBefore: map[string]int{},
 	}
+	s.standIns, s.dates = standin.NewSet(r.StandIns), newDatedPrompts(r, time.Now())
+	s.Redact = func(text string) string { return s.standIns.Hide(p.Redact(text)) }
 	for i, call := range r.Calls {
 		s.models.add(fmt.Sprintf("model call %d", i+1), call,
 			func() string { return s.recordedForm(call) }, func() *likeness { return likenessOf(call.Model.Messages) })

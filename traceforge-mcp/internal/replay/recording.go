@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
@@ -23,6 +24,11 @@ type Recording struct {
 	ID, Agent string
 	Started   time.Time
 	run.Story
+	// Turns holds what the user said, and History the conversation before that.
+	Turns   []string
+	History []casefile.Turn
+	// StandIns holds those of a case. A program may use them or their originals.
+	StandIns []casefile.StandIn
 	// Steps is the run as read. A player does not need it.
 	Steps []run.Step
 

@@ -69,7 +69,7 @@ func (s *session) answerRequest(w http.ResponseWriter, r *gateway.Request, letTh
 		d := Departure{What: fmt.Sprintf("the answer to %s (%s)", asked, recorded.Missing)}
 		provider.Refuse(w, http.StatusBadRequest, s.depart(d))
 	case recorded != nil:
-		recorded.Answer(w, r.HTTP)
+		s.revealed(*recorded.HTTP).Answer(w, r.HTTP)
 	case isHealthCheck(r):
 		writeJSON(w, "{}")
 	case unrecordable:
@@ -85,6 +85,20 @@ func (s *session) answerRequest(w http.ResponseWriter, r *gateway.Request, letTh
 		s.noteStopped(address)
 		provider.Refuse(w, http.StatusBadRequest, s.depart(s.lacking(asked, form)))
 	}
+}
+
+// revealed returns x with the originals that the program has in place of their stand-ins.
+func (s *session) revealed(x gateway.HTTP) *gateway.HTTP {
+	if !x.Base64 {
+		x.Response = s.standIns.Reveal(x.Response)
+	}
+	x.Header = x.Header.Clone()
+	for _, values := range x.Header {
+		for i := range values {
+			values[i] = s.standIns.Reveal(values[i])
+		}
+	}
+	return &x
 }
 
 // isHealthCheck reports whether r only asks if a model provider is there.

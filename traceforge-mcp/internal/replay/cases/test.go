@@ -1,0 +1,146 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
+)
+
+// Tester replays cases, any number at once.
+type Tester struct {
+	// Player's Ignore is not used. A case adds its own list to Ignore.
+	Player replay.Player
+	Ignore []string
+	// Command, if it is given, takes the place of each case's own.
+	Command []string
+	// Program returns the process for a command, with its environment. Its streams are not used.
+	Program func(command []string, r *replay.Recording) *exec.Cmd
+}
+
+// Result says how a program did on a case.
+type Result struct {
+	*replay.Performance
+	// Broken says how the recording breaks the case's rules.
+	Broken []string
+	// Output is the end of what the program printed, less keys and the originals of stand-ins.
+	Output string
+}
+
+// Passed reports whether the replay was faithful, and the rules hold.
+func (r *Result) Passed() bool { return r.Faithful() && len(r.Broken) == 0 }
+
+// Test replays a case. An error means that there is no verdict.
+func (t *Tester) Test(ctx context.Context, f *File) (*Result, error) {
+	if f.Recording.CheckPlayable() != nil {
+		return nil, fmt.Errorf("%s has no calls, so a replay would compare nothing", f.Path)
+	}
+	result, err := t.Play(ctx, f, t.Player)
+	if err != nil {
+		return nil, err
+	}
+	result.Broken, err = checkRules(f.Rules, f.Recording)
+	if err != nil && result.Faithful() {
+		return nil, hint.With(err, "give each call its cost in the case's list of calls, or take the rule out")
+	}
+	return result, nil
+}
+
+// Play runs a case's program with a player, and checks no rules.
+func (t *Tester) Play(ctx context.Context, f *File, player replay.Player) (*Result, error) {
+	command := t.Command
+	if len(command) == 0 {
+		command = f.Command
+	}
+	if len(command) == 0 {
+		return nil, hint.With(errors.New(f.Path+" has no command"),
+			"put the program's command after --, or in the case, as in `command: [python, agent.py]`")
+	}
+	var err error
+	if player.Ignore, err = compare.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
+	}
+	cmd, output := t.Program(command, f.Recording), new(tail)
+	cmd.Env = append(cmd.Environ(), missingKeys(f.Recording)...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = nil, output, output
+	played, err := player.Run(ctx, f.Recording, cmd)
+	if err != nil {
+		return nil, err
+	}
+	printed := player.Redact(gateway.NewSecrets(os.Environ()).Remove(output.String()))
+	return &Result{Performance: played, Output: standin.NewSet(f.Recording.StandIns).Hide(printed)}, nil
+}
+
+// missingKeys returns made-up keys for the recorded providers that have none, since an
+// SDK does not start without one.
+func missingKeys(r *replay.Recording) (env []string) {
+	for _, call := range r.Calls {
+		name := keyVariable(call)
+		if setting := name + "=no-key-in-a-replay"; os.Getenv(name) == "" && !slices.Contains(env, setting) {
+			env = append(env, setting)
+		}
+	}
+	return env
+}
+
+// keyVariable returns the variable in which an SDK looks for the key to a call.
+func keyVariable(call *replay.Call) string {
+	company, clues := strings.ToLower(call.Model.Provider), call.Model.Provider
+	if x := call.Wire; x != nil {
+		company, clues = x.Company(), x.Company()+" "+x.Variable+" "+string(x.API)
+	}
+	mentions := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(clues), word) })
+	}
+	switch {
+	case mentions("azure"):
+		return "AZURE_OPENAI_API_KEY"
+	case mentions("anthropic", string(provider.Messages)):
+		return "ANTHROPIC_API_KEY"
+	case mentions("gemini", "google", "gcp"):
+		return "GOOGLE_API_KEY"
+	case company == "" || mentions("openai") || strings.Trim(company, "abcdefghijklmnopqrstuvwxyz") != "":
+		return "OPENAI_API_KEY"
+	}
+	return strings.ToUpper(company) + "_API_KEY"
+}
+
+// tail keeps the end of what is written to it, in whole lines.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+	cut  bool
+}
+
+const tailSize = 64 << 10
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	if len(t.kept) > 2*tailSize {
+		t.kept, t.cut = slices.Clone(t.kept[len(t.kept)-tailSize:]), true
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.cut {
+		return string(t.kept)
+	}
+	_, whole, _ := strings.Cut(string(t.kept), "\n")
+	return "…\n" + whole
+}
