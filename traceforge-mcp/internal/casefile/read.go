@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -91,6 +92,11 @@ func parse(data []byte) (document *yaml.Node, source []byte, err error) {
 	if source, err = inUTF8(data); err != nil {
 		return nil, nil, err
 	}
+	for i, line := range bytes.Split(source, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return nil, nil, hint.With(fmt.Errorf("line %d: this is not in UTF-8", i+1), "save the file as UTF-8")
+		}
+	}
 	var first, second yaml.Node
 	dec := yaml.NewDecoder(bytes.NewReader(source))
 	err = dec.Decode(&first)
@@ -126,7 +132,7 @@ func syntaxError(err error, source []byte) error {
 		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return hint.With(fmt.Errorf("line %d: this is not valid YAML: %s", line+1, problem(err)),
-		"indent with spaces, and quote text that has a colon or starts with a bracket; the file is in UTF-8")
+		"indent with spaces, and quote text that has a colon or starts with a bracket")
 }
 
 // maxDepth is how deeply values may be nested. It also ends an alias that holds itself.

@@ -61,6 +61,15 @@ func escape(s, keep string, write func(rune) string) string {
 // ShellWord returns s quoted as one word for a POSIX shell.
 func ShellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
+// ShellWordIfNeeded is [ShellWord], but leaves a word as it is if a shell would.
+func ShellWordIfNeeded(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,:/@_-"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return ShellWord(s)
+}
+
 // Brief returns about width bytes of recorded text, on one line and safe to print.
 func Brief(s string, width int) string {
 	head := Shorten(s, 8*width) // enough, even if it is mostly indentation

@@ -12,7 +12,6 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -41,6 +40,9 @@ type Result struct {
 // Passed reports whether the replay was faithful, and the rules hold.
 func (r *Result) Passed() bool { return r.Faithful() && len(r.Broken) == 0 }
 
+// Departed reports whether the program asked something other than what was recorded.
+func (r *Result) Departed() bool { return r.Refused > 0 || len(r.Unasked) > 0 }
+
 // Test replays a case. An error means that there is no verdict.
 func (t *Tester) Test(ctx context.Context, f *File) (*Result, error) {
 	if f.Recording.CheckPlayable() != nil {
@@ -68,7 +70,7 @@ func (t *Tester) Play(ctx context.Context, f *File, player replay.Player) (*Resu
 			"put the program's command after --, or in the case, as in `command: [python, agent.py]`")
 	}
 	var err error
-	if player.Ignore, err = compare.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
+	if player.Ignore, err = replay.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	cmd, output := t.Program(command, f.Recording), new(tail)

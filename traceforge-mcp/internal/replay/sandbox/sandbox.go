@@ -149,13 +149,7 @@ type Stopped struct {
 }
 
 // Flag returns the flag that would allow the connection, as a shell takes it.
-func (s Stopped) Flag() string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.:/@_-"
-	if strings.Trim(s.Address, plain) == "" {
-		return "--allow " + s.Address
-	}
-	return "--allow " + text.ShellWord(text.Line(s.Address))
-}
+func (s Stopped) Flag() string { return "--allow " + text.ShellWordIfNeeded(text.Line(s.Address)) }
 
 // String names the connection and its flag.
 func (s Stopped) String() string {
