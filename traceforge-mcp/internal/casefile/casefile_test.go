@@ -91,7 +91,9 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	}
 }
 
-func said(role, content string) JSON { return object(member{"role", marshal(role)}, member{"content", marshal(content)}) }
+func said(role, content string) JSON {
+	return object(member{"role", marshal(role)}, member{"content", marshal(content)})
+}
 
 func call(reply JSON, history ...JSON) Call {
 	return Call{Endpoint: Endpoint{API: "chat"}, Request: JSON(`{"model":"m"}`), History: history, Reply: []JSON{reply}}
