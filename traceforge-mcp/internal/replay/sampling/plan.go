@@ -1,0 +1,125 @@
+package sampling
+
+import (
+	"cmp"
+	"slices"
+)
+
+// The least promise at which a suspect is followed up: whatever it takes, and while the
+// batch has requests to spare or the suspect's pool is on its way to being confirmed.
+const (
+	likely = 0.04
+	faint  = 0.004
+)
+
+// SpareFor returns the [Batch.Spare] that keeps an unchanged batch of so many calls
+// under three requests a call, given how many its first answers took. A small batch
+// gets more.
+func SpareFor(calls, requests int) int {
+	const least = 120
+	return max(calls*26/10, least) - requests
+}
+
+// nextWave returns the turns that must be taken. If there are none, it returns the
+// most promising of those that may be, within the spare requests.
+func (b *Batch) nextWave(spare int) []turn {
+	old := b.oldHabits()
+	wave := b.plan(old, func(s *suspect) bool {
+		return old.promise(s) >= likely || s.pool.promising() && s.odds >= faint
+	})
+	if len(wave) > 0 || spare <= 0 {
+		return wave
+	}
+	const narrowest = 8
+	wave = b.plan(old, func(s *suspect) bool { return s.odds >= faint })
+	slices.SortStableFunc(wave, func(a, b turn) int { return cmp.Compare(b.promise, a.promise) })
+	return wave[:min(len(wave), max(len(wave)/2, narrowest), spare)]
+}
+
+// plan returns a turn for each call that has a suspect to pursue, or whose choice of
+// tools has yet to be repeated.
+func (b *Batch) plan(old habits, pursue func(*suspect) bool) (wave []turn) {
+	for _, c := range b.Calls {
+		if c.Err != nil || c.asked() >= maxAnswers {
+			continue
+		}
+		t := turn{call: c}
+		for _, s := range c.suspects {
+			found := c.standsAt(s.Aspect) || c.standsAt(Choice)
+			volatile := old.volatile(s.Aspect) && c.spreads[s.Aspect].scattered()
+			if !found && !volatile && pursue(s) {
+				t.suspects, t.promise = append(t.suspects, s), max(t.promise, old.promise(s))
+				t.setUps = append(t.setUps, s.worthAsking()...)
+			}
+		}
+		if c.Unrepeated() && c.asked() < triesToRepeat {
+			t.setUps = append(t.setUps, Old, New)
+		}
+		slices.Sort(t.setUps)
+		t.setUps = slices.Compact(t.setUps)
+		if t.isRound() && b.Random.IntN(2) == 0 {
+			slices.Reverse(t.setUps)
+		}
+		if len(t.setUps) > 0 {
+			wave = append(wave, t)
+		}
+	}
+	return wave
+}
+
+// habits sums up how the old set-up departs, over all the calls.
+type habits struct {
+	// calls counts the calls at which it has given each value.
+	calls map[Trait]int
+	// oneOffs counts, for each part of an answer, the values that it gave at one call alone.
+	oneOffs map[string]int
+	// seen counts its answers at each aspect, departed those that lack the recorded value,
+	// and unrepeated those whose value no earlier answer had either.
+	seen, departed, unrepeated map[Aspect]int
+}
+
+func (b *Batch) oldHabits() habits {
+	h := habits{map[Trait]int{}, map[string]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}}
+	for _, c := range b.Calls {
+		for aspect, at := range c.spreads {
+			h.seen[aspect] += at.seen[Old]
+			h.departed[aspect] += at.seen[Old] - at.values[Old][Value{}]
+			h.unrepeated[aspect] += at.distinctDepartures(Old)
+			for value := range at.values[Old] {
+				if value.Text != "" {
+					h.calls[Trait{Aspect: aspect, Value: value}]++
+				}
+			}
+		}
+	}
+	for trait, calls := range h.calls {
+		if calls == 1 {
+			h.oneOffs[trait.Part]++
+		}
+	}
+	return h
+}
+
+// promise returns a suspect's odds, lowered as far as the old set-up does the like at
+// other calls. Nothing lowers those of a trait that the new set-up has always had.
+func (h habits) promise(s *suspect) float64 {
+	const often, usualShare = 3, 0.1
+	switch changed := s.tallies[New]; {
+	case changed.Had == changed.Seen:
+		return s.odds
+	case s.AnyBut && float64(h.departed[s.Aspect]) > usualShare*float64(h.seen[s.Aspect]):
+		return s.odds / 500
+	case h.calls[s.Trait] > 0:
+		return s.odds / 50
+	case !s.AnyBut && changed.Had == 1 && len(s.pool.members) == 1 && h.oneOffs[s.Part] >= often:
+		return s.odds / 20
+	}
+	return s.odds
+}
+
+// volatile reports whether the old set-up nearly always gives a new value at an
+// aspect, as with a random id.
+func (h habits) volatile(aspect Aspect) bool {
+	const leastAnswers, leastShare = 4, 0.9
+	return h.seen[aspect] >= leastAnswers && float64(h.unrepeated[aspect]) >= leastShare*float64(h.seen[aspect])
+}
