@@ -16,6 +16,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -26,7 +27,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Write a trace or session as a signed bundle, an HTML report or OTLP",
 		Long: "Write a trace, or all the traces of a session, as a signed bundle, which evidence-verify checks\n" +
 			"offline. It proves the word of each witness and timestamp authority that covers all of it.\n" +
-			"A trace that fails its checks is not signed. The other formats are views, not evidence.",
+			"A trace that fails its checks is not signed. The other formats are views, not evidence.\n" +
+			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,6 +45,8 @@ func (a *app) exportCommand() *cobra.Command {
 			var write func(io.Writer) error
 			var exported ledger.Exported
 			switch format = strings.ToLower(format); {
+			case format == "bundle" && strings.HasPrefix(id, "mdr_") && comparison.IsID(cmd.Context(), a.store, id):
+				return a.exportComparison(cmd, id, output, saved != nil)
 			case format == "bundle":
 				write = func(w io.Writer) (err error) {
 					exported, err = a.store.Export(w, id, ledger.ExportOptions{CodeVersion: "traceforge-mcp " + a.version, Saved: saved})
@@ -71,6 +75,21 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// exportComparison writes the signed file that `model-diff -o` does.
+func (a *app) exportComparison(cmd *cobra.Command, id, output string, withCheckpoint bool) error {
+	if withCheckpoint {
+		return errors.New("a result of model-diff cannot carry the proof for --checkpoint")
+	}
+	result, err := comparison.Load(cmd.Context(), a.store, id)
+	if err != nil {
+		return err
+	}
+	if n := result.Erased(); n > 0 {
+		say(cmd.ErrOrStderr(), "note: the findings of %s are left out, having been erased since", text.Count(n, "run"))
+	}
+	return a.writeOutput(cmd, output, func(w io.Writer) error { return comparison.Sign(w, a.store, result) })
 }
 
 // noteWhatIsLeftOut says what a bundle lacks that its maker may expect in it.

@@ -13,6 +13,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -72,14 +73,12 @@ type playerFlags struct {
 
 func addPlayerFlags(cmd *cobra.Command) *playerFlags {
 	f, flags := new(playerFlags), cmd.Flags()
-	flags.StringArrayVar(&f.ignore, "ignore", nil, "leave out a `KEY` of JSON (such as user.id), or text that a regular expression matches; may be repeated")
+	addIgnoreFlag(cmd, &f.ignore)
 	flags.StringArrayVar(&f.sandbox.Allow, "allow", nil, "let the program really reach this `HOST:PORT` or socket file; may be repeated")
 	flags.StringArrayVar(&f.sandbox.Writable, "writable", nil, "let the program's writes to this `PATH` last; may be repeated")
 	flags.BoolVar(&f.sandbox.Unsealed, "unsealed", false, "run the program with no sandbox, so that its tools really do whatever is not in the record")
 	flags.BoolVar(&f.passOthers, "pass-others", false, "let requests to a provider that are no model calls, such as embeddings, reach it")
-	for _, name := range []string{"ignore", "allow"} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // fails only for a flag that is not there
-	}
+	_ = cmd.RegisterFlagCompletionFunc("allow", cobra.NoFileCompletions) // fails only for a flag that is not there
 	return f
 }
 
@@ -89,7 +88,7 @@ func (f *playerFlags) player(dir string) (p replay.Player, err error) {
 	if p.Redact, err = redact.Text(dir); err != nil {
 		return p, err
 	}
-	if p.Ignore, err = replay.ParseIgnore(f.ignore); err != nil {
+	if p.Ignore, err = compare.ParseIgnore(f.ignore); err != nil {
 		return p, err
 	}
 	p.Providers, err = provider.ReadEnvironment(os.Getenv)

@@ -12,6 +12,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// Fingerprint returns a short text that is the same for two JSON values just when
+// they mean the same.
+func Fingerprint(value string) string { return string(canonical(`{"":` + value + "}")) }
+
 // canonical returns bytes that are equal for two JSON values just when
 // they mean the same. Text that is not JSON, or is ambiguous as JSON (a key
 // twice, half a surrogate pair), equals only itself.

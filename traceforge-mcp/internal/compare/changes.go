@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 )
 
@@ -29,9 +30,13 @@ func (c *changes) full() bool { return len(c.list) > maxChanges }
 // exact notes a change unless a and b are the same bytes.
 func (c *changes) exact(field, a, b string) {
 	if a != b && !c.full() {
-		a, b = excerpts(a, b)
-		c.list = append(c.list, Change{text.Shorten(field, maxText), a, b})
+		c.list = append(c.list, changeOf(field, a, b))
 	}
+}
+
+func changeOf(field, a, b string) Change {
+	a, b = excerpts(a, b)
+	return Change{text.Shorten(field, maxText), a, b}
 }
 
 // prose notes a change unless a and b differ only in spacing.
@@ -52,7 +57,18 @@ func (c *changes) data(field, a, b string, otherwise func(field, a, b string)) {
 		otherwise(field, a, b)
 		return
 	}
-	c.values(place{whole: field}, valueA, valueB)
+	walk(place{whole: field}, valueA, valueB, func(field string, a, b jsontext.Value) bool {
+		c.exact(field, string(a), string(b))
+		return !c.full()
+	})
+}
+
+// Values returns the first few changes between two JSON values, which as a whole
+// go by the given name.
+func Values(name, a, b string) []Change {
+	var found changes
+	found.data(name, a, b, found.exact)
+	return slices.Clip(found.list[:min(len(found.list), maxChanges)])
 }
 
 func strict() []jsontext.Options {
@@ -64,16 +80,23 @@ type place struct {
 	whole string // what the text as a whole is called
 	shown string // as in ".flights[0].date"
 	depth int
+	// opensStrings says that a string which holds JSON is compared as that.
+	opensStrings bool
 }
 
 func (p place) within(shown string) place {
-	return place{p.whole, p.shown + shown, p.depth + 1}
+	p.shown, p.depth = p.shown+shown, p.depth+1
+	return p
 }
 
-// values compares two valid values, either of which may be absent.
-func (c *changes) values(at place, a, b jsontext.Value) {
-	if c.full() || bytes.Equal(a, b) {
-		return
+// walk visits the places at which two valid values differ, until visit returns false.
+// Either value may be absent.
+func walk(at place, a, b jsontext.Value, visit func(field string, a, b jsontext.Value) bool) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	if at.opensStrings && isData(unquote(a)) && isData(unquote(b)) {
+		a, b = jsontext.Value(unquote(a)), jsontext.Value(unquote(b))
 	}
 	var membersA, membersB map[string]jsontext.Value
 	var itemsA, itemsB []jsontext.Value
@@ -86,15 +109,28 @@ func (c *changes) values(at place, a, b jsontext.Value) {
 		names := slices.AppendSeq(slices.Collect(maps.Keys(membersA)), maps.Keys(membersB))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			c.values(at.within("."+name), membersA[name], membersB[name])
+			if !walk(at.within("."+name), membersA[name], membersB[name], visit) {
+				return false
+			}
 		}
 	case both('[', &itemsA, &itemsB):
-		for i := 0; i < max(len(itemsA), len(itemsB)) && !c.full(); i++ {
-			c.values(at.within(fmt.Sprintf("[%d]", i)), item(itemsA, i), item(itemsB, i))
+		for i := range max(len(itemsA), len(itemsB)) {
+			if !walk(at.within(fmt.Sprintf("[%d]", i)), item(itemsA, i), item(itemsB, i), visit) {
+				return false
+			}
 		}
 	case !bytes.Equal(canonical(string(a)), canonical(string(b))):
-		c.exact(cmp.Or(strings.TrimPrefix(at.shown, "."), at.whole), string(a), string(b))
+		return visit(cmp.Or(strings.TrimPrefix(at.shown, "."), at.whole), a, b)
 	}
+	return true
+}
+
+// unquote returns the text of a JSON string, or "" for any other value.
+func unquote(v jsontext.Value) string {
+	if v.Kind() != '"' {
+		return ""
+	}
+	return rawjson.String(v)
 }
 
 func item(items []jsontext.Value, i int) jsontext.Value {

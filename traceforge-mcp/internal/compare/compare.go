@@ -114,6 +114,7 @@ func notes(result *Result, a, b *side) []string {
 	}
 	note(result.Root != nil, `"Follows" means later in the run, not proven cause.`)
 	note(result.Counts.World > 0, `"World" means that a tool answered the same call differently, or a prompt differs: the world changed, not the agent.`)
+	note(result.Counts.Cosmetic > 0, `"Cosmetic" means other words. Whether they say the same was not judged; model-diff does that.`)
 	note(!sameWords(a.Task, b.Task), "The runs were given different tasks.")
 	note(len(a.models) > 0 && len(b.models) > 0 && !maps.Equal(a.models, b.models),
 		"The runs used different models: %s in A, %s in B.", a.modelNames(), b.modelNames())

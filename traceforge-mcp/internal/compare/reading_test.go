@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,21 +50,36 @@ func TestReplies(t *testing.T) {
 		want string
 	}{
 		"calls in another order": {parts{f1, f2, g}, parts{g, f2, use("f", `{ "n": 1.0, "rid": 7 }`)}, ""},
-		"other arguments":        {parts{g, f1}, parts{f2, g}, "behavioural f n: 1 -> 2"},
-		"another tool":           {parts{f1}, parts{g}, "behavioural f tool: f -> g"},
-		"one more call":          {parts{f1}, parts{g, f1}, "behavioural g call: (none) -> g {}"},
-		"words for a call":       {parts{f1}, parts{say("Sure?")}, `behavioural f call: f {"n":1} -> (none)`},
-		"other words":            {parts{say("Done.")}, parts{say("Paid.")}, "cosmetic answer text: Done. -> Paid."},
-		"words beside a call":    {parts{f1}, parts{say("Wait."), f1}, "cosmetic answer text: (none) -> Wait."},
-		"no answer at all":       {parts{say("Done.")}, nil, "behavioural answer answer: Done. -> (none)"},
-		"a structured answer":    {parts{say(`{"ok":true}`)}, parts{say(`{"ok":false}`)}, "behavioural answer ok: true -> false"},
+		"other arguments":        {parts{g, f1}, parts{f2, g}, "f 1: n: 1 -> 2"},
+		"another tool":           {parts{f1}, parts{g}, "tools: tool: f -> g; lacks words, answer, f 1"},
+		"one more call":          {parts{f1}, parts{g, f2}, "tools: call: (none) -> g {}; f 1: n: 1 -> 2; lacks words, answer"},
+		"one call fewer":         {parts{f1, f2}, parts{f2}, `tools: call: f {"n":1} -> (none); lacks words, answer, f 1`},
+		"other words":            {parts{say("Done.")}, parts{say("Paid.")}, "words: text: Done. -> Paid. (prose)"},
+		"other spacing":          {parts{say("All done.")}, parts{say("All\ndone. ")}, ""},
+		"words beside a call":    {parts{f1}, parts{say("Wait."), f1}, "words: text: (none) -> Wait. (prose)"},
+		"no answer at all":       {parts{say("Done.")}, nil, "words: text: Done. -> (none)"},
+		"a structured answer":    {parts{say(`{"ok":true}`)}, parts{say(`{"ok":false}`)}, "answer: ok: true -> false"},
 		"the same one, fenced":   {parts{say(`{"a":1,"b":2}`)}, parts{say("```json\n{\"b\":2,\"a\":1,\"rid\":3}\n```")}, ""},
-		"words for a structure":  {parts{say(`[1]`)}, parts{say("One.")}, "behavioural answer answer: [1] -> One."},
+		"words for a structure":  {parts{say(`[1]`)}, parts{say("It is one.")}, "answer: answer: [1] -> It is one."},
+		"each argument by itself": {
+			parts{use("f", `{"city":"New York","note":"It is paid.","zh":"退款已经批准了"}`)}, parts{use("f", `{"city":"Old York","note":"Paid.","zh":"不行"}`)},
+			`f 1: city: "New York" -> "Old York"; f 1: note: "It is paid." -> "Paid." (prose); f 1: zh: "退款已经批准了" -> "不行" (prose)`,
+		},
+		"JSON in a string": {parts{use("f", `{"body":"{\"a\": 1, \"b\": 2}"}`)}, parts{use("f", `{"body":"{\"b\":3,\"a\":1}"}`)}, "f 1: body.b: 2 -> 3"},
+		"parallel calls with ids": {
+			parts{use("f", `{"n":1,"id":1}`), use("f", `{"n":2,"id":2}`)}, parts{use("f", `{"n":2,"id":3}`), use("f", `{"n":1,"id":4}`)},
+			"f 1: id: 1 -> 4; f 2: id: 2 -> 3",
+		},
 	} {
-		got := ""
-		if d := compare.Replies(&chat.Message{Parts: c.a}, &chat.Message{Parts: c.b}, []string{"rid"}); d.Class != "" {
-			got = string(d.Class) + " " + d.Label + " " + d.Changes[0].String()
+		var got []string
+		found, lacks := compare.Replies(&chat.Message{Parts: c.a}, &chat.Message{Parts: c.b}, compare.Ignore{Keys: []string{"rid"}})
+		for _, d := range found {
+			assert.NotEmpty(t, d.Value, name)
+			got = append(got, d.Part+": "+d.Change.String()+map[bool]string{true: " (prose)"}[d.Prose != nil])
 		}
-		assert.Equal(t, c.want, got, name)
+		if lacks != nil {
+			got = append(got, "lacks "+strings.Join(lacks, ", "))
+		}
+		assert.Equal(t, c.want, strings.Join(got, "; "), name)
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/cli"
@@ -49,6 +51,8 @@ func TestScripts(t *testing.T) {
 	type provider struct {
 		server   *httptest.Server
 		requests atomic.Int64
+		// arrived, if set, is called with the number of each request.
+		arrived atomic.Pointer[func(int64)]
 	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
@@ -56,7 +60,10 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			p := new(provider)
 			p.server = httptest.NewServer(modeltest.Script(func(q modeltest.Question) []chat.Part {
-				p.requests.Add(1)
+				n := p.requests.Add(1)
+				if arrived := p.arrived.Load(); arrived != nil {
+					(*arrived)(n)
+				}
 				return model(q)
 			}))
 			env.Defer(p.server.Close)
@@ -75,6 +82,30 @@ func TestScripts(t *testing.T) {
 			"trace": func(ts *testscript.TestScript, _ bool, args []string) {
 				_, rest, _ := strings.Cut(ts.ReadFile("stderr"), "as trace ")
 				ts.Setenv(args[0], strings.Fields(rest)[0])
+			},
+			// "comparison NAME" sets a variable to the id in the JSON that the last command printed.
+			"comparison": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv(args[0], gjson.Get(ts.ReadFile("stdout"), "comparison_id").Str)
+			},
+			// "killed N COMMAND..." kills a command outright as the model gets its Nth request.
+			"killed": func(ts *testscript.TestScript, _ bool, args []string) {
+				p := ts.Value("provider").(*provider)
+				ctx, kill := context.WithCancel(t.Context())
+				defer kill()
+				cmd, ended := exec.CommandContext(ctx, args[1], args[2:]...), make(chan struct{})
+				cmd.Dir, cmd.Env = ts.MkAbs("."), append(modeltest.Environment(p.server.URL), "TRACEFORGE_HOME="+ts.Getenv("TRACEFORGE_HOME"))
+				p.arrived.Store(new(func(n int64) {
+					if strconv.FormatInt(n, 10) == args[0] {
+						kill()
+						<-ended
+					}
+				}))
+				err := cmd.Run()
+				p.arrived.Store(nil)
+				close(ended)
+				if err == nil {
+					ts.Fatalf("it was not killed")
+				}
 			},
 			// "exits N COMMAND..." is exec for a command that must have that exit code.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {

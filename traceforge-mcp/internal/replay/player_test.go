@@ -134,7 +134,7 @@ func TestWhatMakesTwoRequestsTheSame(t *testing.T) {
 		var p Player
 		if c.ignore != "" {
 			var err error
-			p.Ignore, err = ParseIgnore([]string{c.ignore})
+			p.Ignore, err = compare.ParseIgnore([]string{c.ignore})
 			require.NoError(t, err)
 		}
 		assert.Equal(t, c.same, stageOf(t, p, seen(c.recorded, 200, "yes")).ask(provider.Chat, c.asked) == "200 yes", name)
@@ -171,7 +171,7 @@ func TestEachCallThatAGatewaySawIsPlayed(t *testing.T) {
 
 func FuzzForm(f *testing.F) {
 	f.Add(asking(`{\"at\":[1,null]}`))
-	ignore, err := ParseIgnore([]string{"at", `\d+`})
+	ignore, err := compare.ParseIgnore([]string{"at", `\d+`})
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, request string) {
 		if form := ignore.Form(request); strings.HasPrefix(request, "{") && chat.IsJSON(request) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
@@ -67,7 +68,7 @@ func TestWhatMakesTwoOtherRequestsTheSame(t *testing.T) {
 	} {
 		var p Player
 		var err error
-		p.Ignore, err = ParseIgnore([]string{c.ignore})
+		p.Ignore, err = compare.ParseIgnore([]string{c.ignore})
 		require.NoError(t, err)
 		path, body, _ := strings.Cut(c.recorded, " ")
 		request := recorded("POST http://"+api+path, body, "yes")

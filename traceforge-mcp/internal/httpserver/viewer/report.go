@@ -1,6 +1,7 @@
 package viewer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -40,7 +41,7 @@ func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID
 	if err != nil {
 		return nil, "", err
 	}
-	if s.Housekeeping && s.Agent == comparison.Agent {
+	if comparison.IsID(ctx, v.store, s.ID) {
 		result, err := comparison.Load(ctx, v.store, s.ID)
 		if err != nil {
 			return nil, "", err
@@ -97,6 +98,22 @@ func (v *viewer) report(w http.ResponseWriter, r *http.Request) (web.Page, error
 	return nil, nil
 }
 
+// signedResult sends the file that `model-diff -o` writes.
+func (v *viewer) signedResult(w http.ResponseWriter, r *http.Request, id string) error {
+	result, err := comparison.Load(r.Context(), v.store, id)
+	if err != nil {
+		return err
+	}
+	var signed bytes.Buffer
+	if err := comparison.Sign(&signed, v.store, result); err != nil {
+		return err
+	}
+	attach(w, ledger.FileName(id)+".json", "application/json")
+	_, err = signed.WriteTo(w)
+	abortOn(err)
+	return nil
+}
+
 // bundle exports twice: first to learn whether it can, while an error page is still
 // possible. A spool file would do too, but would put content where erasure does not look.
 func (v *viewer) bundle(w http.ResponseWriter, r *http.Request) (web.Page, error) {
@@ -104,6 +121,9 @@ func (v *viewer) bundle(w http.ResponseWriter, r *http.Request) (web.Page, error
 	s, err := v.store.Find(r.Context(), id)
 	if err != nil {
 		return nil, err
+	}
+	if comparison.IsID(r.Context(), v.store, s.ID) {
+		return nil, v.signedResult(w, r, s.ID)
 	}
 	if !slices.Contains(s.TraceIDs(), id) { // one trace of a session exports alone
 		id = s.ID

@@ -17,6 +17,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/verify"
 )
 
@@ -50,6 +51,12 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 		return nil, err
 	}
 
+	if page.Parts > 1 { // they may lie in any part
+		page.Comparisons, err = comparison.OfRun(ctx, v.store, s.ID)
+		if err != nil {
+			return nil, err
+		}
+	}
 	page.MayReview, page.FormKey = caller.Of(ctx).May(caller.Review) && len(page.Faults) == 0, rand.Text()
 	if s.Session != "" {
 		found, err := v.store.Search(ctx, catalog.Filter{Session: s.Session}, "", 2)

@@ -74,13 +74,13 @@ var findingKinds = []*findingKind{
 	{"Later in those runs", "These come after a run's first finding, and may only follow from it.", "warn",
 		func(c comparison.Call) bool { return c.Consequent }},
 	{"Could not be evaluated", "Nothing is known of these calls, so they do not count as unchanged.", "warn",
-		func(c comparison.Call) bool {
-			return c.Class == comparison.Errored || c.Class == comparison.NotRebuilt || c.Class == comparison.NotCalled
-		}},
+		func(c comparison.Call) bool { return !c.Class.Judged() }},
 	{"Not told apart from noise", "The answer differed, but asking both set-ups again did not show that the change is the cause.", "plain",
 		func(c comparison.Call) bool { return c.Class == comparison.Unstable }},
 	{"Other words", "The same action, in different words.", "plain",
 		func(c comparison.Call) bool { return c.Class == comparison.Cosmetic }},
+	{"Other requests that the program changed", "The model was asked something else, and gave the recorded answer.", "plain",
+		func(c comparison.Call) bool { return c.Asked != "" }},
 }
 
 // NewChange returns the page of r, with all of its findings.
@@ -108,16 +108,6 @@ func (p *Change) Turn(page int) {
 	if p.Findings, p.Pager = paginate(p.Findings, page, Link("/change").With("id", p.ID)); len(p.Findings) > 0 {
 		p.Findings[0].First = true
 	}
-}
-
-// Erased counts the runs whose findings have been erased with them.
-func (p *Change) Erased() (n int) {
-	for _, t := range p.Traces {
-		if t.Erased {
-			n++
-		}
-	}
-	return n
 }
 
 // Shares returns the counts of the calls, laid end to end.

@@ -36,7 +36,7 @@ const (
 // Views returns every view.
 func Views() []View { return []View{Conversation, Timeline, Events, Problems} }
 
-// maxListed is how many problems, faults or comparisons a run's opening lists.
+// maxListed is how many problems or faults a run's opening lists.
 const maxListed = 6
 
 // Run is the page of a run, or its report.
@@ -57,11 +57,12 @@ type Run struct {
 	// Bundle is set for a report.
 	Bundle *Bundle
 
-	Pager       pager
-	Axis        axis
-	Troubles    []*step // the first few of them
-	Troubled    int
-	Comparisons []comparison.Part
+	Pager    pager
+	Axis     axis
+	Troubles []*step // the first few of them
+	Troubled int
+	// Comparisons holds those among the steps that were read, newest first.
+	Comparisons []comparison.Heading
 
 	told    []query.Place // the conversation
 	shown   []query.Place
@@ -104,11 +105,12 @@ func NewRun(r *query.Run, view View) (*Run, error) {
 	}
 
 	compared := slices.DeleteFunc(slices.Clone(r.Steps), func(s query.Place) bool { return s.Kind != event.Comparison })
-	for e, err := range r.Entries(compared[max(len(compared)-maxListed, 0):]) {
+	slices.Reverse(compared)
+	for e, err := range r.Entries(compared) {
 		if err != nil {
 			return nil, err
 		}
-		var part comparison.Part
+		var part comparison.Heading
 		if json.Unmarshal([]byte(e.Events[0].Content.Output), &part, rawjson.Lenient) == nil && part.ID != "" {
 			p.Comparisons = append(p.Comparisons, part)
 		}

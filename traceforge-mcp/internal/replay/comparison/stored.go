@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
-	"agent-evidence.example/mcp.git/verify"
 )
 
 // Agent is the agent of the housekeeping trace that each comparison has.
@@ -33,28 +31,32 @@ type Part struct {
 	Trace
 	// Verdict is that of the whole batch.
 	Verdict Verdict `json:"verdict"`
+	// Share is the run's share of what the user typed. See [typed].
+	Share string `json:"share,omitzero"`
 }
 
 // Save stores r. What quotes a run becomes an event of that run, and so is erased
 // with it. The rest becomes a housekeeping trace with r's id.
 func Save(ctx context.Context, st *catalog.Store, r *Result) error {
 	summary := *r
-	summary.Traces = slices.Clone(r.Traces)
+	summary.Traces, summary.Volatile = nil, nil
+	shares := summary.takeTyped().split(len(r.Traces))
 	var drafts []event.Draft
 	for i, t := range r.Traces {
-		summary.Traces[i].Calls = nil
+		summary.Traces = append(summary.Traces, Trace{TraceID: t.TraceID})
 		s, err := st.Find(ctx, t.TraceID)
 		if err != nil {
 			return err
 		}
-		if !s.Erased() { // since it was read
-			part, err := Draft(s.Traces[0].ID, partName, Part{r.Heading, t, r.Verdict})
-			if err != nil {
-				return err
-			}
-			part.Content.Text = text.Join(" ", r.ID, r.ChangeID, "("+t.Counts().String()+")")
-			drafts = append(drafts, part)
+		if s.Erased() { // since it was read
+			continue
 		}
+		part, err := Draft(s.Traces[0].ID, partName, Part{summary.Heading, t, r.Verdict, shares[i]})
+		if err != nil {
+			return err
+		}
+		part.Content.Text = text.Join(" ", r.ID, r.ChangeID, "("+t.Counts().String()+")")
+		drafts = append(drafts, part)
 	}
 	own, err := Draft(r.ID, summaryName, summary)
 	if err != nil {
@@ -140,6 +142,20 @@ func List(ctx context.Context, st *catalog.Store) iter.Seq2[*Result, error] {
 	}
 }
 
+// OfRun returns the headings of a run's comparisons, newest first. Unlike [OfTrace] it
+// reads none of the run.
+func OfRun(ctx context.Context, st *catalog.Store, id string) (headings []Heading, err error) {
+	for r, err := range List(ctx, st) {
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(r.Traces, func(t Trace) bool { return t.TraceID == id }) {
+			headings = append(headings, r.Heading)
+		}
+	}
+	return headings, nil
+}
+
 // Load returns the comparison with the given id, or with a start of it that no
 // other id has.
 func Load(ctx context.Context, st *catalog.Store, id string) (*Result, error) {
@@ -148,59 +164,40 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*Result, error) {
 		return nil, err
 	}
 	for r, err := range Stored[*Result](st, s.ID, summaryName) {
-		for i := 0; err == nil && i < len(r.Traces); i++ {
-			var parts []Part
-			parts, err = OfTrace(st, r.Traces[i].TraceID)
-			if at := slices.IndexFunc(parts, func(p Part) bool { return p.ID == r.ID }); at >= 0 {
-				r.Traces[i] = parts[at].Trace
-			} else {
-				r.Traces[i].Erased = true
-			}
+		if err != nil {
+			return nil, err
 		}
-		return r, err
+		return r, r.gatherParts(st)
 	}
 	return nil, fmt.Errorf("comparison %q %w", id, ledger.ErrNotFound)
 }
 
-// Site returns the call's place as Pramana's formats name it.
-func (c Call) Site() (id string, ordinal int64) {
-	return cmp.Or(c.EventID, "unrecorded"), int64(c.Number)
+// IsID reports whether id names a comparison.
+func IsID(ctx context.Context, st *catalog.Store, id string) bool {
+	s, err := st.Find(ctx, id)
+	return err == nil && s.Housekeeping && s.Agent == Agent
 }
 
-// Account returns the call's detail with its samples, for a format that has no
-// place for those.
-func (c Call) Account() string {
-	if c.Control == "" {
-		return c.Detail
-	}
-	return text.Join(" ", c.Detail, "("+c.Samples()+")")
-}
-
-// Sign writes r to w as a model_diff_comparison, signed with the store's key.
-func Sign(w io.Writer, st *catalog.Store, r *Result) error {
-	signed := verify.Comparison{
-		ChangeID: r.ChangeID, Started: r.Started, Completed: r.Completed, ExcludeKeys: r.Ignore,
-		Method: struct {
-			ID      string  `json:"comparison_id"`
-			Change  Change  `json:"change"`
-			Verdict Verdict `json:"verdict"`
-			Stopped string  `json:"stopped,omitzero"`
-		}{r.ID, r.Change, r.Verdict, r.Stopped},
-	}
-	for _, t := range r.Traces {
-		compared := verify.ComparedTrace{TraceID: t.TraceID}
-		for _, c := range t.Calls {
-			site, ordinal := c.Site()
-			compared.Calls = append(compared.Calls, verify.ComparedCall{
-				CallSiteID: site, Ordinal: ordinal, Classification: c.Class.Classification(), Consequent: c.Consequent,
-				Label: c.Label, Detail: c.Account(), Model: c.Model, ControlVerdict: string(c.Control),
-			})
+// gatherParts adds to a summary what its runs hold.
+func (r *Result) gatherParts(st *catalog.Store) error {
+	shares := make([]string, len(r.Traces))
+	for i, t := range r.Traces {
+		parts, err := OfTrace(st, t.TraceID)
+		if err != nil {
+			return err
 		}
-		signed.Traces = append(signed.Traces, compared)
+		at := slices.IndexFunc(parts, func(p Part) bool { return p.ID == r.ID })
+		if at < 0 {
+			r.Traces[i] = Trace{TraceID: t.TraceID, Erased: true}
+			continue
+		}
+		r.Traces[i], shares[i] = parts[at].Trace, parts[at].Share
 	}
-	for _, left := range r.Excluded {
-		signed.Excluded = append(signed.Excluded, verify.ExcludedTrace(left))
+	if r.Erased() > 0 {
+		r.takeTyped() // which version 0.1.0 kept in the summary
+	} else {
+		r.putTyped(shares)
 	}
-	_, err := st.SignComparison(w, signed)
-	return err
+	r.GatherVolatile()
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -18,31 +19,85 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/prompt"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
 )
 
 // maxFile is the size of the largest prompt or list of tools.
 const maxFile = 16 << 20
 
-// ReadChange returns the change to a model, to the system prompt in a file and to the
-// tools in a file, and its description. Each of the three may be empty.
-func ReadChange(model, systemPath, toolsPath string) (c rebuild.Change, described comparison.Change, err error) {
-	c.Model, described.Model = model, model
-	if systemPath != "" {
-		c.System = new(string)
-		if *c.System, described.System, err = readText(systemPath); err != nil {
-			return c, described, fmt.Errorf("--system %s: %w", systemPath, err)
-		}
+// Change is what differs from the recorded set-up, beside a changed program.
+type Change struct {
+	Models rebuild.Models
+	// System replaces a whole system prompt, and Edit changes those that were made from another.
+	System *string
+	Edit   *prompt.Edit
+	// Tools is a JSON array of tools.
+	Tools    string
+	Settings []rebuild.Setting
+}
+
+// ChangeFlags name a change. System, SystemWas and Tools are the paths of files.
+type ChangeFlags struct {
+	Models, Set, Unset       []string
+	System, SystemWas, Tools string
+}
+
+// IsZero reports whether f names no change.
+func (f ChangeFlags) IsZero() bool {
+	return len(f.Models)+len(f.Set)+len(f.Unset) == 0 && f.System+f.SystemWas+f.Tools == ""
+}
+
+// Read returns the change, and its description.
+func (f ChangeFlags) Read() (c Change, described comparison.Change, err error) {
+	described = comparison.Change{Model: strings.TrimSpace(strings.Join(f.Models, ", ")), Set: f.Set, Unset: f.Unset}
+	if c.Models, err = rebuild.ParseModels(f.Models); err != nil {
+		return c, described, fmt.Errorf("--model: %w", err)
 	}
-	if toolsPath != "" {
-		if c.Tools, described.Tools, err = readText(toolsPath); err == nil {
+	if c.Settings, err = rebuild.ParseSettings(f.Set, f.Unset); err != nil {
+		return c, described, fmt.Errorf("--set or --unset: %w", err)
+	}
+	if f.Tools != "" {
+		if c.Tools, described.Tools, err = readText(f.Tools); err == nil {
 			c.Tools, err = toolList(c.Tools)
 		}
 		if err != nil {
-			return c, described, fmt.Errorf("--tools %s: %w", toolsPath, err)
+			return c, described, fmt.Errorf("--tools %s: %w", f.Tools, err)
 		}
 	}
-	return c, described, nil
+	err = f.readSystem(&c, &described)
+	return c, described, err
+}
+
+func (f ChangeFlags) readSystem(c *Change, described *comparison.Change) (err error) {
+	var system, was string
+	switch {
+	case f.System == "" && f.SystemWas != "":
+		return errors.New("--system-was needs --system, the prompt after the edit")
+	case f.System == "":
+		return nil
+	}
+	if system, described.System, err = readText(f.System); err != nil {
+		return fmt.Errorf("--system %s: %w", f.System, err)
+	}
+	if f.SystemWas == "" {
+		c.System = &system
+		return nil
+	}
+	if was, described.SystemWas, err = readText(f.SystemWas); err == nil {
+		c.Edit, err = prompt.NewEdit(was, system)
+	}
+	if err != nil {
+		return fmt.Errorf("--system-was %s: %w", f.SystemWas, err)
+	}
+	return nil
+}
+
+// isSelective reports whether c is meant for only some calls: those of a model that it
+// names, and those whose prompt it edits.
+func (c Change) isSelective() bool {
+	replacesAll := slices.ContainsFunc(c.Models, func(r rebuild.Replacement) bool { return r.Old == "" })
+	return !replacesAll && (len(c.Models) > 0 || c.Edit != nil)
 }
 
 // readText returns a file's text, the same whichever editor saved it.

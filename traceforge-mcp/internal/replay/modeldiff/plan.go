@@ -8,35 +8,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
+	"maps"
 	"slices"
+	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/meaning"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/rebuild"
 )
 
 // Options describe a comparison.
 type Options struct {
+	// Load reads a run.
+	Load func(ctx context.Context, id string) (*replay.Recording, error)
+	// Store holds the runs, and keeps the result and the answers that were paid for. If it
+	// is nil, nothing is kept.
 	Store *catalog.Store
-	// Heading names the change. Its id and times are filled in.
+	// Heading names the change and the judge. Its id and times are filled in.
 	Heading comparison.Heading
-	Change  rebuild.Change
-	// Program, if set, returns the changed program's command for a run.
-	Program func(*replay.Recording) *exec.Cmd
+	Change  Change
+	// Play, if set, runs the changed program on a run, with a lenient player.
+	Play func(context.Context, *replay.Recording) (*replay.Performance, error)
 	// Player has the providers, what to ignore and how to redact, also where no
 	// program is run.
 	Player replay.Player
-	// Price is the store's filter that puts a cost on usage.
-	Price ledger.Filter
-	// MaxCost is the most that may be spent, or 0 for no limit.
-	MaxCost event.Cost
+	Money
 	// Concurrency is the most requests in flight. It must be positive.
 	Concurrency int
 	// Fresh leaves unused the answers that an unfinished comparison kept.
@@ -46,27 +48,33 @@ type Options struct {
 // Plan is a comparison that has sent nothing yet.
 type Plan struct {
 	Options
-	// Calls counts the recorded calls, and Requests those that can be asked again.
-	Calls, Requests int
-	// Cost is the likely cost of asking each once, less the Unpriced ones.
-	Cost     event.Cost
-	Unpriced int
-	// Hosts holds the providers that either set-up would be asked at.
-	Hosts []string
+	// Calls counts the recorded calls that the change touches, and NotAsked the others.
+	Calls, NotAsked int
+	// Estimate is that of asking each call once, and Judging of a verdict on each answer
+	// that has prose.
+	Estimate, Judging Estimate
 	// Traces holds the ids of the runs to compare, and Excluded the others.
 	Traces   []string
 	Excluded []comparison.Excluded
 
 	// lacking says that a run is excluded whose calls were meant to be judged.
 	lacking bool
+	// prompts and models count the calls that have each, and replaced and edited say which
+	// parts of the change have found a call.
+	prompts, models map[string]int
+	replaced        map[rebuild.Replacement]bool
+	edited          bool
 }
 
 // Prepare reads the runs with the given ids, and estimates what comparing them takes.
 // named says that the user asked for each of them, and not for what a filter finds.
+// A change that does not fit the runs' prompts gives a [*PromptsError].
 func Prepare(ctx context.Context, o Options, ids []string, named bool) (*Plan, error) {
-	p, seen := &Plan{Options: o}, map[string]bool{}
+	o.Heading.Judge = cmp.Or(o.Heading.Judge, comparison.RecordedJudge)
+	p := &Plan{Options: o, prompts: map[string]int{}, models: map[string]int{}, replaced: map[rebuild.Replacement]bool{}}
+	seen := map[string]bool{}
 	for _, id := range ids {
-		r, err := replay.Load(ctx, o.Store, id)
+		r, err := o.Load(ctx, id)
 		_, tampered := errors.AsType[*ledger.TamperError](err)
 		switch {
 		case tampered:
@@ -76,122 +84,128 @@ func Prepare(ctx context.Context, o Options, ids []string, named bool) (*Plan, e
 		case err != nil:
 			return nil, err
 		case seen[r.ID]:
-		case !slices.ContainsFunc(r.Calls, func(c *replay.Call) bool { return !c.Failed() }):
+		case len(answered(r)) == 0:
 			p.exclude(r.ID, "it has no model call that was answered", named)
 		default:
-			if err := p.estimate(r); err != nil {
+			seen[r.ID] = true
+			if err := p.add(id, r); err != nil {
 				return nil, err
 			}
-			p.Traces, seen[r.ID] = append(p.Traces, r.ID), true
 		}
 	}
-	return p, nil
+	return p, p.checkFit()
+}
+
+func answered(r *replay.Recording) []*replay.Call {
+	return slices.DeleteFunc(slices.Clone(r.Calls), (*replay.Call).Failed)
 }
 
 func (p *Plan) exclude(id, reason string, lacking bool) {
-	p.Excluded, p.lacking = append(p.Excluded, comparison.Excluded{TraceID: id, Reason: text.Shorten(reason, 300)}), p.lacking || lacking
+	p.Excluded = append(p.Excluded, comparison.Excluded{TraceID: id, Reason: text.Shorten(reason, 300)})
+	p.lacking = p.lacking || lacking
 }
 
-func (p *Plan) estimate(r *replay.Recording) error {
-	tools := inferredTools(r)
-	for _, call := range r.Calls {
-		if call.Failed() {
+func (p *Plan) add(id string, r *replay.Recording) error {
+	tools, before := inferredTools(r), p.Calls
+	for _, call := range answered(r) {
+		q, err := p.questions(r, call, tools, nil)
+		p.survey(q, !errors.Is(err, errUntouched))
+		if errors.Is(err, errUntouched) {
+			p.NotAsked++
 			continue
 		}
 		p.Calls++
-		q, err := p.questions(r, call, tools, nil)
 		if err != nil {
 			continue
 		}
-		p.Requests++
-		cost, priced := p.price(q.new, q.likely(q.new))
-		if p.Cost += cost; !priced {
-			p.Unpriced++
+		if err := p.estimate(q); err != nil {
+			return err
 		}
-		for _, asked := range []rebuild.Question{q.new, q.old} {
-			if !slices.Contains(p.Hosts, asked.Host()) {
-				p.Hosts = append(p.Hosts, asked.Host())
-			}
-			if _, priced := p.price(asked, event.Usage{Input: 1}); !priced && p.MaxCost > 0 {
-				return hint.With(fmt.Errorf("--max-cost cannot be kept, because the price of %q is not known", asked.Model()),
-					"give the price in prices.json in the store's folder, or leave --max-cost out")
-			}
-		}
+	}
+	if p.Calls == before && r.Lost == 0 {
+		p.exclude(r.ID, "the change touches none of its calls", false)
+	} else {
+		p.Traces = append(p.Traces, id)
 	}
 	return nil
 }
 
-func (o *Options) price(q rebuild.Question, usage event.Usage) (event.Cost, bool) {
-	d := event.Draft{Event: event.Event{Kind: event.ModelCall, Model: q.PricedAs(), Provider: q.Company(), Usage: usage}}
-	if o.Price(&d) != nil {
-		return 0, false
+func (p *Plan) estimate(q questions) error {
+	if err := cmp.Or(p.Estimate.Add(p.Money, q.new, q.likely(q.new)), p.Estimate.MayAsk(p.Money, q.old)); err != nil {
+		return err
 	}
-	return d.Cost, d.Priced
+	if !p.hasJudge() {
+		return nil
+	}
+	said := wholeText(q.Model.Reply)
+	judge, likely, err := p.judgeQuestion(q, meaning.Question(said, said))
+	switch {
+	case err != nil:
+		return fmt.Errorf("--judge: %w", err)
+	case compare.HasProse(q.Model.Reply):
+		return p.Judging.Add(p.Money, judge, likely)
+	}
+	return p.Judging.MayAsk(p.Money, judge)
 }
 
-// questions is one recorded call, as each set-up is asked it.
-type questions struct {
-	*replay.Call
-	old, new rebuild.Question
-	// inferred says that the tools on offer were worked out from their calls.
-	inferred bool
+// survey notes the prompt and the model of a call, if it could be rebuilt.
+func (p *Plan) survey(q questions, touched bool) {
+	if q.old.Body() == "" {
+		return
+	}
+	p.edited = p.edited || q.edited
+	p.models[q.old.Model()]++
+	if touched || p.Change.Edit != nil {
+		p.prompts[strings.Join(strings.Fields(p.Player.Ignore.From(q.old.System())), " ")]++
+	}
+	for _, r := range p.Change.Models {
+		p.replaced[r] = p.replaced[r] || r.Old == "" || r.Replaces(q.old)
+	}
 }
 
-// questions returns what to ask for a call, or says why it cannot be rebuilt. asked
-// is what a changed program sent in its place, if one was run.
-func (o *Options) questions(r *replay.Recording, call *replay.Call, tools []chat.ToolSpec, asked *replay.Asked) (q questions, err error) {
-	if q.Call = call; call.Wire != nil {
-		if call.Wire.Missing != "" {
-			return q, errors.New(call.Wire.Missing)
-		}
-		q.old, err = rebuild.FromWire(o.Player.Providers, call.Wire.Call, call.Name, r.Exchanges())
-	} else {
-		request := call.Model.Request
-		if q.inferred = len(request.Tools) == 0 && len(tools) > 0; q.inferred {
-			request.Tools = tools
-		}
-		q.old, err = rebuild.FromTelemetry(o.Player.Providers, rebuild.Origin{Provider: call.Model.Provider, Model: call.Name}, request)
+// checkFit refuses a change that is meant for calls which the runs lack, or that would
+// put one prompt in the place of several.
+func (p *Plan) checkFit() error {
+	if len(p.models) == 0 {
+		return nil
 	}
-	if err != nil {
-		return q, err
-	} else if call.Model.Reply == nil {
-		return q, errors.New("its answer was not recorded")
-	}
-	if q.new = q.old; asked != nil {
-		if q.new, err = rebuild.FromWire(o.Player.Providers, asked.Call, "", r.Exchanges()); err != nil {
-			return q, err
+	for _, r := range p.Change.Models {
+		if !p.replaced[r] && p.Play == nil {
+			return hint.With(fmt.Errorf("--model %s=%s: no selected call was made to %q", r.Old, r.New, r.Old),
+				"the calls were made to "+strings.Join(slices.Sorted(maps.Keys(p.models)), ", "))
 		}
-		q.new = q.new.AsProgram(asked.Host, asked.Header)
 	}
-	q.new, err = q.new.With(o.Change)
-	return q, err
+	switch {
+	case p.Change.System != nil && len(p.prompts) > 1:
+		return hint.With(p.promptsError(fmt.Sprintf("--system would replace %d different prompts by one", len(p.prompts))),
+			"give the prompt or template that you edited as --system-was FILE, and only its calls are asked")
+	case p.Change.Edit != nil && !p.edited && p.Play == nil:
+		return hint.With(p.promptsError("no selected call has a prompt that was made from --system-was"),
+			"give the template as it was when the runs were recorded, with a {placeholder} for each value")
+	}
+	return nil
 }
 
-// inferredTools describes the tools that a run's models called, if no call of the run
-// recorded which were on offer.
-func inferredTools(r *replay.Recording) []chat.ToolSpec {
-	var called []chat.Part
-	for _, call := range r.Calls {
-		if call.Wire != nil || len(call.Model.Tools) > 0 {
-			return nil
-		}
-		called = append(called, call.Model.Reply.Of(chat.ToolCall)...)
-	}
-	return rebuild.InferTools(called)
+// PromptsError says why a change does not fit the system prompts of the runs.
+type PromptsError struct {
+	problem string
+	// Prompts holds them, the commonest first.
+	Prompts []Prompt
 }
 
-// bytesPerToken is a low figure for English and JSON, so that a guess errs upwards.
-const bytesPerToken = 3
+// Prompt is a system prompt on one line, and how many calls have it.
+type Prompt struct {
+	Text  string
+	Calls int
+}
 
-// likely returns the usage to expect from asking one of the two questions.
-func (q questions) likely(asked rebuild.Question) event.Usage {
-	recorded, size := len(q.old.Body()), len(asked.Body())
-	said := 0
-	for _, part := range q.Model.Reply.Parts {
-		said += len(part.Tool) + len(part.Text)
+func (e *PromptsError) Error() string { return e.problem }
+
+func (p *Plan) promptsError(problem string) error {
+	e := &PromptsError{problem: problem}
+	for _, prompt := range slices.Sorted(maps.Keys(p.prompts)) {
+		e.Prompts = append(e.Prompts, Prompt{prompt, p.prompts[prompt]})
 	}
-	return event.Usage{
-		Input:  cmp.Or(q.Usage.Input, int64(recorded/bytesPerToken)) + int64(max(size-recorded, 0)/bytesPerToken),
-		Output: cmp.Or(q.Usage.Output, int64(said/bytesPerToken+1)),
-	}
+	slices.SortStableFunc(e.Prompts, func(a, b Prompt) int { return b.Calls - a.Calls })
+	return e
 }

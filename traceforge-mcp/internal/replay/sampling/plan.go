@@ -46,8 +46,7 @@ func (b *Batch) plan(old habits, pursue func(*suspect) bool) (wave []turn) {
 		t := turn{call: c}
 		for _, s := range c.suspects {
 			found := c.standsAt(s.Aspect) || c.standsAt(Choice)
-			volatile := old.volatile(s.Aspect) && c.spreads[s.Aspect].scattered()
-			if !found && !volatile && pursue(s) {
+			if !found && pursue(s) && !old.settles(c, s.Aspect) {
 				t.suspects, t.promise = append(t.suspects, s), max(t.promise, old.promise(s))
 				t.setUps = append(t.setUps, s.worthAsking()...)
 			}
@@ -73,18 +72,26 @@ type habits struct {
 	calls map[Trait]int
 	// oneOffs counts, for each part of an answer, the values that it gave at one call alone.
 	oneOffs map[string]int
-	// seen counts its answers at each aspect, departed those that lack the recorded value,
-	// and unrepeated those whose value no earlier answer had either.
-	seen, departed, unrepeated map[Aspect]int
+	// seen counts its answers at each aspect, and departed those that lack the recorded value.
+	seen, departed map[Aspect]int
+	// later counts those that were not a call's first, and novel those of them whose value
+	// neither the record nor an earlier one has.
+	later, novel map[Aspect]int
+	// probes holds the first few calls at which each aspect is scattered.
+	probes map[Aspect][]*Call
 }
 
 func (b *Batch) oldHabits() habits {
-	h := habits{map[Trait]int{}, map[string]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}}
+	h := habits{map[Trait]int{}, map[string]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect][]*Call{}}
 	for _, c := range b.Calls {
 		for aspect, at := range c.spreads {
 			h.seen[aspect] += at.seen[Old]
 			h.departed[aspect] += at.seen[Old] - at.values[Old][Value{}]
-			h.unrepeated[aspect] += at.distinctDepartures(Old)
+			h.later[aspect] += max(at.seen[Old]-1, 0)
+			h.novel[aspect] += max(at.distinctDepartures(Old)-1, 0)
+			if at.scattered() && c.Err == nil && len(h.probes[aspect]) < answersToShowVolatile {
+				h.probes[aspect] = append(h.probes[aspect], c)
+			}
 			for value := range at.values[Old] {
 				if value.Text != "" {
 					h.calls[Trait{Aspect: aspect, Value: value}]++
@@ -117,9 +124,19 @@ func (h habits) promise(s *suspect) float64 {
 	return s.odds
 }
 
-// volatile reports whether the old set-up nearly always gives a new value at an
-// aspect, as with a random id.
-func (h habits) volatile(aspect Aspect) bool {
-	const leastAnswers, leastShare = 4, 0.9
-	return h.seen[aspect] >= leastAnswers && float64(h.unrepeated[aspect]) >= leastShare*float64(h.seen[aspect])
+// answersToShowVolatile is how many of the old set-up's later answers it takes to show that
+// it gives a new value nearly every time, as with a random id.
+const answersToShowVolatile = 3
+
+// settles reports whether a call need not be asked about an aspect, because that has had
+// a new value every time and is volatile. A few of the calls are asked to find that out.
+func (h habits) settles(c *Call, aspect Aspect) bool {
+	const leastShare = 0.9
+	switch {
+	case !c.spreads[aspect].scattered():
+		return false
+	case h.later[aspect] < answersToShowVolatile:
+		return !slices.Contains(h.probes[aspect], c)
+	}
+	return float64(h.novel[aspect]) >= leastShare*float64(h.later[aspect])
 }

@@ -32,7 +32,7 @@ type Aspect struct {
 }
 
 // Choice is the aspect of which tools an answer calls. Every answer has it.
-var Choice = Aspect{Part: "choice"}
+var Choice = Aspect{Part: "tools"}
 
 // Value is what an answer has at an aspect. The zero Value is what the record has.
 type Value struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,6 +72,7 @@ func TestWhatTheOldSetUpHoldsSteadyNeedNotBeTheRecord(t *testing.T) {
 	assert.Len(t, sampleOne(t, bySetUp(drifted, always(departing(amount, "249")))).Findings(), 1)
 	assert.Len(t, sampleOne(t, bySetUp(drifted, random)).Findings(), 1)
 	assert.Empty(t, sampleOne(t, drifted).Findings())
+	assert.Equal(t, 8.0, simulate(7, 1, slices.Repeat([]model{bySetUp(drifted, random)}, 8)).findings)
 }
 
 func TestAChoiceThatNeitherSetUpRepeats(t *testing.T) {
