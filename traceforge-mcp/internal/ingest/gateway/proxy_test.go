@@ -280,7 +280,9 @@ func companyProxy(t *testing.T, server string) (address string, seen func() []st
 		client, _, _ := http.NewResponseController(w).Hijack()
 		defer client.Close()
 		target, err := net.Dial("tcp", server)
-		require.NoError(t, err)
+		if !assert.NoError(t, err) {
+			return
+		}
 		defer target.Close()
 		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
 		go io.Copy(client, target) //nolint:errcheck // it ends with the client
@@ -411,16 +413,20 @@ func TestTelemetryAndCredentialsPassUnrecorded(t *testing.T) {
 
 func TestEachClientKeepsTheRootsThatItHad(t *testing.T) {
 	company := filepath.Join(t.TempDir(), "company.pem")
-	require.NoError(t, os.WriteFile(company, []byte("company"), 0o600))
+	block := func(kind string) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte("company")}))
+	}
+	saved := "\ufeff" + strings.ReplaceAll(block("CERTIFICATE")+block("PRIVATE KEY"), "\n", "\r\n")
+	require.NoError(t, os.WriteFile(company, []byte(saved), 0o600))
 	env, err := writeTrust(t.TempDir(), []byte("ours"), Getenv([]string{"REQUESTS_CA_BUNDLE=" + company}))
 	require.NoError(t, err)
 	system := string(systemRoots()) + "\n"
 	for variable, before := range map[string]string{
-		requestRoots: "company", awsRoots: "company", curlRoots: system, openSSLRoots: system, nodeRoots: "",
+		requestRoots: block("CERTIFICATE"), awsRoots: block("CERTIFICATE"), curlRoots: system, openSSLRoots: system, nodeRoots: "",
 	} {
 		roots, err := os.ReadFile(Getenv(env)(variable))
 		require.NoError(t, err)
-		assert.True(t, string(roots) == before+"\nours", variable) //nolint:testifylint // Equal would print every root
+		assert.True(t, string(roots) == before+"ours", variable) //nolint:testifylint // Equal would print every root
 	}
 }
 

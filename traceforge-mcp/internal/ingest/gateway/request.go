@@ -89,15 +89,14 @@ var decoders = map[string]func(io.Reader) (io.ReadCloser, error){
 		}
 		return d.IOReadCloser(), nil
 	},
-	"identity":    func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil },
-	"aws-chunked": func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil }, // which compresses nothing
 }
 
 func decompress(body []byte, encoding string) (string, error) {
-	if encoding == "" || len(body) == 0 {
+	encoding = strings.ToLower(encoding)
+	if encoding == "" || encoding == "identity" || encoding == "aws-chunked" || len(body) == 0 {
 		return string(body), nil
 	}
-	decoder := decoders[strings.ToLower(encoding)]
+	decoder := decoders[encoding]
 	if decoder == nil {
 		return "", fmt.Errorf("its encoding %q is not gzip, deflate or zstd", text.Shorten(encoding, 40))
 	}

@@ -47,7 +47,7 @@ class _Adjuster:
 
 
 def _run_the_hidden_sitecustomize() -> None:
-    here = os.path.dirname(__file__)
+    here = os.path.dirname(__file__)  # noqa: PTH120 (importing pathlib would slow every start)
     sys.path[:] = [folder for folder in sys.path if folder != here]
     this = sys.modules.pop(__name__)
     try:

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
@@ -46,18 +47,24 @@ func systemRoots() []byte {
 	return roots.Bytes()
 }
 
-// rootsAt returns the certificates in a file, or in the files of a folder. What cannot
-// be read gives none, as it did for the program.
+// rootsAt returns the certificates in a file, or in the files of a folder, and no key that
+// lies among them. What cannot be read gives none, as it did for the program.
 func rootsAt(path string) []byte {
-	roots, err := os.ReadFile(path)
-	if err != nil {
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
-			more, _ := os.ReadFile(filepath.Join(path, entry.Name()))
-			roots = append(append(roots, more...), '\n')
+	files := []string{path}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		files = append(files, filepath.Join(path, entry.Name()))
+	}
+	var roots bytes.Buffer
+	for _, file := range files {
+		data, _ := os.ReadFile(file)
+		for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+			if strings.HasSuffix(block.Type, "CERTIFICATE") {
+				_ = pem.Encode(&roots, block)
+			}
 		}
 	}
-	return roots
+	return roots.Bytes()
 }
 
 // programRoots returns all the roots that the program's environment has any client trust.
@@ -79,33 +86,32 @@ var pythonStartup []byte
 // writeTrust fills dir with the files by which a program trusts own beside all that it
 // trusted before, and returns the variables that name them.
 func writeTrust(dir string, own []byte, getenv func(string) string) (env []string, err error) {
-	// A client reads the first of its variables that is set: boto3 its own, then those of requests.
-	order := []string{awsRoots, requestRoots, curlRoots}
-	written := map[string]string{} // our file for each of the user's
-	for _, variable := range rootVariables {
-		source := getenv(variable)
-		for at := slices.Index(order, variable); source == "" && at >= 0 && at < len(order); at++ {
-			source = getenv(order[at])
-		}
-		var before []byte
-		path, found := written[source]
-		switch {
-		case variable == nodeRoots:
-			before, found = rootsAt(source), false
-		case found:
-		case source != "":
-			before = rootsAt(source)
-		default:
-			before = slices.Concat(systemRoots(), []byte("\n"), rootsAt(getenv(openSSLRoots)))
-		}
-		if !found {
-			path = filepath.Join(dir, variable+".pem")
-			if err := os.WriteFile(path, slices.Concat(before, []byte("\n"), own), 0o644); err != nil {
-				return nil, err
+	usual := slices.Concat(systemRoots(), []byte("\n"), rootsAt(getenv(openSSLRoots)))
+	// A client takes the first of its variables that is set.
+	firstSet := func(variables ...string) []byte {
+		for _, variable := range variables {
+			if getenv(variable) != "" {
+				return rootsAt(getenv(variable))
 			}
-			written[source] = path
+		}
+		return usual
+	}
+	for variable, before := range map[string][]byte{
+		openSSLRoots: usual,
+		curlRoots:    firstSet(curlRoots),
+		requestRoots: firstSet(requestRoots, curlRoots),
+		awsRoots:     firstSet(awsRoots, requestRoots, curlRoots),
+		nodeRoots:    rootsAt(getenv(nodeRoots)),
+	} {
+		path := filepath.Join(dir, variable+".pem")
+		if err := os.WriteFile(path, slices.Concat(before, own), 0o644); err != nil {
+			return nil, err
 		}
 		env = append(env, variable+"="+path)
+	}
+	// The files hold no secret, and the program may go on as another user.
+	if err := os.Chmod(dir, 0o755); err != nil {
+		return nil, err
 	}
 	env = append(env, "PYTHONPATH="+text.Join(string(os.PathListSeparator), dir, getenv("PYTHONPATH")))
 	return env, os.WriteFile(filepath.Join(dir, "sitecustomize.py"), pythonStartup, 0o644)

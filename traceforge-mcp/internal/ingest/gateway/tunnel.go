@@ -116,11 +116,12 @@ func (g *Gateway) openTLS(client net.Conn, address string) {
 	}
 	// A client that checks the certificate after the handshake hangs up at once.
 	asking, _, err := peek(secured, time.Second)
-	g.trusts.LoadOrStore(caller, err == nil)
 	if err != nil {
+		g.trusts.LoadOrStore(caller, false)
 		client.Close()
 		return
 	}
+	g.trusts.Store(caller, true)
 	g.tunnels.add(&tunnel{Conn: asking, scheme: "https", address: address})
 }
 

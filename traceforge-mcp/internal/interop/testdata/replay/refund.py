@@ -20,8 +20,8 @@ header = {"Authorization": "Bearer " + key}
 
 async def by_aiohttp():
     async with aiohttp.ClientSession(headers=header) as session:
-        async with session.post(url, json={"amount": amount}) as response:
-            return await response.json()
+        response = await session.post(url, json={"amount": amount})
+        return await response.json()
 
 
 def by_urllib():
