@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -57,37 +58,89 @@ func (s *Store) Prune(ctx context.Context, expired []Summary, reason string, pro
 }
 
 // erase erases runs, but for those in use if spare is set.
-func (s *Store) erase(ctx context.Context, runs []Summary, reason string, progress ledger.Progress, spare bool) (erased []Summary, err error) {
-	err = s.derived.Erasing(func(eraser ledger.Eraser) error {
+func (s *Store) erase(ctx context.Context, runs []Summary, reason string, progress ledger.Progress, spare bool) ([]Summary, error) {
+	job := erasing{store: s, reason: reason, spare: spare}
+	err := s.derived.Erasing(func(eraser ledger.Eraser) (err error) {
+		job.eraser = eraser
+		if job.exports, err = s.FindExports(idsOf(runs)); err != nil {
+			return err
+		}
 		for done := 0; done < len(runs); {
 			part := firstRound(runs[done:])
-			erasures, errs := make([][]ledger.Erasure, len(part)), make([]error, len(part))
-			cores.Each(len(part), 1, func(i int) { erasures[i], errs[i] = s.prepareErasure(ctx, part[i], reason) })
-			if err := cmp.Or(cmp.Or(errs...), ctx.Err()); err != nil {
+			if err := job.round(ctx, part); err != nil {
 				return err
 			}
-			var now []Summary
-			err := eraser.Erase(func(tx *ledger.Tx) (chosen []ledger.Erasure) {
-				x := entries{tx}
-				for i, summary := range part {
-					if !spare || !x.inUse(summary) {
-						x.forget(summary)
-						chosen, now = append(chosen, erasures[i]...), append(now, summary)
-					}
-				}
-				return chosen
-			})
-			if err != nil {
-				return err
-			}
-			erased, done = append(erased, now...), done+len(part)
+			done += len(part)
 			if progress != nil {
 				progress(int64(done), int64(len(runs)))
 			}
 		}
 		return nil
 	})
-	return erased, err
+	return job.erased, err
+}
+
+// idsOf returns the ids of runs and of their traces.
+func idsOf(runs []Summary) (ids []string) {
+	for _, summary := range runs {
+		ids = append(append(ids, summary.ID), summary.TraceIDs()...)
+	}
+	return ids
+}
+
+// erasing is an erasure of some runs that is under way.
+type erasing struct {
+	store   *Store
+	eraser  ledger.Eraser
+	exports ledger.Exports
+	reason  string
+	spare   bool
+
+	erased   []Summary
+	madeRoom bool
+}
+
+// round checks some runs, and erases them.
+func (e *erasing) round(ctx context.Context, runs []Summary) error {
+	erasures, errs := make([][]ledger.Erasure, len(runs)), make([]error, len(runs))
+	cores.Each(len(runs), 1, func(i int) { erasures[i], errs[i] = e.store.prepareErasure(ctx, runs[i], e.reason) })
+	if err := cmp.Or(cmp.Or(errs...), ctx.Err()); err != nil {
+		return err
+	}
+	return e.commit(runs, erasures)
+}
+
+// commit erases runs in one transaction or, on a full disk, in several.
+func (e *erasing) commit(runs []Summary, erasures [][]ledger.Erasure) error {
+	var erased []Summary
+	err := e.eraser.Erase(func(tx *ledger.Tx) (chosen []ledger.Erasure) {
+		x := entries{tx}
+		erased = nil
+		for i, summary := range runs {
+			if !e.spare || !x.inUse(summary) {
+				x.forget(summary)
+				chosen, erased = append(chosen, erasures[i]...), append(erased, summary)
+			}
+		}
+		return chosen
+	})
+	switch {
+	case err == nil:
+		e.erased = append(e.erased, erased...)
+		return e.exports.Remove(idsOf(erased))
+	case !errors.Is(err, ledger.ErrNoRoom):
+		return err
+	case len(runs) > 1:
+		half := len(runs) / 2
+		if err := e.commit(runs[:half], erasures[:half]); err != nil {
+			return err
+		}
+		return e.commit(runs[half:], erasures[half:])
+	case !e.madeRoom && e.eraser.MakeRoom() == nil:
+		e.madeRoom = true
+		return e.commit(runs, erasures)
+	}
+	return err
 }
 
 // firstRound returns as many of runs as one transaction erases.
@@ -131,10 +184,6 @@ type lastRead struct {
 	Through int64        `json:"through"`
 }
 
-// maxSealedNames is the most tools and models whose figures an erasure seals one
-// by one. Past it, only the run's totals outlive its content.
-const maxSealedNames = 256
-
 // prepareErasure checks a run, since erasing it would hide what was done to it, and
 // returns the erasure of each of its traces.
 func (s *Store) prepareErasure(ctx context.Context, summary Summary, reason string) (erasures []ledger.Erasure, err error) {
@@ -145,10 +194,7 @@ func (s *Store) prepareErasure(ctx context.Context, summary Summary, reason stri
 	if err := read.Err(); err != nil {
 		return nil, err
 	}
-	if len(read.Tools)+len(read.Models) > maxSealedNames {
-		read.Tools, read.Models = nil, nil
-	}
-	last := lastRead{Figures: &read.Figures}
+	last := lastRead{Figures: new(read.Lasting())}
 	if len(summary.Traces) > 1 || summary.ID != summary.Traces[0].ID {
 		last.Record = summary.ID
 	}

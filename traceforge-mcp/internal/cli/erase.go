@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,14 +58,14 @@ func (a *app) eraseCommand() *cobra.Command {
 		if len(records) == 1 {
 			what = "trace " + text.Line(records[0].ID)
 		}
-		if err := a.confirmErasure(cmd, yes, "Erase the content of "+what+describeRecords(records)+"?"); err != nil {
+		if err := confirmErasure(cmd, yes, "Erase the content of "+what+describeRecords(records)+"?"); err != nil {
 			return err
 		}
 		if err := a.erase(cmd, records, reason); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Erased the content of %s.\n", what)
-		a.nameExports(cmd.OutOrStdout(), records...)
+		fmt.Fprintln(cmd.ErrOrStderr(), notErased)
 		return nil
 	}
 	return cmd
@@ -141,28 +138,13 @@ func (a *app) erase(cmd *cobra.Command, records []catalog.Summary, reason string
 	return err
 }
 
-// confirmErasure says what an erasure does and does not do, then asks.
-func (a *app) confirmErasure(cmd *cobra.Command, yes bool, question string) error {
-	fmt.Fprintf(cmd.ErrOrStderr(), "The content is overwritten in the store's file.\nBundles (also those in %s), backups and forwarded copies are not touched.\n", a.store.ExportsDir())
+// confirmErasure says what an erasure would do, and asks.
+func confirmErasure(cmd *cobra.Command, yes bool, question string) error {
 	if yes {
 		return nil
 	}
-	return confirm(cmd, question)
+	return confirm(cmd, "This cannot be undone, and also removes the bundles in the store's exports folder that hold it.\n"+question)
 }
 
-// nameExports points out the bundles in the store's folder that still hold
-// what was erased.
-func (a *app) nameExports(w io.Writer, erased ...catalog.Summary) {
-	for _, record := range erased {
-		ids := []string{record.ID}
-		for _, trace := range record.Traces {
-			ids = append(ids, trace.ID)
-		}
-		slices.Sort(ids)
-		for _, id := range slices.Compact(ids) {
-			if _, err := os.Stat(a.store.ExportPath(id)); err == nil {
-				fmt.Fprintln(w, "An earlier export remains:", a.store.ExportPath(id))
-			}
-		}
-	}
-}
+// notErased follows every erasure that has succeeded.
+const notErased = "Backups, forwarded copies and bundles outside the store's folder are not touched."

@@ -42,7 +42,7 @@ func (a *app) pruneCommand() *cobra.Command {
 				return nil
 			}
 			question := fmt.Sprintf("Erase the content of %d trace(s) last recorded before %s?", len(expired), cutoff.Format(time.RFC3339))
-			if err := a.confirmErasure(cmd, yes, question); err != nil {
+			if err := confirmErasure(cmd, yes, question); err != nil {
 				return err
 			}
 
@@ -53,7 +53,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			finish()
 			if err == nil || len(erased) > 0 {
 				fmt.Fprintf(cmd.OutOrStdout(), "Erased the content of %d of %d trace(s).\n", len(erased), len(expired))
-				a.nameExports(cmd.OutOrStdout(), erased...)
+				fmt.Fprintln(cmd.ErrOrStderr(), notErased)
 				a.suggestCompact(cmd.OutOrStdout())
 			}
 			return err

@@ -45,6 +45,12 @@ type Draft struct {
 	// Start) and the parent span must then exist, and a repeated Key must come
 	// with the same content.
 	Strict bool
+
+	// These two keep an erasure whole. Joins is the session that the trace belongs to, if
+	// the content names one. Since, if set, returns the content less what it quotes from
+	// before a time.
+	Joins string
+	Since func(Content, time.Time) Content `json:"-"`
 }
 
 // Normalize replaces what is not UTF-8 in d, and reports with [ErrInvalid]

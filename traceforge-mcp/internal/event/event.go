@@ -152,6 +152,9 @@ type Event struct {
 	Seq      int64 // position in the trace, from 1
 	Recorded time.Time
 	Late     bool
+	// Withheld says that the event arrived after an erasure of the time that it tells of,
+	// so that its content was never stored.
+	Withheld bool
 	KeyMAC   string // HMAC of the draft's Key
 	StoreID  string
 	// LastRead, on an erasure, is the JSON of the figures that outlive the content.

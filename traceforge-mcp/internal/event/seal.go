@@ -60,6 +60,7 @@ func (e *Event) attrs(text func(string, *string), number func(string, *int64), f
 	flag("root", &e.Root)
 	flag("final", &e.Final)
 	flag("late", &e.Late)
+	flag("withheld", &e.Withheld)
 }
 
 // billAttrs is the part of [Event.attrs] that says what a call used and cost.

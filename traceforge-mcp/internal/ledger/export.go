@@ -110,7 +110,7 @@ func (b *bundle) each(part func(*Record) []byte) iter.Seq2[[]byte, error] {
 					yield(nil, err)
 				case len(r.Faults) > 0:
 					yield(nil, Tampered(r.Faults...))
-				case r.Erased:
+				case r.Erased && r.payload == nil:
 					yield(nil, errors.New("the trace was erased during the export; export it again"))
 				case yield(part(r), nil):
 					continue

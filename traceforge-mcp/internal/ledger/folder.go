@@ -16,7 +16,8 @@ import (
 // reservedNames are the files and folders that mean something in a store's folder, beside
 // those whose names start with the database's.
 var reservedNames = []string{
-	keys.PrivateFile, keys.PublicFile, "secrets.json", "prices.json", "token", "token.lock", "tokens", "forward", "outbox", "bookmarks",
+	keys.PrivateFile, keys.PublicFile, "secrets.json", "prices.json", "token", "token.lock", "token-hashes",
+	"tokens", "forward", "outbox", "bookmarks",
 }
 
 // Owns reports whether writing to path would replace a file of the store's

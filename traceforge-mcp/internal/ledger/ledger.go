@@ -63,7 +63,9 @@ type Ledger struct {
 // touches no file: the first write makes the folder, the key and the database,
 // and until then the store reads as empty.
 func New(dir string, filters ...Filter) *Ledger {
-	return &Ledger{dir: dir, filters: filters, now: time.Now, keys: keys.In(dir), file: file.New(filepath.Join(dir, dbFile), LockTimeout)}
+	db := file.New(filepath.Join(dir, dbFile), LockTimeout)
+	db.Unfinished = deleteMore
+	return &Ledger{dir: dir, filters: filters, now: time.Now, keys: keys.In(dir), file: db}
 }
 
 // CheckedWith returns the same store, for reads that are checked with an auditor's key

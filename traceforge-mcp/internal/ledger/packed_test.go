@@ -39,7 +39,7 @@ func used(t *testing.T, st *catalog.Store) int64 {
 	t.Helper()
 	size, free, err := st.Space()
 	require.NoError(t, err)
-	return size - free
+	return size - free - 64*int64(os.Getpagesize()) // the reserve for an erasure
 }
 
 func search(t *testing.T, st *catalog.Store, text string) []catalog.Summary {

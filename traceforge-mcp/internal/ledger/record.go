@@ -14,7 +14,8 @@ type Record struct {
 	Content event.Content
 	// Leaf is the event's place in the store's log, from 0.
 	Leaf int64
-	// Erased says that the content was removed by a later erasure event.
+	// Erased says that the content was removed by a later erasure event, or withheld
+	// because of an earlier one.
 	Erased bool
 	// Partner is the Seq of the other half of the event's call, or 0.
 	Partner int64
@@ -89,6 +90,7 @@ func (r *Record) openPayload() {
 	if r.Content, err = event.OpenContent(r.payload); err != nil && len(r.Faults) == 0 {
 		r.fault("its content cannot be read")
 	}
+	r.Erased = r.Erased || r.Withheld
 }
 
 const notSigned = "the event is not in the signed log"

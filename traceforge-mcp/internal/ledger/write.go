@@ -37,7 +37,11 @@ func (l *Ledger) write(x *indexed, batch []*Pending) error {
 		if p.err != nil || p.receipt.Duplicate {
 			continue
 		}
-		if err := w.append(&p.receipt, p.payload); err != nil {
+		content, err := w.payloadFor(p)
+		if err != nil {
+			return err
+		}
+		if err := w.append(&p.receipt, content); err != nil {
 			return err
 		}
 	}
@@ -55,7 +59,7 @@ func (x *indexed) findKeyed(key *keys.Signer, trace Head, d *event.Draft) (mac s
 		parts[2] = "" // a line is the same line, whatever a later version reads it as
 	}
 	mac = hex.EncodeToString(key.MAC(parts...))
-	if seq = x.links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" {
+	if seq = x.links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" || wasErased(trace, seq) {
 		return mac, seq
 	}
 	if first := x.sealedRecord(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
@@ -65,27 +69,17 @@ func (x *indexed) findKeyed(key *keys.Signer, trace Head, d *event.Draft) (mac s
 	return mac, x.links.KeyedSeq(trace.Number, mac)
 }
 
-// Has reports whether a draft that has a trace id and a Key would be answered as
-// a duplicate.
-func (l *Ledger) Has(d event.Draft) (has bool, err error) {
-	err = l.viewIndex(func(x *indexed) error {
-		key, err := l.keys.Signer()
-		if err != nil {
-			return err
-		}
-		if trace, exists := x.links.Head(d.TraceID); exists {
-			_, seq := x.findKeyed(key, trace, &d)
-			has = seq != 0 || wasErased(&d, trace)
-		}
-		return nil
-	})
-	return has, err
-}
-
-// wasErased reports whether d is a transcript's account of something that has been
-// erased. The agent's own files outlive an erasure, and must not undo it.
-func wasErased(d *event.Draft, trace Head) bool {
-	return d.Channel == event.Transcript && !d.Time.IsZero() && d.Time.Before(trace.Erased)
+// isCopy reports whether d is a line that another trace has stored: from the same
+// sender or, if it has been erased there, from any.
+func (w *writer) isCopy(d *event.Draft, trace Head) bool {
+	if d.Origin == "" {
+		return false
+	}
+	first, own := w.links.Lines(&d.Event)
+	if own.Seq != 0 {
+		return own.Trace != trace.Number
+	}
+	return first.Seq != 0 && first.Trace != trace.Number && wasErased(w.links.Numbered(first.Trace), first.Seq)
 }
 
 // admit decides whether d may be stored, and as what. It changes nothing.
@@ -99,17 +93,24 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 		if d.Strict && e.Kind != event.Start {
 			return Receipt{}, TraceNotFound(e.TraceID)
 		}
-		trace.Number = w.edge.Size
+		if w.inErasedSession(d) {
+			return Receipt{Event: e, Duplicate: true}, nil
+		}
+		trace.ID, trace.Number = e.TraceID, w.edge.Size
 	}
 	var keyedSeq int64
-	e.KeyMAC, keyedSeq = w.findKeyed(w.key, Head{ID: e.TraceID, Number: trace.Number}, d)
+	e.KeyMAC, keyedSeq = w.findKeyed(w.key, trace, d)
 	spanSeq, open := w.links.Span(trace.Number, e.SpanID, e.Sender)
+	if first, firstOpen := w.links.Span(trace.Number, e.SpanID, ""); spanSeq == 0 && wasErased(trace, first) {
+		spanSeq, open = first, firstOpen // whoever sent it
+	}
 	if open && e.Duration > 0 {
 		spanSeq = 0 // it was sent before it had ended, and this is its end
 	}
 	if seq := cmp.Or(keyedSeq, spanSeq); seq != 0 {
 		return w.duplicate(d, trace, seq)
-	} else if wasErased(d, trace) {
+	}
+	if w.isCopy(d, trace) {
 		return Receipt{Event: e, Duplicate: true, Trace: trace}, nil
 	}
 	if err := w.checkReferences(d, trace); err != nil {
@@ -129,7 +130,7 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 	if e.Time.IsZero() {
 		e.Time = w.now
 	}
-	e.Late = trace.Final && !e.Oversight()
+	e.Late, e.Withheld = trace.Final && !e.Oversight(), false
 	return Receipt{Event: e, Trace: trace}, nil
 }
 
@@ -153,7 +154,7 @@ func (w *writer) checkReferences(d *event.Draft, trace Head) error {
 // duplicate answers a draft that is stored already, as the event at seq.
 func (w *writer) duplicate(d *event.Draft, trace Head, seq int64) (Receipt, error) {
 	earlier := w.sealedRecord(eventKey{trace.Number, seq})
-	earlier.Erased = seq < trace.ErasureSeq
+	earlier.Erased = wasErased(trace, seq)
 	if d.Strict && !earlier.Erased { // only then is the content compared
 		earlier = w.record(earlier.key, new(payload.Reader))
 	}

@@ -88,6 +88,7 @@ func (s Store) Put(drafts []event.Draft) func() (Tally, error) {
 	for i := range drafts {
 		if d := &drafts[i]; d.Channel == event.Transcript {
 			coding.LabelLine(d)
+			d.Since = ridersSince
 		} else {
 			coding.LabelHook(d)
 		}

@@ -167,8 +167,15 @@ func TestErasedLinesStayErased(t *testing.T) {
 	importFile(t, st, path)
 	before := agenttest.Read(t, st, "s")
 	require.NoError(t, st.Erase(t.Context(), "s", "asked", func(_, _ int64) {}))
-	assert.Zero(t, importFile(t, st, saved(t, turns(3)+claudeTotals(4))).Added)
+	assert.Zero(t, importFile(t, st, saved(t, turns(2)+claudeTotals(3))).Added)
+	assert.Equal(t, before.Spend, agenttest.Read(t, st, "s").Spend)
+
+	// A turn that had not been read yet adds its cost, and none of its words.
+	whole := storetest.New(t)
+	for _, to := range []*catalog.Store{st, whole} {
+		importFile(t, to, saved(t, turns(3)+claudeTotals(4)))
+	}
 	after := agenttest.Read(t, st, "s")
 	assert.Empty(t, after.Task)
-	assert.Equal(t, before.Spend, after.Spend)
+	assert.Equal(t, agenttest.Read(t, whole, "s").Spend, after.Spend)
 }

@@ -47,10 +47,14 @@ func Damaged(path string, cause any) error {
 type File struct {
 	// Timeout is how long a call waits for a lock before it gives [ErrBusy].
 	Timeout time.Duration
+	// Unfinished, if set, goes on with the deletions that an erasure has left for later
+	// transactions, and reports whether any are left then.
+	Unfinished func(*bbolt.Tx) (more bool, err error)
 
-	name string
-	real atomic.Pointer[string] // name without links, once it is known to exist
-	held sync.RWMutex           // read-locked by each holder of the lock
+	name    string
+	real    atomic.Pointer[string] // name without links, once it is known to exist
+	held    sync.RWMutex           // read-locked by each holder of the lock
+	erasing atomic.Bool            // this process is in [File.Erase]
 }
 
 // New returns the database at path. It touches no file.
@@ -94,7 +98,10 @@ func (f *File) Locked(write bool, do func(*bbolt.Tx) error) error {
 		return err
 	}
 	defer unlock()
-	return Transact(path, bbolt.Options{ReadOnly: !write}, do)
+	if write {
+		return f.write(path, do)
+	}
+	return Transact(path, bbolt.Options{ReadOnly: true}, do)
 }
 
 // Unsynced is for a file that nobody else sees before it has been flushed.

@@ -41,6 +41,8 @@ func (f *File) Erase(remove func() error) error {
 		if err := atomicfile.Touch(path + scrubSuffix); err != nil {
 			return err
 		}
+		f.erasing.Store(true)
+		defer f.erasing.Store(false)
 		removeErr := remove()
 		if err := f.scrub(path); err != nil && removeErr == nil {
 			return hint.With(fmt.Errorf("the content is deleted, but its bytes have not been overwritten: %w", err),
@@ -66,6 +68,9 @@ func (f *File) finishScrub(path string) {
 // scrub overwrites every free page with zeros, in slices, between which others
 // write. That misses nothing: a page that one of them takes is overwritten too.
 func (f *File) scrub(path string) error {
+	if err := f.finishDeleting(path); err != nil {
+		return err
+	}
 	for from, done := uint64(0), false; !done; {
 		unlock, err := f.Lock(path, true)
 		if err != nil {
@@ -81,6 +86,25 @@ func (f *File) scrub(path string) error {
 	}
 	if err := os.Remove(path + scrubSuffix); !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	return nil
+}
+
+// finishDeleting runs [File.Unfinished] until nothing is left. Others write in between.
+func (f *File) finishDeleting(path string) error {
+	for more := f.Unfinished != nil; more; {
+		unlock, err := f.Lock(path, true)
+		if err != nil {
+			return err
+		}
+		err = f.write(path, func(tx *bbolt.Tx) (err error) {
+			more, err = f.Unfinished(tx)
+			return err
+		})
+		unlock()
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 // write touches few pages.
 const (
 	idKeys     = 'i' // trace id → trace number
+	originKeys = 'o' // Origin, and the sender of any but the first → Line
 	traceKeys  = 't' // trace number, part, name → see the parts below
 	unreadKeys = 'u' // trace number → true
 )
@@ -34,6 +35,8 @@ func appendNumber(key []byte, n int64) []byte { return binary.BigEndian.AppendUi
 func lastNumber(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[len(key)-8:])) }
 
 func idKey(id string) []byte { return append([]byte{idKeys}, id...) }
+
+func originKey(name string) []byte { return append([]byte{originKeys}, name...) }
 
 func traceKey(number int64, part byte, name string) []byte {
 	key := appendNumber(append(make([]byte, 0, 10+len(name)), traceKeys), number)
@@ -103,6 +106,13 @@ type span struct {
 	Sender string `json:"sender,omitzero"`
 }
 
+// Line is the first event with an Origin.
+type Line struct {
+	Trace  int64  `json:"trace,omitzero"`
+	Seq    int64  `json:"seq"`
+	Sender string `json:"sender,omitzero"`
+}
+
 // Index finds a store's traces, and what is in them.
 type Index struct {
 	*proven.Table
@@ -163,6 +173,26 @@ func (x *Index) spanName(number int64, id, sender string) string {
 	return id
 }
 
+// Lines returns the first event that has e's Origin, and the first that e's own sender
+// stored. Where there is none, its Seq is 0.
+func (x *Index) Lines(e *event.Event) (first, own Line) {
+	first = proven.Lookup[Line](x.Table, originKey(e.Origin))
+	if first.Seq == 0 || first.Sender == e.Sender {
+		return first, first
+	}
+	return first, proven.Lookup[Line](x.Table, originKey(e.Origin+"\xff"+e.Sender))
+}
+
+func (x *Index) addLine(number int64, e *event.Event) {
+	line := Line{number, e.Seq, e.Sender}
+	switch first, own := x.Lines(e); {
+	case first.Seq == 0:
+		proven.Set(x.Table, originKey(e.Origin), line)
+	case own.Seq == 0:
+		proven.Set(x.Table, originKey(e.Origin+"\xff"+e.Sender), line)
+	}
+}
+
 // Partner returns the Seq of the other half of the call that e records, or 0.
 func (x *Index) Partner(number int64, e *event.Event) int64 {
 	if e.Phase == "" || e.CallID == "" {
@@ -172,6 +202,15 @@ func (x *Index) Partner(number int64, e *event.Event) int64 {
 	case c.Request:
 		return c.Result
 	case c.Result:
+		return c.Request
+	}
+	return 0
+}
+
+// Unanswered returns the Seq of the trace's request with the given call id, if that has
+// no result yet, and otherwise 0.
+func (x *Index) Unanswered(number int64, callID string) int64 {
+	if c := ofTrace[call](x, number, callPart, callID); c.Result == 0 {
 		return c.Request
 	}
 	return 0
@@ -196,6 +235,9 @@ func (x *Index) Add(number int64, e *event.Event) Head {
 	}
 	if e.KeyMAC != "" {
 		proven.Set(x.Table, traceKey(number, keyPart, e.KeyMAC), e.Seq)
+	}
+	if e.Origin != "" {
+		x.addLine(number, e)
 	}
 	if e.SpanID != "" {
 		proven.Set(x.Table, traceKey(number, spanPart, x.spanName(number, e.SpanID, e.Sender)), span{e.Seq, e.Duration == 0, e.Sender})

@@ -39,6 +39,7 @@ type Packed struct {
 	plain  []byte
 	frame  []byte
 	base   base
+	after  int64                   // the Seq that its base must lie after
 	stored *atomic.Pointer[stored] // if others may build on it
 }
 
@@ -74,6 +75,10 @@ func (k *Packer) Forget(traceID string) {
 	k.bases.remove(traceID)
 }
 
+// BuildAfter keeps p from building on the payload at seq, or on an earlier one. Those
+// have been erased, although some may not be deleted yet.
+func (p *Packed) BuildAfter(seq int64) { p.after = seq }
+
 // Size returns the size of the plain payload.
 func (p *Packed) Size() int { return len(p.plain) }
 
@@ -98,7 +103,8 @@ func (p *Packed) Compress() {
 func (p *Packed) Put(b Bucket, trace, seq int64) error {
 	at, back := place{trace, seq}, int64(0)
 	if p.base.plain != nil {
-		if s := p.base.stored.Load(); s != nil && s.trace == trace && s.seq < seq && bytes.Equal(b.Get(s.key()), s.value) {
+		s := p.base.stored.Load()
+		if s != nil && s.trace == trace && p.after < s.seq && s.seq < seq && bytes.Equal(b.Get(s.key()), s.value) {
 			back = seq - s.seq
 		} else {
 			p.base, p.frame = base{}, nil
