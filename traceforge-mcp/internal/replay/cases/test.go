@@ -12,6 +12,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -70,7 +71,7 @@ func (t *Tester) Play(ctx context.Context, f *File, player replay.Player) (*Resu
 			"put the program's command after --, or in the case, as in `command: [python, agent.py]`")
 	}
 	var err error
-	if player.Ignore, err = replay.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
+	if player.Ignore, err = compare.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	cmd, output := t.Program(command, f.Recording), new(tail)
