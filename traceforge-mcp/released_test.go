@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -69,7 +70,9 @@ func checkReleased(t *testing.T, dir string) {
 		assert.Contains(t, string(command(t, st, "", "list", storetest.Secret("conversation"))), "conversation", "its filters of words still hold")
 	}
 	command(t, st, "", audit...)
-	assertIncludes(t, "stats", decode(t, readFile(t, dir, "stats.json")), decode(t, command(t, st, "", "stats", "--json")))
+	totals := decode(t, readFile(t, dir, "stats.json")).(map[string]any)
+	maps.DeleteFunc(totals, func(name string, _ any) bool { return strings.HasPrefix(name, "by_") }) // a better reading may divide them otherwise
+	assertIncludes(t, "stats", totals, decode(t, command(t, st, "", "stats", "--json")))
 
 	ids, err := st.IDs("", 100)
 	require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/cores"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/proven"
 )
@@ -72,6 +73,7 @@ func (a *audit) take(tx *ledger.Tx, key, value []byte) {
 	switch key[0] {
 	case summaryKeys:
 		a.takeSummary(entries{tx}, key, value)
+	case bookmarkKeys: // what comes of it is checked when it has become a summary
 	case wordKeys:
 		a.weigh(-1, key, nil) // only reading the run again shows whether it is right
 	default:
@@ -104,9 +106,9 @@ func (a *audit) weigh(sign int64, key, value []byte) {
 
 // balances reports, once every entry has been taken in, whether they agree.
 func (a *audit) balances() bool {
-	for key, totals := range a.counters {
+	for of, totals := range a.counters {
 		if *totals != (Totals{}) {
-			a.weigh(+1, []byte(key), proven.Encode(totals))
+			a.weigh(+1, of.key(), proven.Encode(totals))
 		}
 	}
 	return a.balance == [2]uint64{}
@@ -145,7 +147,7 @@ func (s *Store) readAgain(ctx context.Context, held []*reading) ([]*reading, err
 			others = append(others, i)
 		}
 	}
-	again, err := s.readEach(short)
+	again, err := s.readEach(ctx, short)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +157,8 @@ func (s *Store) readAgain(ctx context.Context, held []*reading) ([]*reading, err
 	errs := make([]error, len(others))
 	cores.Each(len(others), 1, func(n int) {
 		i := others[n]
-		again[i], errs[n] = s.read(ctx, held[i].ID, held[i].Traces, nil, math.MaxInt64)
+		in := &intake{store: s, ctx: ctx, texts: words.Into(make(words.Filter, len(held[i].words)))}
+		again[i], errs[n] = in.read(held[i].ID, held[i].Traces, nil, math.MaxInt64)
 	})
 	return again, cmp.Or(errs...)
 }

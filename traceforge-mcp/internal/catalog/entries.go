@@ -13,12 +13,13 @@ import (
 
 // The first byte of a key. A run's number is that of its first trace.
 const (
-	counterKeys = 'c' // division, name → Totals
-	expiryKeys  = 'e' // when a run with content was last recorded, its number → nothing
-	listKeys    = 'l' // hash of a filter and a name, position → when the run's steps lie
-	nameKeys    = 'n' // an id in lower case, a zero byte, the id, whose it is → run number
-	summaryKeys = 's' // run number → Summary
-	wordKeys    = 'w' // position → words.Filter
+	bookmarkKeys = 'b' // run number → the bookmark of a long run
+	counterKeys  = 'c' // division, name → Totals
+	expiryKeys   = 'e' // when a run with content was last recorded, its number → nothing
+	listKeys     = 'l' // hash of a filter and a name, position → when the run's steps lie
+	nameKeys     = 'n' // an id in lower case, a zero byte, the id, whose it is → run number
+	summaryKeys  = 's' // run number → Summary
+	wordKeys     = 'w' // position → words.Filter
 )
 
 // Whose id a name is. A session and its hooks' trace have the same one.
@@ -33,6 +34,8 @@ func appendNumber(key []byte, n int64) []byte { return binary.BigEndian.AppendUi
 func lastNumber(b []byte) int64 { return int64(binary.BigEndian.Uint64(b[len(b)-8:])) }
 
 func summaryKey(number int64) []byte { return appendNumber([]byte{summaryKeys}, number) }
+
+func bookmarkKey(number int64) []byte { return appendNumber([]byte{bookmarkKeys}, number) }
 
 func wordKey(at position) []byte { return at.append([]byte{wordKeys}) }
 
@@ -100,6 +103,9 @@ func (x entries) add(r *reading) {
 	s := &r.Summary
 	proven.Set(x.Table, summaryKey(s.number()), *s)
 	x.Table.Put(wordKey(s.position()), r.words)
+	if r.bookmark != nil {
+		x.Table.Put(bookmarkKey(s.number()), r.bookmark)
+	}
 	for key, value := range s.pointers() {
 		x.Table.Put([]byte(key), value)
 	}
@@ -110,6 +116,7 @@ func (x entries) add(r *reading) {
 func (x entries) remove(s *Summary) {
 	x.Table.Remove(summaryKey(s.number()))
 	x.Table.Delete(wordKey(s.position()))
+	x.Table.Delete(bookmarkKey(s.number()))
 	for key := range s.pointers() {
 		x.Table.Delete([]byte(key))
 	}
@@ -143,7 +150,7 @@ func (x entries) reading(id string, whose byte) *reading {
 	if !found {
 		return nil
 	}
-	return &reading{Summary: s}
+	return &reading{s, slices.Clone(x.Table.Get(wordKey(s.position()))), slices.Clone(x.Table.Get(bookmarkKey(s.number())))}
 }
 
 // holds reports whether the run that has an id is still the one that was seen, or still absent.

@@ -10,9 +10,11 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
-// Filter selects runs. A run must pass every field that is set.
+// Filter selects runs. A run must pass every field that is set. Agent and the period ask
+// for one step that fits both, and totals count only the steps that do.
 type Filter struct {
 	Agent, Status, Tool, Calls             string
 	Session, User, Project, Branch, Sender string
@@ -63,7 +65,7 @@ var fields = []Field{
 		Name: "agent", Argument: "agent_id", Label: "Agent", Help: "of the agent with this `ID`",
 		Among: ByAgent, OfSteps: true, listed: 4,
 		text:  func(f *Filter) *string { return &f.Agent },
-		names: func(s *Summary) []string { return []string{s.Agent} },
+		names: (*Summary).agents,
 	},
 	{
 		Name: "status", Label: "Status", Help: "with this `STATUS`", Choices: Statuses(), OfSteps: true, listed: 1,
@@ -94,12 +96,12 @@ var fields = []Field{
 		Name: "session", Argument: "session_id", Label: "Session", Help: "of the session or conversation with this `ID`",
 		Among: BySession, listed: 8,
 		text:  func(f *Filter) *string { return &f.Session },
-		names: func(s *Summary) []string { return []string{s.Session} },
+		names: func(s *Summary) []string { return s.Sessions },
 	},
 	{
 		Name: "user", Argument: "user_id", Label: "Person", Help: "of the user with this `ID`", Among: ByUser, listed: 7,
 		text:  func(f *Filter) *string { return &f.User },
-		names: func(s *Summary) []string { return []string{s.User} },
+		names: func(s *Summary) []string { return s.Users },
 	},
 	{
 		Name: "project", Label: "Project", Help: "in the project with this `NAME`", Among: ByProject, listed: 6,
@@ -190,5 +192,5 @@ func (f *Filter) passes(s *Summary) bool {
 			return false
 		}
 	}
-	return (f.All || !s.Housekeeping) && s.extent().overlaps(f.extent())
+	return (f.All || !s.Housekeeping) && (!f.hasPeriod() || s.shares(f, s.Subtotals, run.Quarter) != nil)
 }

@@ -72,7 +72,8 @@ func (s *Store) find(ctx context.Context, id string, byPrefix bool) (summary Sum
 	err = v.run(look)
 	// Any trace may turn out to belong to a coding agent's session.
 	concerns := func(long ledger.Head) bool {
-		return !found || summary.Session == summary.ID || slices.Contains(summary.TraceIDs(), long.ID) ||
+		mayBeSession := summary.Joins != "" || len(summary.Traces) > 1 || summary.Erased()
+		return !found || mayBeSession || slices.Contains(summary.TraceIDs(), long.ID) ||
 			summary.ID != id && strings.HasPrefix(strings.ToLower(long.ID), strings.ToLower(id))
 	}
 	if err == nil && slices.ContainsFunc(v.left, concerns) {

@@ -32,18 +32,19 @@ func nanoseconds(t time.Time) int64 { return max(int64(t.Sub(time.Unix(0, 0))), 
 // extent is a stretch of time in nanoseconds, with both of its ends.
 type extent struct{ first, last int64 }
 
-// extent returns when the run's first and last steps began.
-func (s *Summary) extent() extent {
-	return extent{nanoseconds(s.Started), nanoseconds(s.Started)}
-}
-
 // extent returns the period that f asks for.
 func (f *Filter) extent() extent {
-	if f.Until.IsZero() {
+	switch {
+	case !f.hasPeriod():
+		return extent{undated.first, math.MaxInt64}
+	case f.Until.IsZero():
 		return extent{nanoseconds(f.Since), math.MaxInt64}
 	}
 	return extent{nanoseconds(f.Since), nanoseconds(f.Until) - 1}
 }
+
+// nearest returns the time within e that is nearest to t.
+func (e extent) nearest(t int64) int64 { return min(max(t, e.first), e.last) }
 
 func (e extent) overlaps(o extent) bool { return e.first <= o.last && o.first <= e.last }
 
@@ -62,7 +63,9 @@ func decodeExtent(at position, value []byte) extent {
 // the whole list only near that period, and elsewhere that part.
 const reach = int64(time.Hour)
 
-func (e extent) strays(at position) bool { return at.start-e.first > reach || e.last-at.start > reach }
+func (e extent) strays(at position) bool {
+	return e != undated && (at.start-e.first > reach || e.last-at.start > reach)
+}
 
 // A list holds the runs that one filter selects with one name. The zero list holds all.
 type list struct{ filter, name string }

@@ -3,7 +3,9 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"math"
 	"runtime"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
@@ -14,185 +16,198 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
+// shortRun is the most events of a run that is read in one piece, and again from its
+// start when it grows. A longer one goes on from its bookmark, in bounded memory.
+const shortRun = 512
+
 // reading is all that the catalog keeps of a run.
 type reading struct {
 	Summary
-	words words.Filter
+	words    words.Filter
+	bookmark []byte // nil for a short run
 }
 
-// Read reads the run's traces, as far as its summary counts them, and checks
-// every event on the way. If there are faults, the run is whatever the file now
-// holds, and must not be shown as sound. Only the first hundred are returned.
+// Read reads a run's steps, as far as its summary counts them, and checks every event
+// on the way. If there are faults, the run is whatever the file now holds, and must not
+// be shown as sound. Only the first hundred are returned.
 func (s *Store) Read(summary Summary, detail run.Detail) (*run.Run, []ledger.Fault, error) {
-	r := &reader{all: run.NewReader(detail)}
-	if err := s.readTogether(context.Background(), r, summary.Traces); err != nil {
-		return nil, nil, err
+	in := &intake{store: s, ctx: context.Background()}
+	read, err := in.readWhole(summary.Traces, detail)
+	if err == nil && summary.Erased() {
+		read.Figures = summary.Figures
 	}
-	return r.finish(), r.faults, nil
+	return read, in.faults, err
 }
 
-func (s *Store) readTogether(ctx context.Context, r *reader, traces []ledger.Head) error {
-	if err := s.findErasures(r, traces); err != nil {
-		return err
+// Summarize reads one trace by itself. It waits for no other, and saves nothing.
+func (s *Store) Summarize(ctx context.Context, trace ledger.Head) (Summary, error) {
+	in := &intake{store: s, ctx: ctx}
+	r, err := in.read(trace.ID, []ledger.Head{trace}, nil, math.MaxInt64)
+	if err != nil {
+		return Summary{}, err
 	}
-	for record, err := range s.RecordsOf(traces, 1) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
+	return r.Summary, nil
+}
+
+// read reads traces as one run, going on from an earlier reading if it can. If id is
+// empty they are one trace, and the reading has the id of the run that it belongs to.
+// It gives errLong if that would take more than most events.
+func (s *Store) read(ctx context.Context, id string, traces []ledger.Head, earlier *reading, most int64) (*reading, error) {
+	in := &intake{store: s, ctx: ctx, texts: new(words.Collector)}
+	return in.read(id, traces, earlier, most)
+}
+
+// intake takes in the events of one run.
+type intake struct {
+	store  *Store
+	ctx    context.Context
+	texts  *words.Collector // nil if no words are wanted
+	faults []ledger.Fault
+}
+
+// take notes an event's faults and, if it is new, its words. It returns its content,
+// or nil if that was erased.
+func (in *intake) take(record *ledger.Record, isNew bool) *event.Content {
+	in.faults = append(in.faults, record.Faults[:min(len(record.Faults), maxFaults-len(in.faults))]...)
+	if record.Erased {
+		return nil
+	}
+	if in.texts != nil && isNew && record.Kind != event.Comparison {
+		for _, field := range record.Content.Fields() {
+			in.texts.Add(*field)
 		}
-		r.add(record)
 	}
-	return nil
+	return &record.Content
 }
 
-// read reads traces as one run. If id is empty, they are one trace, and the reading has
-// the id of the run that it belongs to. It gives errLong if that takes more than most events.
-func (s *Store) read(ctx context.Context, id string, traces []ledger.Head, _ *reading, most int64) (*reading, error) {
-	if countEvents(traces) > most {
-		return nil, errLong
+func (in *intake) readWhole(traces []ledger.Head, detail run.Detail) (*run.Run, error) {
+	reader := run.NewReader(detail)
+	for record, err := range in.store.RecordsOf(traces, 1) {
+		if err = cmp.Or(err, in.ctx.Err()); err != nil {
+			return nil, err
+		}
+		reader.Add(&record.Event, in.take(record, true))
 	}
-	r := newSummarizing()
-	if err := s.readTogether(ctx, r, traces); err != nil {
+	return reader.Run(), nil
+}
+
+// told is what the reading makes of a run's events as they now are.
+type told struct {
+	run.Figures
+	run.Story
+	bookmark
+}
+
+func (in *intake) read(id string, traces []ledger.Head, earlier *reading, most int64) (*reading, error) {
+	now, err := in.tell(traces, earlier, most)
+	if err != nil {
 		return nil, err
 	}
-	return r.reading(id, traces), nil
+	return in.finish(id, traces, now)
 }
 
-func isShort(trace ledger.Head) bool { return trace.LastSeq <= roundEvents }
-
-// readEach reads each of some short traces alone, on every core.
-func (s *Store) readEach(traces []ledger.Head) ([]*reading, error) {
-	readings := make([]*reading, len(traces))
-	var group errgroup.Group
-	size := (len(traces)-1)/runtime.GOMAXPROCS(0) + 1
-	for first := 0; first < len(traces); first += size {
-		group.Go(func() error {
-			i := first
-			var r *reader
-			for record, err := range s.RecordsOf(traces[first:min(first+size, len(traces))], 1) {
-				if err == nil && r == nil {
-					r = newSummarizing()
-					err = s.findErasures(r, traces[i:i+1])
-				}
-				if err != nil {
-					return err
-				}
-				r.add(record)
-				if record.Seq == traces[i].LastSeq {
-					readings[i] = r.reading("", []ledger.Head{traces[i]})
-					r, i = nil, i+1
-				}
-			}
-			return nil
-		})
+func (in *intake) tell(traces []ledger.Head, earlier *reading, most int64) (told, error) {
+	if countEvents(traces) > shortRun {
+		return in.goOn(traces, earlier, most)
 	}
-	return readings, group.Wait()
+	read, err := in.readWhole(traces, run.Brief)
+	if err != nil {
+		return told{}, err
+	}
+	return told{Figures: read.Figures, Story: read.Story}, nil
 }
 
-// reader is a run that is being read.
-type reader struct {
-	all    *run.Reader
-	faults []ledger.Fault
-	texts  *words.Collector // if it is read for its summary
-
-	// If the record has been erased, these are what the erasures sealed, and a
-	// reader of the events that those figures do not count.
-	record  string
-	sealed  []*run.Figures
-	through map[string]int64 // by trace id
-	later   *run.Reader
-	resumed bool // the run itself went on afterwards
+func (in *intake) finish(id string, traces []ledger.Head, now told) (*reading, error) {
+	session, err := in.afterErasure(traces, &now)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{Summary: newSummary(cmp.Or(id, session, now.Joins, traces[0].ID), traces, now.Figures, now.Story)}
+	r.words, r.Faults = words.Anything, in.faults
+	if len(in.faults) > 0 || in.texts == nil {
+		return r, nil
+	}
+	for _, name := range r.Names() {
+		in.texts.Add(name)
+	}
+	r.words = in.texts.Filter()
+	r.bookmark, err = now.bookmark.encode()
+	return r, err
 }
 
-func newSummarizing() *reader {
-	return &reader{all: run.NewReader(run.Brief), texts: new(words.Collector)}
-}
-
-// findErasures tells r what the latest erasure of each trace has sealed.
-func (s *Store) findErasures(r *reader, traces []ledger.Head) error {
-	for _, head := range traces {
-		if head.ErasureSeq == 0 {
+// afterErasure puts back in the figures of an erased run what its erasure sealed. It
+// returns the id of the session that the run was erased with, if any.
+func (in *intake) afterErasure(traces []ledger.Head, now *told) (session string, err error) {
+	var sealed *run.Figures
+	var counted []ledger.Head // the events that those figures count
+	for _, trace := range traces {
+		if trace.ErasureSeq == 0 {
 			continue
 		}
-		erasure, err := s.Record(head, head.ErasureSeq)
+		erasure, err := in.store.Record(trace, trace.ErasureSeq)
 		if err != nil {
-			return err
+			return "", err
 		}
 		var last lastRead
 		if json.Unmarshal([]byte(erasure.LastRead), &last) != nil {
 			continue // it sealed no figures, so each event speaks for itself
 		}
-		if r.later == nil {
-			r.later, r.through = run.NewReader(run.Brief), map[string]int64{}
+		if sealed != nil && last.Figures != nil { // runs that were erased apart have been joined
+			sealed.Subtotals = append(sealed.Subtotals, last.Figures.Subtotals...)
 		}
-		if r.record, r.through[head.ID] = last.Record, last.Through; last.Figures != nil {
-			r.sealed = append(r.sealed, last.Figures)
+		session, sealed = last.Record, cmp.Or(sealed, last.Figures)
+		trace.LastSeq, trace.Hash = min(last.Through, trace.LastSeq), ""
+		counted = append(counted, trace)
+	}
+	if sealed == nil {
+		return session, nil
+	}
+	if now.Erased == nil {
+		then := *now
+		if countEvents(traces) > countEvents(counted)+int64(len(counted)) { // more than the erasures came since
+			if then, err = (&intake{store: in.store, ctx: in.ctx}).tell(counted, nil, math.MaxInt64); err != nil {
+				return "", err
+			}
 		}
+		now.Erased = &then.Figures
+	}
+	now.Figures = run.AfterErasure(*sealed, *now.Erased, now.Figures)
+	return session, nil
+}
+
+func isShort(trace ledger.Head) bool { return trace.LastSeq <= shortRun }
+
+// readEach reads each of some short traces alone, on every core.
+func (s *Store) readEach(ctx context.Context, traces []ledger.Head) ([]*reading, error) {
+	readings := make([]*reading, len(traces))
+	var group errgroup.Group
+	size := (len(traces)-1)/runtime.GOMAXPROCS(0) + 1
+	for first := 0; first < len(traces); first += size {
+		group.Go(func() error { return s.readInTurn(ctx, traces[first:min(first+size, len(traces))], readings[first:]) })
+	}
+	return readings, group.Wait()
+}
+
+// readInTurn fills readings, one for each trace. The traces share their transactions.
+func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings []*reading) error {
+	var in *intake
+	var reader *run.Reader
+	for record, err := range s.RecordsOf(traces, 1) {
+		if err != nil {
+			return err
+		}
+		if record.Seq == 1 {
+			in, reader = &intake{store: s, ctx: ctx, texts: new(words.Collector)}, run.NewReader(run.Brief)
+		}
+		reader.Add(&record.Event, in.take(record, true))
+		if record.Seq < traces[0].LastSeq {
+			continue
+		}
+		read := reader.Run()
+		if readings[0], err = in.finish("", slices.Clone(traces[:1]), told{Figures: read.Figures, Story: read.Story}); err != nil {
+			return err
+		}
+		traces, readings = traces[1:], readings[1:]
 	}
 	return nil
-}
-
-func (r *reader) add(record *ledger.Record) {
-	r.faults = append(r.faults, record.Faults[:min(len(record.Faults), maxFaults-len(r.faults))]...)
-	content := &record.Content
-	if record.Erased {
-		content = nil
-	}
-	if len(r.faults) > 0 {
-		r.texts = nil
-	} else if r.texts != nil && record.Kind != event.Comparison {
-		for _, field := range record.Content.Fields() {
-			r.texts.Add(*field)
-		}
-	}
-	r.all.Add(&record.Event, content)
-	if r.later != nil && record.Seq > r.through[record.TraceID] && record.Kind != event.Erasure {
-		r.later.Add(&record.Event, content)
-		r.resumed = r.resumed || !record.Oversight()
-	}
-}
-
-// finish returns the run. The figures of an erased one are those last read, with
-// what has been recorded since.
-func (r *reader) finish() *run.Run {
-	read := r.all.Run()
-	if len(r.sealed) == 0 {
-		return read
-	}
-	figures := *r.sealed[0]
-	for _, more := range append(r.sealed[1:], &r.later.Run().Figures) {
-		figures.Add(+1, more.Counts)
-		figures.Models, figures.Tools = addEach(figures.Models, more.Models), addEach(figures.Tools, more.Tools)
-	}
-	figures.Channels, figures.Senders = read.Channels, read.Senders
-	if r.resumed {
-		figures.Outcome, figures.Ended = read.Outcome, read.Ended
-	}
-	read.Figures = figures
-	return read
-}
-
-func addEach(sums, more map[string]run.Counts) map[string]run.Counts {
-	if sums == nil {
-		return more
-	}
-	for name, counts := range more {
-		counts.Add(+1, sums[name])
-		sums[name] = counts
-	}
-	return sums
-}
-
-func (r *reader) reading(id string, traces []ledger.Head) *reading {
-	id = cmp.Or(id, r.record, r.all.Joins(), traces[0].ID)
-	read := r.finish()
-	made := &reading{Summary: newSummary(id, traces, read.Figures, read.Story), words: words.Anything}
-	if r.texts == nil {
-		made.Faults = r.faults
-		return made
-	}
-	for _, name := range made.Names() {
-		r.texts.Add(name)
-	}
-	made.words = r.texts.Filter()
-	return made
 }

@@ -49,7 +49,7 @@ type Summary struct {
 func newSummary(id string, traces []ledger.Head, figures run.Figures, story run.Story) Summary {
 	id = strings.ToValidUTF8(id[:min(len(id), event.MaxName)], "")
 	s := Summary{ID: id, Figures: figures, Story: story, TaskBytes: len(story.Task), Traces: slices.Clip(traces)}
-	for _, part := range []*string{&s.Task, &s.Answer, &s.Session, &s.User, &s.Project, &s.Branch} {
+	for _, part := range []*string{&s.Task, &s.Answer, &s.Error, &s.Joins, &s.Session, &s.User, &s.Project, &s.Branch, &s.Release} {
 		*part = clip(*part)
 	}
 	return s
@@ -74,7 +74,7 @@ func (s *Summary) number() int64 { return s.Traces[0].Number }
 
 // Names returns what a search for words looks at beside the run's content.
 func (s Summary) Names() []string {
-	names := append(s.TraceIDs(), s.ID, s.Agent)
+	names := append(append(s.TraceIDs(), s.ID), s.agents()...)
 	return slices.AppendSeq(slices.AppendSeq(names, maps.Keys(s.Tools)), maps.Keys(s.Models))
 }
 

@@ -33,6 +33,8 @@ const (
 type hookApp struct {
 	*app
 	agent, url string // the flags
+	// upgrade says that the store must be upgraded, which a hook leaves to `hook flush`.
+	upgrade bool
 
 	// Set by connect. The outbox is nil unless events go to a server.
 	to     sink.Sink
@@ -52,6 +54,8 @@ func (a *app) hookCommand() *cobra.Command {
 	}
 	cmd.PersistentFlags().StringVar(&h.agent, "agent", "", "the agent `id` to record under (default: the agent that sent the event)")
 	cmd.PersistentFlags().StringVar(&h.url, "url", "", "record to the server at this `address`, not on this machine (default $TRACEFORGE_URL)")
+	cmd.PersistentFlags().BoolVar(&h.upgrade, "upgrade", false, "")
+	cmd.PersistentFlags().Lookup("upgrade").Hidden = true
 	cmd.AddCommand(h.installCommand(), h.uninstallCommand(), h.configCommand(), &cobra.Command{
 		Use:   "flush [TRANSCRIPT...]",
 		Short: "Send the events that wait for the team's server",
@@ -93,8 +97,15 @@ func (h *hookApp) record(cmd *cobra.Command, _ []string) (err error) {
 	if h.outbox != nil {
 		deadline = time.Now().Add(teamPatience)
 	}
+	h.upgrade = h.outbox == nil && h.store.Upgrading()
+	if h.upgrade {
+		h.to = sink.Aside{Store: sink.Store{Store: h.store}}
+	}
 	recorded, err := hook.Record(h.to, cmd.InOrStdin(), h.agent)
-	if err == nil {
+	if err == nil && h.upgrade {
+		h.store.Notify("upgrading the store in the background; the event waits on disk until that is done")
+		err = h.flushInBackground(recorded.Transcripts)
+	} else if err == nil {
 		err = h.followUp(cmd, recorded.Transcripts, deadline)
 	}
 	if err != nil && recorded.FailureBlocks {
@@ -146,7 +157,11 @@ func (h *hookApp) readTranscripts(ctx context.Context, paths []string) (err erro
 }
 
 func (h *hookApp) flush(cmd *cobra.Command, transcripts []string) error {
-	if h.outbox == nil && len(transcripts) == 0 {
+	if h.upgrade {
+		if err := h.store.Upgrade(); err != nil {
+			return err
+		}
+	} else if h.outbox == nil && len(transcripts) == 0 {
 		return errors.New("no server is named: set TRACEFORGE_URL, or pass --url")
 	}
 	unread := h.readTranscripts(cmd.Context(), transcripts)
@@ -167,7 +182,8 @@ func (h *hookApp) flushInBackground(transcripts []string) error {
 	if err != nil {
 		return err
 	}
-	flush := exec.Command(program, append([]string{"hook", "flush", "--home", h.store.Dir(), "--url", h.url, "--agent", h.agent, "--"}, transcripts...)...)
+	args := []string{"hook", "flush", "--home", h.store.Dir(), "--url", h.url, "--agent", h.agent, fmt.Sprint("--upgrade=", h.upgrade), "--"}
+	flush := exec.Command(program, append(args, transcripts...)...)
 	flush.SysProcAttr = detached()
 	if err := flush.Start(); err != nil {
 		return err

@@ -21,7 +21,8 @@ func (a *app) statsCommand() *cobra.Command {
 		Use:   "stats",
 		Short: "Add up cost, tokens and errors",
 		Long: "Add up the cost, tokens and errors of the traces that the filters select, and divide them\n" +
-			"by agent, tool and model, or as --by says. A trace belongs to the day on which it started.",
+			"by agent, tool and model, or as --by says. A call belongs to its own day and agent, and\n" +
+			"a trace to those of its start. With --agent, --since or --until, only the calls that fit count.",
 		Example: "  traceforge-mcp stats --agent refund-bot --since 2026-09-01\n" +
 			"  traceforge-mcp stats --by user --project shop --csv > cost.csv",
 		Args:              cobra.NoArgs,

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/links"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
@@ -43,10 +44,56 @@ func (l *Ledger) Records(trace Head, from int64) iter.Seq2[*Record, error] {
 }
 
 // RecordsOf yields the events of several traces, starting at a Seq of the first.
-// Short traces share a transaction, as opening the file costs more than reading.
 func (l *Ledger) RecordsOf(traces []Head, from int64) iter.Seq2[*Record, error] {
+	stretches := make([]Stretch, len(traces))
+	for i, trace := range traces {
+		stretches[i], from = Stretch{trace, max(from, 1), trace.LastSeq}, 1
+	}
+	return l.Stretches(stretches)
+}
+
+// Stretch is the events of a trace from one Seq to another, with both.
+type Stretch struct {
+	Trace    Head
+	From, To int64
+}
+
+// Stretches yields the events of each stretch in turn, checked as by [Ledger.Records].
+// Short ones share a transaction, as opening the file costs more than reading.
+func (l *Ledger) Stretches(stretches []Stretch) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
-		rest, seq := traces, max(from, 1)
+		for slice, err := range l.slices(stretches, true) {
+			if err != nil {
+				yield(nil, err)
+			}
+			if err != nil || !yieldOpened(slice, yield) {
+				return
+			}
+		}
+	}
+}
+
+// Events is [Ledger.Stretches] without the content, which it neither reads nor checks.
+func (l *Ledger) Events(stretches []Stretch) iter.Seq2[*Record, error] {
+	return func(yield func(*Record, error) bool) {
+		for slice, err := range l.slices(stretches, false) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, r := range slice {
+				if !yield(r, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// slices yields the events of some stretches, as many at a time as one transaction takes.
+func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*Record, error] {
+	return func(yield func([]*Record, error) bool) {
+		rest := slices.DeleteFunc(slices.Clone(stretches), func(s Stretch) bool { return s.From > s.To })
 		payloads := new(payload.Reader)
 		for limit := firstSlice; len(rest) > 0; limit = min(2*limit, maxSlice) {
 			var slice []*Record
@@ -54,29 +101,33 @@ func (l *Ledger) RecordsOf(traces []Head, from int64) iter.Seq2[*Record, error] 
 				enough := payloads.Fetched() + traceSliceBytes
 				hasRoom := func() bool { return len(slice) < limit && payloads.Fetched() < enough }
 				for len(rest) > 0 && hasRoom() {
-					first := len(slice)
-					for ; seq <= rest[0].LastSeq && hasRoom(); seq++ {
-						slice = append(slice, x.record(eventKey{rest[0].Number, seq}, payloads))
+					s, first := &rest[0], len(slice)
+					for ; s.From <= s.To && hasRoom(); s.From++ {
+						if key := (eventKey{s.Trace.Number, s.From}); content {
+							slice = append(slice, x.record(key, payloads))
+						} else {
+							slice = append(slice, x.sealedRecord(key))
+						}
 					}
-					if x.checkChain(rest[0], slice[first:]); seq > rest[0].LastSeq {
-						rest, seq = rest[1:], 1
+					x.checkChain(s.Trace, slice[first:])
+					if s.From > s.To {
+						rest = rest[1:]
 					}
 				}
 				return nil
 			})
-			if err == nil && len(slice) == 0 && len(rest) > 0 {
-				err = TraceNotFound(rest[0].ID) // the store is gone
+			if err == nil && len(slice) == 0 {
+				err = TraceNotFound(rest[0].Trace.ID) // the store is gone
 			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yieldOpened(slice, yield) {
+			if !yield(slice, err) || err != nil {
 				return
 			}
 		}
 	}
 }
+
+// TraceNumber returns the number of the record's trace.
+func (r *Record) TraceNumber() int64 { return r.key.trace }
 
 // yieldOpened checks and decodes each record's content just before it is
 // yielded, and reports whether the caller wants more.

@@ -7,7 +7,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
 // CheckWriter returns an error unless the caller may add to the trace with the
@@ -45,9 +44,7 @@ func ReceiptOf(st *catalog.Store, written ledger.Receipt) (Receipt, error) {
 	if r.Event.Kind != event.End {
 		return r, nil
 	}
-	reading, _, err := st.Read(catalog.Summary{Traces: []ledger.Head{written.Trace}}, run.Brief)
-	if err == nil {
-		r.Run.Figures = reading.Figures
-	}
+	var err error
+	r.Run, err = st.Summarize(context.Background(), written.Trace)
 	return r, err
 }

@@ -109,6 +109,19 @@ type Collector struct {
 	pieces map[uint64]struct{} // the hashes of those taken in lately
 	long   string              // the latest text that is likely to be a conversation
 	folded []byte
+	into   Filter
+}
+
+// Into returns a collector that adds to a filter, whose size stays as it is.
+func Into(f Filter) *Collector { return &Collector{into: f} }
+
+// Crowded reports whether so much has been added to f that a larger one would pay.
+func (f Filter) Crowded() bool {
+	set := 0
+	for _, b := range f {
+		set += bits.OnesCount8(b)
+	}
+	return len(f) > len(Anything) && len(f) < maxGrams*bitsPerGram/8 && set > 5*len(f)
 }
 
 // A text of at least minSplit bytes is taken in pieces, of which so many are remembered.
@@ -163,20 +176,31 @@ func (c *Collector) take(text string) {
 	}
 	c.folded = Fold(c.folded[:0], []byte(text))
 	for gram := range windows(c.folded) {
-		if c.grams.add(gram) {
-			if c.grams.add(gram & lastThree); c.grams.count > maxGrams {
-				return
-			}
+		if !c.grams.add(gram) {
+			continue
+		}
+		c.grams.add(gram & lastThree)
+		if c.grams.count > maxGrams && c.into == nil {
+			return
+		} else if c.grams.count > maxGrams {
+			c.fill(c.into)
+			c.grams = gramSet{}
 		}
 	}
 }
 
 // Filter returns the filter of the texts so far.
 func (c *Collector) Filter() Filter {
-	if c.grams.count > maxGrams {
+	switch {
+	case c.into != nil:
+		return c.fill(c.into)
+	case c.grams.count > maxGrams:
 		return Anything
 	}
-	f := make(Filter, c.grams.count*bitsPerGram/8+1)
+	return c.fill(make(Filter, c.grams.count*bitsPerGram/8+1))
+}
+
+func (c *Collector) fill(f Filter) Filter {
 	for _, gram := range c.grams.slots {
 		if gram != 0 {
 			for bit := range f.places(gram) {

@@ -24,13 +24,13 @@ type Stats struct {
 	GeneratedAt string  `json:"generated_at"`
 
 	tokensJSON
-	ModelCalls int64   `json:"total_model_calls"`
-	Errors     int64   `json:"total_errors"`
-	Denied     int64   `json:"total_denied"`
-	ErrorRate  float64 `json:"error_rate"`
-	Cost       float64 `json:"total_estimated_cost"`
-	Unpriced   int64   `json:"unpriced_calls"`
-	Tampered   int64   `json:"tampered_traces,omitzero"`
+	ModelCalls int64    `json:"total_model_calls"`
+	Errors     int64    `json:"total_errors"`
+	Denied     int64    `json:"total_denied"`
+	ErrorRate  float64  `json:"error_rate"`
+	Cost       *float64 `json:"total_estimated_cost"`
+	Unpriced   int64    `json:"unpriced_calls"`
+	Tampered   int64    `json:"tampered_traces,omitzero"`
 	// The last four divisions are there only if they were asked for.
 	Agents   []Group `json:"by_agent"`
 	Tools    []Group `json:"by_tool"`
@@ -46,18 +46,18 @@ type Stats struct {
 
 // Group is the totals under one name.
 type Group struct {
-	Name         string  `json:"name"`
-	Traces       int64   `json:"traces,omitzero"`
-	Failed       int64   `json:"failed_traces,omitzero"`
-	Calls        int64   `json:"calls"`
-	Errors       int64   `json:"errors"`
-	Denied       int64   `json:"denied"`
-	ErrorRate    float64 `json:"error_rate"`
-	Tokens       int64   `json:"tokens"`
-	InputTokens  int64   `json:"input_tokens,omitzero"`
-	OutputTokens int64   `json:"output_tokens,omitzero"`
-	Cost         float64 `json:"estimated_cost"`
-	Unpriced     int64   `json:"unpriced_calls"`
+	Name         string   `json:"name"`
+	Traces       int64    `json:"traces,omitzero"`
+	Failed       int64    `json:"failed_traces,omitzero"`
+	Calls        int64    `json:"calls"`
+	Errors       int64    `json:"errors"`
+	Denied       int64    `json:"denied"`
+	ErrorRate    float64  `json:"error_rate"`
+	Tokens       int64    `json:"tokens"`
+	InputTokens  int64    `json:"input_tokens,omitzero"`
+	OutputTokens int64    `json:"output_tokens,omitzero"`
+	Cost         *float64 `json:"estimated_cost"`
+	Unpriced     int64    `json:"unpriced_calls"`
 }
 
 // StatsOf returns totals in their shape.
@@ -66,15 +66,23 @@ func StatsOf(s catalog.Stats) Stats {
 	groups := func(by catalog.By) []Group { return groupsOf(s.Groups[by]) }
 	return Stats{
 		Traces: s.Traces, Active: s.Traces - s.Closed, Completed: s.Closed, Successful: s.Succeeded, Failed: s.Failed,
-		SuccessRate: rate(float64(s.Succeeded) / closed), AvgMS: int64(math.Round(float64(s.DurationMS) / closed)),
+		SuccessRate: rate(float64(s.Succeeded) / closed), AvgMS: s.MeanDuration().Milliseconds(),
 		Spans: s.Spans, Events: s.Events(), ToolCalls: s.ToolCalls, Decisions: s.Decisions, Tokens: s.Tokens,
 		GeneratedAt: timestamp(time.Now()),
 		tokensJSON:  tokensJSON{s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens},
-		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied, ErrorRate: rate(s.ErrorRate()), Cost: s.Cost.USD(), Unpriced: s.Unpriced,
+		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied, ErrorRate: rate(s.ErrorRate()), Cost: costOrNull(s.Totals), Unpriced: s.Unpriced,
 		Tampered: s.Faulty,
 		Agents:   groups(catalog.ByAgent), Tools: groups(catalog.ByTool), Models: groups(catalog.ByModel),
 		Sessions: groups(catalog.BySession), Projects: groups(catalog.ByProject), Users: groups(catalog.ByUser), Days: groups(catalog.ByDay),
 	}
+}
+
+// costOrNull returns nil if all that was spent is of unknown cost.
+func costOrNull(t catalog.Totals) *float64 {
+	if t.Cost == 0 && t.Unpriced > 0 {
+		return nil
+	}
+	return new(t.Cost.USD())
 }
 
 func rate(share float64) float64 { return math.Round(share*1000) / 1000 }
@@ -88,7 +96,7 @@ func groupsOf(groups []catalog.Group) []Group {
 	for i, g := range groups {
 		shapes[i] = Group{
 			Name: g.Name, Traces: g.Traces, Failed: g.Failed, Calls: g.Calls(), Errors: g.Errors, Denied: g.Denied, ErrorRate: rate(g.ErrorRate()),
-			Tokens: g.Tokens, InputTokens: g.InputTokens, OutputTokens: g.OutputTokens, Cost: g.Cost.USD(), Unpriced: g.Unpriced,
+			Tokens: g.Tokens, InputTokens: g.InputTokens, OutputTokens: g.OutputTokens, Cost: costOrNull(g.Totals), Unpriced: g.Unpriced,
 		}
 	}
 	return shapes

@@ -76,12 +76,15 @@ func WriteList(out io.Writer, runs []catalog.Summary, zone *time.Location) error
 func WriteStats(out io.Writer, s catalog.Stats, divisions []catalog.By) error {
 	rows := [][]string{{"Traces", fmt.Sprintf("%d (%d active, %d succeeded, %d failed, %d other)",
 		s.Traces, s.Traces-s.Closed, s.Succeeded, s.Failed, s.Closed-s.Succeeded-s.Failed)}}
-	if s.Closed > 0 {
-		ended := "after " + text.Duration(time.Duration(s.DurationMS/s.Closed)*time.Millisecond) + " on average"
-		if s.Succeeded+s.Failed > 0 {
-			ended = percent(float64(s.Succeeded)/float64(s.Closed)) + " succeeded, " + ended
-		}
-		rows = append(rows, []string{"Ended", ended})
+	var ended []string
+	if s.Succeeded+s.Failed > 0 {
+		ended = append(ended, percent(float64(s.Succeeded)/float64(s.Closed))+" succeeded")
+	}
+	if s.Timed > 0 {
+		ended = append(ended, "after "+text.Duration(s.MeanDuration())+" on average")
+	}
+	if ended != nil {
+		rows = append(rows, []string{"Ended", strings.Join(ended, ", ")})
 	}
 	rows = append(rows,
 		[]string{"Events", fmt.Sprintf("%d (%s, %s, %s, %d other)", s.Events(), text.Count(s.ToolCalls, "tool call"),

@@ -38,11 +38,11 @@ type dayBar struct {
 	Link         Address
 }
 
-// NewCharts draws the days up to the last with a run before until, or before now
+// NewCharts draws the days up to the last with a step before until, or before now
 // if until is zero. It returns nil if there is none.
 func NewCharts(days []catalog.Group, until time.Time) *Charts {
 	limit := cmp.Or(until, time.Now()).Add(-1).UTC().Format(time.DateOnly)
-	days = slices.DeleteFunc(slices.Clone(days), func(g catalog.Group) bool { return g.Traces == 0 || g.Name > limit })
+	days = slices.DeleteFunc(slices.Clone(days), func(g catalog.Group) bool { return g.Name == "" || g.Name > limit })
 	if len(days) == 0 {
 		return nil
 	}
@@ -76,7 +76,7 @@ func NewCharts(days []catalog.Group, until time.Time) *Charts {
 			switch {
 			case n > 0:
 				b.Height = max(3, int(float64(n)/float64(highest)*chartHeight))
-			case value.Unknown && day.Traces > 0:
+			case value.Unknown && day.Totals != catalog.Totals{}:
 				b.Height = chartHeight // drawn hollow: it could be anything
 			default:
 				b.Empty = true
