@@ -156,7 +156,8 @@ func TestModelDiffOnARealModel(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(prompt, []byte("The user lives in Lima, Peru."), 0o600))
 	finding := s.modelDiff(5, "--system", prompt, "-o", signed).Traces[0].Calls[0]
-	assert.Equal(t, `city: "Paris" -> "Lima" (new: 4 of 4; old: 0 of 4)`, finding.Account())
+	assert.Equal(t, `city: "Paris" -> "Lima"`, finding.Detail)
+	assert.Zero(t, finding.Old.Departed)
 	for _, verifier := range []string{evidenceVerify, tool(t, "venv/bin/pramana-verify")} {
 		assert.Regexp(t, "^OK", output(t, verifier, signed, "--pubkey", filepath.Join(s.home, "public-key.txt")))
 	}

@@ -24,6 +24,13 @@ type Edit struct {
 	readings []reading
 	// isSample says that old may hold values, or logic, that no placeholder marks.
 	isSample bool
+	// applied holds the outcome for each prompt, since most calls share theirs with others.
+	applied map[string]outcome
+}
+
+type outcome struct {
+	prompt string
+	err    error
 }
 
 // reading is an edit as two templates.
@@ -74,7 +81,7 @@ func (s syntax) split(template string) (pieces []piece) {
 
 // NewEdit returns the edit that turns old into changed.
 func NewEdit(old, changed string) (*Edit, error) {
-	e := &Edit{old: old, changed: changed}
+	e := &Edit{old: old, changed: changed, applied: map[string]outcome{}}
 	templates := [][2][]piece{{{{text: old}}, {{text: changed}}}} // as they stand
 	for _, s := range syntaxes() {
 		if pieces := s.split(old); len(pieces) > 1 && slices.ContainsFunc(pieces, piece.hasWords) {
@@ -125,7 +132,17 @@ func read(old, changed []piece) (reading, error) {
 
 // Apply returns prompt with the edit made. It returns [ErrUnrelated] for a prompt that
 // was not made from the old one, and another error if the edit cannot be carried over.
+// It is not safe for concurrent use.
 func (e *Edit) Apply(prompt string) (string, error) {
+	o, known := e.applied[prompt]
+	if !known {
+		o.prompt, o.err = e.apply(prompt)
+		e.applied[prompt] = o
+	}
+	return o.prompt, o.err
+}
+
+func (e *Edit) apply(prompt string) (string, error) {
 	prompt += " " // an empty value at the end may have gone with the space before it
 	for _, r := range e.readings {
 		groups := r.whole.FindStringSubmatch(prompt)
