@@ -253,10 +253,25 @@ func unwrap(o object) object {
 
 func roleOf(o object) Role {
 	if o.has("role") {
-		return roles[strings.TrimPrefix(strings.ToLower(o.text("role")), "messagerole.")]
+		name := strings.ToLower(strings.TrimSpace(o.text("role")))
+		return cmp.Or(roles[strings.TrimPrefix(name, "messagerole.")], roleShown(o))
 	}
 	if kind := strings.ToLower(o.text("type")); partKinds[kind] == "" {
 		return roles[kind]
+	}
+	return ""
+}
+
+// roleShown returns the role that a message's members show it to have, or "". Only a
+// model calls tools.
+func roleShown(o object) Role {
+	switch {
+	case o.has("tool_call_id"):
+		return Tool
+	case o.get("tool_calls", "toolCalls", "function_call").Get("@keys.#").Int() > 0:
+		return Assistant
+	case slices.ContainsFunc(appendParts(nil, o.get("parts", "content"), 0), is(ToolCall)):
+		return Assistant
 	}
 	return ""
 }

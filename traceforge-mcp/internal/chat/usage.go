@@ -117,6 +117,9 @@ func (t *Tally) Usage() event.Usage {
 	}
 	if u.Total() == 0 {
 		u.Unsplit = c[total]
+	} else if rest := c[total] - u.Total(); rest > 0 && u.Input > 0 && u.Output > 0 {
+		// Google's chat completions count thinking in the total alone.
+		u.Output, u.Reasoning = u.Output+rest, min(u.Reasoning+rest, event.MaxTokens)
 	}
 	u.Input, u.Output, u.CacheWrite = min(u.Input, event.MaxTokens), min(u.Output, event.MaxTokens), min(u.CacheWrite, event.MaxTokens)
 	return u

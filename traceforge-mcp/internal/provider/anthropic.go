@@ -20,7 +20,7 @@ var messagesShape = shape{
 
 	history: "messages", tools: "tools", reply: "content",
 	settings: map[string]string{"stop": "stop_sequences", "effort": "output_config.effort"},
-	cutOff:   func(r gjson.Result) bool { return r.Get("stop_reason").Str == "max_tokens" },
+	ending:   "stop_reason", cutOff: "max_tokens",
 
 	framing: serverSent, add: addMessages, tidy: tidyMessages, stream: streamMessages,
 	fail: func(out *events, r gjson.Result) { out.sendTyped("error", object("error", r.Get("error").Raw)) },

@@ -56,8 +56,9 @@ type shape struct {
 	history, tools, reply string
 	// settings gives the place of each common setting, by its name in chat completions.
 	settings map[string]string
-	// cutOff matches a response that ended at the limit on its tokens.
-	cutOff func(response gjson.Result) bool
+	// ending is where a response says why it ended, and cutOff what it says there at the
+	// limit on its tokens.
+	ending, cutOff string
 
 	// add takes an event of a stream into the response so far, and reports whether
 	// the stream may end there.

@@ -30,7 +30,7 @@ var converseShape = shape{
 		"top_k": "additionalModelRequestFields.top_k", "thinking": "additionalModelRequestFields.thinking",
 		"tool_choice": "toolConfig.toolChoice", "service_tier": "serviceTier.type",
 	},
-	cutOff: func(r gjson.Result) bool { return r.Get("stopReason").Str == "max_tokens" },
+	ending: "stopReason", cutOff: "max_tokens",
 
 	framing: amazonFraming, add: addConverse, tidy: tidyConverse, stream: streamConverse,
 	fail: func(out *events, r gjson.Result) {

@@ -116,6 +116,11 @@ func TestAVariableLeadsOnWhereItLedBefore(t *testing.T) {
 	assert.True(t, slices.ContainsFunc(routes, func(r *Route) bool { return r.Variable == "AZURE_OPENAI_ENDPOINT" }))
 }
 
+func TestAKeyInAnAddressIsHiddenToo(t *testing.T) {
+	keys := environment(t, "OPENAI_BASE_URL=https://me:pass-word@llm.test/v1?key=ab%2Fc12345&api-version=2024-10-21").WithoutKeys(nil)
+	assert.Equal(t, "2024-10-21"+strings.Repeat(" [REDACTED:credential]", 3), keys.Replace("2024-10-21 ab/c12345 ab%2Fc12345 pass-word"))
+}
+
 func TestAProvidersHostIsKnownExactly(t *testing.T) {
 	e := environment(t, "OPENAI_API_BASE=https://llm.test")
 	for host, want := range map[string]bool{
@@ -158,6 +163,12 @@ func TestAnAnswerReadsBackAsItsReply(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, read.CutOff, api)
 	}
+
+	read, err := Read(Gemini, `{"promptFeedback":{"blockReason":"SAFETY"}}`)
+	require.NoError(t, err)
+	assert.Equal(t, Reply{}, read)
+	_, err = Read(Chat, `{"code":0,"message":"success","choices":[{"message":{"content":"Hi"}}]}`)
+	assert.NoError(t, err)
 }
 
 func TestWhatGoogleAndBedrockCharge(t *testing.T) {

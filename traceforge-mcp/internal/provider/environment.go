@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -130,6 +131,21 @@ func (r *Route) Aim(request *http.Request) {
 	}
 }
 
+// keys returns what may be a credential in r's address, as it is and as it is sent.
+func (r *Route) keys() []string {
+	password, _ := r.Address.User.Password()
+	keys := []string{cmp.Or(password, r.Address.User.Username())}
+	for name, values := range r.Address.Query() {
+		if slices.Contains(keptParameters, name) {
+			continue
+		}
+		for _, value := range values {
+			keys = append(keys, value, url.QueryEscape(value))
+		}
+	}
+	return keys
+}
+
 // WithoutKeys returns what replaces by a marker the providers' keys, and the
 // credentials in a request's header. Those are never stored, but a provider
 // may quote a key in an error, and a key need not have a shape that the store's
@@ -140,6 +156,9 @@ func (e Environment) WithoutKeys(header http.Header) *strings.Replacer {
 		for _, k := range s.keys {
 			keys = append(keys, e.get(k.variable))
 		}
+	}
+	for _, r := range e.given {
+		keys = append(keys, r.keys()...)
 	}
 	for name, values := range header {
 		if isCredential(name) {

@@ -157,5 +157,10 @@ func Failure(response string) string {
 	if failure := body.Get("error"); failure.Type != gjson.Null {
 		return cmp.Or(failure.Get("message").Str, failure.String())
 	}
+	for _, s := range shapes {
+		if body.Get(s.reply).Exists() {
+			return ""
+		}
+	}
 	return cmp.Or(body.Get("message").Str, body.Get("Message").Str) // Bedrock's has nothing else
 }

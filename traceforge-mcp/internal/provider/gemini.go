@@ -38,7 +38,7 @@ var geminiShape = shape{
 		"frequency_penalty": "generationConfig.frequencyPenalty", "presence_penalty": "generationConfig.presencePenalty",
 		"tool_choice": "toolConfig.functionCallingConfig", "service_tier": "serviceTier",
 	},
-	cutOff: func(r gjson.Result) bool { return r.Get("candidates.0.finishReason").Str == "MAX_TOKENS" },
+	ending: "[candidates.0.finishReason,promptFeedback.blockReason].0", cutOff: "MAX_TOKENS",
 
 	framing: geminiFraming, add: addGemini, stream: streamGemini,
 	fail: func(out *events, r gjson.Result) { out.send("", object("error", r.Get("error").Raw).String()) },

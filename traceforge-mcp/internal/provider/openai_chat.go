@@ -26,7 +26,7 @@ var chatShape = shape{
 		"frequency_penalty": "frequency_penalty", "presence_penalty": "presence_penalty",
 		"reasoning_effort": "reasoning_effort",
 	},
-	cutOff: func(r gjson.Result) bool { return r.Get("choices.0.finish_reason").Str == "length" },
+	ending: "choices.0.finish_reason", cutOff: "length",
 
 	framing: serverSent, add: addChat, stream: streamChat, fail: failChat,
 
@@ -136,10 +136,18 @@ func addItem(list *node, piece gjson.Result, depth int) {
 	}
 }
 
+// chatChunk returns a chunk of a response that has some choices.
+func chatChunk(response gjson.Result, choices ...string) *node {
+	return without(response, "usage", "error").with("object", `"chat.completion.chunk"`).with("choices", array(choices...))
+}
+
+// lastOfChoice returns the chunk that ends the choice with the given number.
+func lastOfChoice(response gjson.Result, i int, choice gjson.Result) *node {
+	ending := object("index", strconv.Itoa(i), "delta", "{}", "finish_reason", choice.Get("finish_reason").Raw)
+	return chatChunk(response, ending.String())
+}
+
 func streamChat(out *events, response gjson.Result, withUsage bool) (finish func()) {
-	chunk := func(choices ...string) *node {
-		return without(response, "usage", "error").with("object", `"chat.completion.chunk"`).with("choices", array(choices...))
-	}
 	choices := response.Get("choices").Array()
 	for i, choice := range choices {
 		delta := copyOf(choice.Get("message"))
@@ -149,26 +157,31 @@ func streamChat(out *events, response gjson.Result, withUsage bool) (finish func
 			}
 		}
 		first := without(choice, "message").with("index", strconv.Itoa(i)).with("delta", delta.String())
-		out.send("", chunk(first.with("finish_reason", "null").String()).String())
+		out.send("", chatChunk(response, first.with("finish_reason", "null").String()).String())
 	}
 	return func() {
 		usage := response.Get("usage")
 		withUsage = withUsage && usage.IsObject()
 		for i, choice := range choices {
-			last := chunk(object("index", strconv.Itoa(i), "delta", "{}", "finish_reason", choice.Get("finish_reason").Raw).String())
+			last := lastOfChoice(response, i, choice)
 			if withUsage && !out.usageApart && i == len(choices)-1 { // a program that did not ask expects a choice in every chunk
 				last.with("usage", usage.Raw)
 			}
 			out.send("", last.String())
 		}
 		if withUsage && out.usageApart {
-			out.send("", chunk().with("usage", usage.Raw).String())
+			out.send("", chatChunk(response).with("usage", usage.Raw).String())
 		}
 		out.send("", chatDone)
 	}
 }
 
 func failChat(out *events, response gjson.Result) {
+	for i, choice := range response.Get("choices").Array() {
+		if choice.Get("finish_reason").Str != "" {
+			out.send("", lastOfChoice(response, i, choice).String())
+		}
+	}
 	failure := object("error", response.Get("error").Raw)
 	if usage := response.Get("usage"); usage.IsObject() {
 		failure.with("usage", usage.Raw)

@@ -25,7 +25,7 @@ var responsesShape = shape{
 		"max_tokens": "max_output_tokens", "temperature": "temperature", "top_p": "top_p",
 		"reasoning_effort": "reasoning.effort", "verbosity": "text.verbosity",
 	},
-	cutOff: func(r gjson.Result) bool { return r.Get("incomplete_details.reason").Str == "max_output_tokens" },
+	ending: "incomplete_details.reason", cutOff: "max_output_tokens",
 
 	framing: serverSent, add: addResponses, stream: streamResponses, fail: failResponses,
 
@@ -44,11 +44,15 @@ func isCompaction(c Call) bool {
 	return c.API == Responses && strings.Contains(c.Path, "/responses/compact")
 }
 
-// Pending returns the id of a response that goes on in the background, or "" if
-// response is none.
+// InBackground reports whether c is answered at once, and goes on while the program polls.
+func (c Call) InBackground() bool {
+	return c.API == Responses && gjson.Get(c.Request, "background").Bool()
+}
+
+// Pending returns the id of a response that is not over yet, or "" if it is.
 func Pending(response string) string {
 	status := gjson.Get(response, "status").Str
-	if (status == "queued" || status == "in_progress") && gjson.Get(response, "background").Bool() {
+	if status == "queued" || status == "in_progress" {
 		return gjson.Get(response, "id").Str
 	}
 	return ""

@@ -224,17 +224,18 @@ type Reply struct {
 }
 
 // Read reads a response of api. It is an error if that holds no answer, and the reply
-// then still has any usage. An answer may be empty.
+// then still has any usage. An answer may be empty, as when a filter has blocked it.
 func Read(api API, body string) (Reply, error) {
 	shape, response := shapes[api], gjson.Parse(body)
 	if !gjson.Valid(body) {
 		return Reply{}, fmt.Errorf("it sent %s", body)
 	}
-	r := Reply{Response: new(chat.Pool).Response(body), CutOff: shape.cutOff(response)}
+	ending := response.Get(shape.ending).Str
+	r := Reply{Response: new(chat.Pool).Response(body), CutOff: ending == shape.cutOff}
 	if failure := Failure(body); failure != "" {
 		return r, errors.New(failure)
 	}
-	if response.Get(shape.reply).Type != gjson.JSON && !r.CutOff {
+	if response.Get(shape.reply).Type != gjson.JSON && ending == "" {
 		return r, fmt.Errorf("it sent %s", body)
 	}
 	return r, nil

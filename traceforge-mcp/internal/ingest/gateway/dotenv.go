@@ -11,6 +11,7 @@ import (
 // load the one in their folder or above it, but never over a variable that is set already.
 func inDotEnv() func(variable string) bool {
 	const maxSize = 1 << 20
+	plain := strings.NewReplacer("\x00", "", "\r", "\n") // which makes UTF-16 and any line end readable
 	var all []string
 	dir, _ := os.Getwd()
 	for previous := ""; dir != previous; previous, dir = dir, filepath.Dir(dir) {
@@ -18,7 +19,7 @@ func inDotEnv() func(variable string) bool {
 			info, err := os.Stat(filepath.Join(dir, name))
 			if err == nil && info.Mode().IsRegular() && info.Size() <= maxSize {
 				data, _ := os.ReadFile(filepath.Join(dir, name))
-				all = append(all, strings.ReplaceAll(string(data), "\x00", "")) // which makes UTF-16 readable
+				all = append(all, plain.Replace(string(data)))
 			}
 		}
 	}
