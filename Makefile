@@ -52,7 +52,7 @@ lint: tools ## Check the Go, the Python and the links and install commands in th
 	@$(PYTHON) .release/check_links.py
 
 interop: tools ## Test against other people's programs, and install by every route
-	@for programs in agents clients exporters frameworks models released witness; do .ci/$$programs || exit; done
+	@for programs in agents clients exporters frameworks models providers released witness; do .ci/$$programs || exit; done
 	$(call each,$(MODULES),$(WITH_TOOLS) go test -tags interop -count=1 -timeout 45m ./internal/interop/...)
 	@echo "== .release"
 	@$(PYTHON) -m unittest discover --verbose --top-level-directory .release --start-directory .release/tests

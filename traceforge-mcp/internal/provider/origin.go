@@ -27,10 +27,11 @@ func (e Environment) Of(c Call) (Destination, error) {
 	case own != nil:
 		route = newRoute(own, "", cmp.Or(own.address, "https://"+c.Host))
 		route.Address.Host = c.Host
-	case c.API == Messages:
-		return Destination{}, errNoRoute(c.Host, cmp.Or(c.Variable, anthropic.variable()))
+	case c.Variable == "" && c.Path != "" && isLoopback(c.Host):
+		route = &Route{Address: &url.URL{Scheme: "http", Host: c.Host}, service: cmp.Or(s, c.usualService())}
+		e = Environment{} // whose keys are not for a server that only the record names
 	default:
-		return Destination{}, errNoRoute(c.Host, cmp.Or(c.Variable, cmp.Or(s, openAI).variable()))
+		return Destination{}, errNoRoute(c.Host, cmp.Or(c.Variable, cmp.Or(s, c.usualService()).variable()))
 	}
 
 	// The recorded path is kept where it is known what it was relative to.
@@ -80,7 +81,14 @@ func (c Call) service() *service {
 		return azure
 	case c.Path != "":
 		return nil
-	case c.API == Messages: // a record with no path is of a call that followed the official SDK's variable
+	}
+	return c.usualService() // a record with no path is of a call that followed the official SDK's variable
+}
+
+// usualService returns the service whose variables lead to any server of OpenAI's or
+// Anthropic's API.
+func (c Call) usualService() *service {
+	if c.API == Messages {
 		return anthropic
 	}
 	return openAI
@@ -119,7 +127,11 @@ func isLoopback(host string) bool {
 }
 
 // Origin is what telemetry says of who answered a call. Any but Model may be empty.
-type Origin struct{ Provider, Host, Model string }
+type Origin struct {
+	Provider, Host, Model string
+	// Asked is the name by which Model was asked for, such as a deployment's on Azure.
+	Asked string
+}
 
 var (
 	// bedrockModel matches Bedrock's names for models, such as us.amazon.nova-pro-v1:0.
@@ -156,7 +168,7 @@ func (e Environment) OfTelemetry(o Origin) (d Destination, model string, err err
 
 // serviceOf returns the service that an origin most likely means, and the model's name there.
 func (e Environment) serviceOf(o Origin) (s *service, model string) {
-	s, model = cmp.Or(serviceAt(withoutUsualPort(o.Host)), serviceCalled(o.Provider)), o.Model
+	s, model = cmp.Or(serviceAt(withoutUsualPort(o.Host)), serviceCalled(o.Provider)), cmp.Or(o.Asked, o.Model)
 	// A framework may give its own name as the provider's, or its maker's, and the model as
 	// LiteLLM names it.
 	prefix, rest, _ := strings.Cut(model, "/")

@@ -51,7 +51,7 @@ func TestACallGoesBackToWhoeverHadIt(t *testing.T) {
 		{"", "https://api.openai.com/v1/responses", "OPENAI_BASE_URL=https://llm.test", "it went to api.openai.com, but OPENAI_BASE_URL leads to llm.test"},
 		{"", "https://llm.test/v1/messages", local, "it went to llm.test, and ANTHROPIC_BASE_URL does not lead there"},
 		{"", "https://llm.test/v1/chat/completions", local, "it went to llm.test, and OPENAI_BASE_URL does not lead there"},
-		{"", "http://127.0.0.1:9/openai/deployments/m/chat/completions", local, "it went to 127.0.0.1:9, and AZURE_OPENAI_ENDPOINT does not lead there"},
+		{"", "https://llm.test/openai/deployments/m/chat/completions", local, "it went to llm.test, and AZURE_OPENAI_ENDPOINT does not lead there"},
 		{"", "https://llm.test/v1beta/models/m:generateContent", "", "it went to llm.test, and GOOGLE_GEMINI_BASE_URL does not lead there"},
 	} {
 		var route *Route
@@ -77,32 +77,33 @@ func TestACallGoesBackToWhoeverHadIt(t *testing.T) {
 func TestTelemetryGoesBackToWhoeverHadIt(t *testing.T) {
 	const local, stoodIn = "OPENAI_BASE_URL=http://127.0.0.1:9/v1", "http://127.0.0.1:9/v1/chat/completions"
 	const google = "https://generativelanguage.googleapis.com/v1beta/models/gemini-3:generateContent"
+	origin := func(name, host, model string) Origin { return Origin{Provider: name, Host: host, Model: model} }
 	for _, c := range []struct {
 		Origin
 		now, want string
 	}{
-		{Origin{"openai", "", "gpt-4o"}, "", "https://api.openai.com/v1/chat/completions"},
-		{Origin{"openai.chat", "api.openai.com", "gpt-4o"}, local, stoodIn},
-		{Origin{"langchain", "127.0.0.1:8", "llama3"}, local, stoodIn},
-		{Origin{"gemini", "", "openai/gpt-4o"}, local, stoodIn},
-		{Origin{"", "", "claude-x"}, local, "https://api.anthropic.com/v1/messages"},
-		{Origin{"gcp.vertex.agent", "", "gemini-3"}, local, google},
-		{Origin{"gcp.gemini", "", "models/gemini-3"}, local, google},
-		{Origin{"gcp.vertex_ai", "", "g"}, "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=us-east1",
+		{origin("openai", "", "gpt-4o"), "", "https://api.openai.com/v1/chat/completions"},
+		{origin("openai.chat", "api.openai.com", "gpt-4o"), local, stoodIn},
+		{origin("langchain", "127.0.0.1:8", "llama3"), local, stoodIn},
+		{origin("gemini", "", "openai/gpt-4o"), local, stoodIn},
+		{origin("", "", "claude-x"), local, "https://api.anthropic.com/v1/messages"},
+		{origin("gcp.vertex.agent", "", "gemini-3"), local, google},
+		{origin("gcp.gemini", "", "models/gemini-3"), local, google},
+		{origin("gcp.vertex_ai", "", "g"), "GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=us-east1",
 			"https://us-east1-aiplatform.googleapis.com/v1/projects/p/locations/us-east1/publishers/google/models/g:generateContent"},
-		{Origin{"aws.bedrock", "", "anthropic.claude-x"}, "AWS_REGION=eu-west-1", "https://bedrock-runtime.eu-west-1.amazonaws.com/model/anthropic.claude-x/converse"},
-		{Origin{"strands-agents", "", "us.amazon.nova"}, "AWS_REGION=eu-west-1", "https://bedrock-runtime.eu-west-1.amazonaws.com/model/us.amazon.nova/converse"},
-		{Origin{"openai", "mine.openai.azure.com", "prod"}, local, "https://mine.openai.azure.com/openai/v1/chat/completions"},
-		{Origin{"az.ai.openai", "", "prod"}, "AZURE_OPENAI_ENDPOINT=https://a.test OPENAI_API_VERSION=1", "https://a.test/openai/deployments/prod/chat/completions?api-version=1"},
-		{Origin{"groq", "", "openai/gpt-oss"}, local, "https://api.groq.com/openai/v1/chat/completions"},
+		{origin("aws.bedrock", "", "anthropic.claude-x"), "AWS_REGION=eu-west-1", "https://bedrock-runtime.eu-west-1.amazonaws.com/model/anthropic.claude-x/converse"},
+		{origin("strands-agents", "", "us.amazon.nova"), "AWS_REGION=eu-west-1", "https://bedrock-runtime.eu-west-1.amazonaws.com/model/us.amazon.nova/converse"},
+		{origin("openai", "mine.openai.azure.com", "prod"), local, "https://mine.openai.azure.com/openai/v1/chat/completions"},
+		{Origin{Provider: "az.ai.openai", Model: "gpt-4o", Asked: "prod"}, "AZURE_OPENAI_ENDPOINT=https://a.test OPENAI_API_VERSION=1", "https://a.test/openai/deployments/prod/chat/completions?api-version=1"},
+		{origin("groq", "", "openai/gpt-oss"), local, "https://api.groq.com/openai/v1/chat/completions"},
 
-		{Origin{"azure.ai.openai", "", "gpt-4o"}, local, "it is for azure, and AZURE_OPENAI_ENDPOINT is not set"},
-		{Origin{"aws.bedrock", "", "claude-x"}, local, "it is for Bedrock, and AWS_REGION is not set"},
-		{Origin{"openai", "", "gpt-4o"}, "AZURE_OPENAI_ENDPOINT=https://a.test", `it went to whoever serves "gpt-4o", and OPENAI_BASE_URL does not lead there`},
-		{Origin{"openai", "", "llama3"}, "", `it went to whoever serves "llama3", and OPENAI_BASE_URL does not lead there`},
-		{Origin{"openai", "llm.test", "gpt-4o"}, "", "it went to llm.test, and OPENAI_BASE_URL does not lead there"},
-		{Origin{"openai", "llm.test", "gpt-4o"}, local, "it went to llm.test, but OPENAI_BASE_URL leads to 127.0.0.1:9"},
-		{Origin{"ollama", "", "llama3"}, "OPENAI_BASE_URL=https://api.groq.com", `it went to whoever serves "llama3", but OPENAI_BASE_URL leads to api.groq.com`},
+		{origin("azure.ai.openai", "", "gpt-4o"), local, "it is for azure, and AZURE_OPENAI_ENDPOINT is not set"},
+		{origin("aws.bedrock", "", "claude-x"), local, "it is for Bedrock, and AWS_REGION is not set"},
+		{origin("openai", "", "gpt-4o"), "AZURE_OPENAI_ENDPOINT=https://a.test", `it went to whoever serves "gpt-4o", and OPENAI_BASE_URL does not lead there`},
+		{origin("openai", "", "llama3"), "", `it went to whoever serves "llama3", and OPENAI_BASE_URL does not lead there`},
+		{origin("openai", "llm.test", "gpt-4o"), "", "it went to llm.test, and OPENAI_BASE_URL does not lead there"},
+		{origin("openai", "llm.test", "gpt-4o"), local, "it went to llm.test, but OPENAI_BASE_URL leads to 127.0.0.1:9"},
+		{origin("ollama", "", "llama3"), "OPENAI_BASE_URL=https://api.groq.com", `it went to whoever serves "llama3", but OPENAI_BASE_URL leads to api.groq.com`},
 	} {
 		d, model, err := environment(t, c.now).OfTelemetry(c.Origin)
 		var api API
@@ -135,5 +136,18 @@ func TestEachCompanyGetsItsOwnKeyAlone(t *testing.T) {
 		}
 		require.NoError(t, err)
 		assert.Equal(t, want, r.Header)
+	}
+}
+
+func TestALocalServerThatOnlyTheRecordNamesGetsNoKey(t *testing.T) {
+	e := environment(t, "OPENAI_API_KEY=o OPENAI_BASE_URL=https://llm.test GEMINI_API_KEY=g AWS_ACCESS_KEY_ID=a")
+	for _, path := range []string{"/v1/chat/completions", "/v1beta/models/m:generateContent", "/model/m/converse"} {
+		call, _ := Recognize(httptest.NewRequest(http.MethodPost, "http://localhost:9"+path, nil), nil)
+		d, err := e.Of(call)
+		assert.Equal(t, "http://localhost:9"+path, outcome(d, err, call.API, "m"))
+
+		r := &http.Request{Header: http.Header{}}
+		require.NoError(t, d.Authorize(r, Question{API: call.API}))
+		assert.Empty(t, r.Header)
 	}
 }

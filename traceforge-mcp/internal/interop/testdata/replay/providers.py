@@ -25,7 +25,9 @@ def azure(task, stream):
     tools = [{"type": "function", "function": {"name": "lookup", "parameters": SCHEMA}}]
     while True:
         if stream:
-            with client.chat.completions.stream(model="gpt-4o", messages=messages, tools=tools) as events:
+            with client.chat.completions.stream(
+                model="gpt-4o", messages=messages, tools=tools
+            ) as events:
                 reply = events.get_final_completion()
             assert reply.usage is None, "the program did not ask for the usage"
         else:
@@ -54,7 +56,9 @@ def gemini(task, stream, **options):
 def vertex(task, stream):
     from google.oauth2.credentials import Credentials
 
-    return gemini(task, stream, vertexai=True, project="p", location="us-east1", credentials=Credentials(KEY))
+    return gemini(
+        task, stream, vertexai=True, project="p", location="us-east1", credentials=Credentials(KEY)
+    )
 
 
 def bedrock(task, stream):
@@ -64,7 +68,9 @@ def bedrock(task, stream):
     request = {
         "modelId": "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
         "messages": [{"role": "user", "content": [{"text": task}]}],
-        "toolConfig": {"tools": [{"toolSpec": {"name": "lookup", "inputSchema": {"json": SCHEMA}}}]},
+        "toolConfig": {
+            "tools": [{"toolSpec": {"name": "lookup", "inputSchema": {"json": SCHEMA}}}]
+        },
     }
     while True:
         if stream:
@@ -74,8 +80,19 @@ def bedrock(task, stream):
         calls = [block["toolUse"] for block in content if "toolUse" in block]
         if not calls:
             return content[0]["text"]
-        results = [{"toolResult": {"toolUseId": c["toolUseId"], "content": [{"text": lookup(**c["input"])}]}} for c in calls]
-        request["messages"] += [{"role": "assistant", "content": content}, {"role": "user", "content": results}]
+        results = [
+            {
+                "toolResult": {
+                    "toolUseId": c["toolUseId"],
+                    "content": [{"text": lookup(**c["input"])}],
+                }
+            }
+            for c in calls
+        ]
+        request["messages"] += [
+            {"role": "assistant", "content": content},
+            {"role": "user", "content": results},
+        ]
 
 
 def streamed_blocks(events):
@@ -84,7 +101,10 @@ def streamed_blocks(events):
         if start := event.get("contentBlockStart"):
             blocks[start["contentBlockIndex"]] = start["start"]
         if piece := event.get("contentBlockDelta"):
-            block, delta = blocks.setdefault(piece["contentBlockIndex"], {"text": ""}), piece["delta"]
+            block, delta = (
+                blocks.setdefault(piece["contentBlockIndex"], {"text": ""}),
+                piece["delta"],
+            )
             if "text" in delta:
                 block["text"] += delta["text"]
             else:
@@ -104,7 +124,10 @@ def langchain(model, task, stream):
             reply = model.invoke(messages)
         if not reply.tool_calls:
             return reply.text
-        messages += [reply, *(ToolMessage(lookup(**c["args"]), tool_call_id=c["id"]) for c in reply.tool_calls)]
+        messages += [
+            reply,
+            *(ToolMessage(lookup(**c["args"]), tool_call_id=c["id"]) for c in reply.tool_calls),
+        ]
 
 
 def langchain_openai(task, stream):
@@ -124,7 +147,10 @@ def llamaindex(task, stream):
     from llama_index.core.tools import FunctionTool
     from llama_index.llms.openai import OpenAI
 
-    model, tools = OpenAI(model="gpt-4o", api_key=KEY, api_base=ADDRESS), [FunctionTool.from_defaults(lookup)]
+    model, tools = (
+        OpenAI(model="gpt-4o", api_key=KEY, api_base=ADDRESS),
+        [FunctionTool.from_defaults(lookup)],
+    )
     history = [ChatMessage(role="user", content=task)]
     while True:
         ask = model.stream_chat_with_tools if stream else model.chat_with_tools
@@ -137,7 +163,11 @@ def llamaindex(task, stream):
         history.append(reply.message)
         for call in calls:
             result = lookup(**call.tool_kwargs)
-            history.append(ChatMessage(role="tool", content=result, additional_kwargs={"tool_call_id": call.tool_id}))
+            history.append(
+                ChatMessage(
+                    role="tool", content=result, additional_kwargs={"tool_call_id": call.tool_id}
+                )
+            )
 
 
 agent = globals()[sys.argv[1]]
