@@ -10,6 +10,21 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/forward"
 )
 
+const forwardHelp = `
+Each is sent at least once, as protobuf with gzip, with each part of its content cut at 512 KiB.
+A cursor in the store's folder forward/ moves when a batch is acknowledged; delete it to send all again.
+
+A backend that is unreachable or busy is tried four times or, with --follow, for ever. Any other
+error, or an event that fails its check, stops the command with the cursor where it was. Spans that
+the backend rejects are counted and not sent again. If the store was replaced or restored, forward
+warns and sends the whole log again. Only one may send a store to an endpoint at a time.
+
+These variables count, each after its OTEL_EXPORTER_OTLP_TRACES_ form, as does HTTPS_PROXY:
+  OTEL_EXPORTER_OTLP_ENDPOINT            the address for HTTP, to which /v1/traces is added
+  OTEL_EXPORTER_OTLP_HEADERS             name=value,... with the values percent-encoded
+  OTEL_EXPORTER_OTLP_CERTIFICATE         a PEM file of the authorities to trust
+  OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE  with OTEL_EXPORTER_OTLP_CLIENT_KEY, a client certificate`
+
 func (a *app) forwardCommand() *cobra.Command {
 	var endpoint string
 	var options forward.Options
@@ -17,7 +32,7 @@ func (a *app) forwardCommand() *cobra.Command {
 		Use:   "forward [--endpoint URL]",
 		Short: "Send the log to an OpenTelemetry backend",
 		Long: "Send the events that a backend has not had yet, as OTLP/HTTP spans that carry their hashes.\n" +
-			"Each is sent at least once. Credentials go in OTEL_EXPORTER_OTLP_HEADERS.",
+			forwardHelp,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			backend, err := forward.NewBackend(endpoint, os.Getenv)

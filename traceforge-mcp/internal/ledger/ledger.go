@@ -1,15 +1,3 @@
-// Package ledger keeps events in one bbolt file, tamper-evident, for any number
-// of processes at once.
-//
-// Each trace is a hash chain, and every event is a leaf of one Merkle log. Each
-// commit signs a checkpoint of the log and, beside it, the root of the index. A
-// write first checks everything that it builds on against those signatures, and
-// a read does the same for what it returns. docs/keep/store.md describes the format.
-//
-// It is all that an auditor must trust, and knows nothing of what the events mean.
-//
-// The file is opened for each transaction, behind a fair lock, so an idle
-// Ledger holds nothing and needs no closing.
 package ledger
 
 import (

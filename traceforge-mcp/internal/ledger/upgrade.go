@@ -1,7 +1,9 @@
 package ledger
 
-// This file is all that knows of format 1, which has the same events, payloads and log
-// as format 2, but no signed index. The upgrade derives the links from the events, in
+// This file is all that knows of older formats. Their events, payloads and log are read
+// as they are, so format 2 needs only the new number, which keeps older programs off.
+//
+// Format 1 also has no signed index. Its upgrade derives the links from the events, in
 // slices that are each saved, so it can be stopped at any time. The same is done for a
 // backup that was made without the signing key and, in memory, for a store that cannot
 // be written.
@@ -116,7 +118,7 @@ func (t *tx) hasOldFormat() bool {
 }
 
 func (l *Ledger) announceUpgrade() {
-	l.Notify("upgrading the store in %s to format %d, which programs of format 1 cannot open", l.dir, formatVersion)
+	l.Notify("upgrading the store in %s to format %d, which older programs cannot open", l.dir, formatVersion)
 }
 
 // announceCopy says so if a copy that is about to take the store's place upgrades it.

@@ -1,5 +1,17 @@
 // Package spans turns stored events into OpenTelemetry spans, each with the hash
 // that leads back to its evidence.
+//
+// A span that was received keeps its ids, name, times, resource and attributes. Any other
+// event is one span, under the span that it was recorded in or else under the trace's
+// root, with the agent as its service. A trace id that is a UUID loses its hyphens, and
+// any other is hashed.
+//
+// The root is the trace's start, named "invoke_agent AGENT". It has no duration, since it
+// is sent before the run is over, and the outcome is on the span "end". A trace that does
+// not begin with a start gets a root that stands for no event and has no hash.
+//
+// The two halves of a call make one span. A request that has no result yet goes as
+// "request TOOL", and the whole call follows with its result.
 package spans
 
 import (
