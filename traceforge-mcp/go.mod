@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	agent-evidence.example/mcp.git/verify v0.0.0-20261229045511-ffbf90248766
 	github.com/adrg/xdg v0.5.3
-	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.8.2
+	github.com/aws/smithy-go v1.32.0
 	github.com/aws/smithy-go/aws-http-auth v1.2.2
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/chromedp/chromedp v0.24.0
@@ -39,7 +39,6 @@ require (
 
 require (
 	filippo.io/mldsa v1.0.0 // indirect
-	github.com/aws/smithy-go v1.32.0 // indirect
 )
 
 require (

@@ -87,7 +87,8 @@ func tidyMessages(response *node) {
 }
 
 func streamMessages(out *events, response gjson.Result, _ bool) (finish func()) {
-	start := without(response, "error", incomplete).with("content", "[]").with("stop_reason", "null").with("stop_sequence", "null")
+	start := without(response, "error", incomplete).with("content", "[]")
+	start.with("stop_reason", "null").with("stop_sequence", "null")
 	out.sendTyped("message_start", object("message", start.String()))
 	content := response.Get("content").Array()
 	for i, block := range content {
@@ -188,7 +189,7 @@ func anthropicBlock(part chat.Part) (block, error) {
 }
 
 func anthropicTool(spec chat.ToolSpec) string {
-	return encode(block{Name: spec.Name, Description: spec.Description, InputSchema: jsontext.Value(jsonSchema(spec.Parameters))})
+	return encode(block{Name: spec.Name, Description: spec.Description, InputSchema: parametersOf(spec)})
 }
 
 func messagesResponse(a Answer) (string, error) {

@@ -79,6 +79,8 @@ type shape struct {
 	writeTool func(chat.ToolSpec) string
 	// isTool reports whether a tool's definition has this API's form already.
 	isTool func(tool gjson.Result) bool
+	// joinTools, optional, rearranges the definitions of all the tools on offer.
+	joinTools func(tools []string) []string
 	// withSystem replaces the instructions with which a question starts.
 	withSystem func(q Question, system string) Question
 	// withoutReasoning takes out of a history what only its author takes back.

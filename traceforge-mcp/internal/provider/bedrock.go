@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
@@ -179,7 +179,8 @@ func streamConverse(out *events, response gjson.Result, _ bool) (finish func()) 
 
 func streamConverseBlock(out *events, index string, block gjson.Result) {
 	start := func(kind string, value *node) {
-		out.send("contentBlockStart", object("contentBlockIndex", index, "start", object(kind, value.String()).String()).String())
+		start := object(kind, value.String()).String()
+		out.send("contentBlockStart", object("contentBlockIndex", index, "start", start).String())
 	}
 	delta := func(kind, raw string) {
 		out.send("contentBlockDelta", object("contentBlockIndex", index, "delta", object(kind, raw).String()).String())
@@ -259,7 +260,8 @@ func writeConverse(model string, history []chat.Message, s Settings) (Question, 
 	}
 	if s.Schema != "" {
 		q = q.set("outputConfig.textFormat.type", `"json_schema"`)
-		q = q.set("outputConfig.textFormat.structure.jsonSchema", object("name", `"answer"`, "schema", encode(s.Schema)).String())
+		schema := object("name", `"answer"`, "schema", encode(s.Schema))
+		q = q.set("outputConfig.textFormat.structure.jsonSchema", schema.String())
 	}
 	switch {
 	case s.Tool != "":

@@ -122,12 +122,12 @@ func TestAKeyInAnAddressIsHiddenToo(t *testing.T) {
 }
 
 func TestAProvidersHostIsKnownExactly(t *testing.T) {
-	e := environment(t, "OPENAI_API_BASE=https://llm.test")
+	e := environment(t, "OPENAI_API_BASE=https://llm.test AWS_ENDPOINT_URL=https://files.test")
 	for host, want := range map[string]bool{
 		"api.openai.com:443": true, "mine.openai.azure.com": true, "europe-west4-aiplatform.googleapis.com": true,
 		"bedrock-runtime.eu-west-1.amazonaws.com": true, "openrouter.ai": true, "llm.test:443": true,
 
-		"": false, "llm.test:8443": false, "api.openai.com.test": false, "openai.com": false, "storage.googleapis.com": false,
+		"": false, "files.test": false, "llm.test:8443": false, "api.openai.com.test": false, "openai.com": false, "storage.googleapis.com": false,
 		"bedrock-runtime.s3.amazonaws.com": false, "bedrock-runtime.s3-us-west-2.amazonaws.com": false,
 	} {
 		assert.Equal(t, want, e.IsProvider(host), host)

@@ -65,7 +65,8 @@ func (e Environment) at(route *Route) Destination {
 		d.root.RawQuery, d.deployments = url.Values{"api-version": {apiVersion}}.Encode(), true
 		return d
 	case route.service == vertex && project != "":
-		version = "/v1/projects/" + project + "/locations/" + cmp.Or(e.get("GOOGLE_CLOUD_LOCATION"), "global") + "/publishers/google"
+		location := cmp.Or(e.get("GOOGLE_CLOUD_LOCATION"), "global")
+		version = "/v1/projects/" + project + "/locations/" + location + "/publishers/google"
 	case route.service == vertex:
 		version = "/v1/publishers/google"
 	}

@@ -41,7 +41,8 @@ func ReadEnvironment(getenv func(string) string) (Environment, error) {
 				e.given = append(e.given, route)
 			} else if value != "" && slices.Contains(usualVariables, variable) {
 				// The value may hold a key, so the message does not repeat it.
-				return e, hint.With(fmt.Errorf("%s is not an http or https address", variable), "it should look like "+s.address)
+				err := fmt.Errorf("%s is not an http or https address", variable)
+				return e, hint.With(err, "it should look like "+s.address)
 			}
 		}
 	}
@@ -115,7 +116,9 @@ func serviceOfVariable(variable string) *service {
 // company's, or a variable leads to it.
 func (e Environment) IsProvider(host string) bool {
 	host = withoutUsualPort(host)
-	return serviceAt(host) != nil || slices.ContainsFunc(e.given, func(r *Route) bool { return r.Host() == host })
+	return serviceAt(host) != nil || slices.ContainsFunc(e.given, func(r *Route) bool {
+		return r.Host() == host && r.Variable != awsEndpoint
+	})
 }
 
 // Host returns the host to which r leads.

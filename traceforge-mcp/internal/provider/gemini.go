@@ -45,8 +45,9 @@ var geminiShape = shape{
 
 	writeRequest: writeGemini, writeTool: geminiTool, writeResponse: geminiResponse,
 	isTool: func(tool gjson.Result) bool {
-		return !slices.ContainsFunc([]string{"name", "type", "toolSpec"}, func(name string) bool { return tool.Get(name).Exists() })
+		return !tool.Get("name").Exists() && !tool.Get("type").Exists() && !tool.Get("toolSpec").Exists()
 	},
+	joinTools:        joinFunctions,
 	withSystem:       geminiWithSystem,
 	withoutReasoning: geminiWithoutSignatures, standAlone: geminiAlone, foreign: foreignPart,
 }
@@ -165,7 +166,8 @@ func joinModelTurns(request string) string {
 func streamGemini(out *events, response gjson.Result, _ bool) (finish func()) {
 	chunk := func(candidate *node, parts ...string) string {
 		content := object("role", `"model"`, "parts", array(parts...))
-		return without(response, "error").with("candidates", array(candidate.with("content", content.String()).String())).String()
+		candidate.with("content", content.String())
+		return without(response, "error").with("candidates", array(candidate.String())).String()
 	}
 	var closing []string
 	for i, candidate := range response.Get("candidates").Array() {
@@ -235,7 +237,8 @@ func writeGemini(model string, history []chat.Message, s Settings) (Question, er
 		q = geminiWithSystem(q, system)
 	}
 	if s.JSON {
-		q = q.set("generationConfig.responseMimeType", `"application/json"`).set("generationConfig.responseJsonSchema", s.Schema)
+		q = q.set("generationConfig.responseMimeType", `"application/json"`)
+		q = q.set("generationConfig.responseJsonSchema", s.Schema)
 	}
 	if mode := map[string]string{"required": "ANY", "none": "NONE"}[s.ToolChoice]; mode != "" {
 		q = q.set("toolConfig.functionCallingConfig.mode", encode(mode))
@@ -280,8 +283,24 @@ func writeGeminiPart(part chat.Part) (geminiPart, error) {
 }
 
 func geminiTool(spec chat.ToolSpec) string {
-	function := geminiFunction{Name: spec.Name, Description: spec.Description, Parameters: jsontext.Value(jsonSchema(spec.Parameters))}
+	function := geminiFunction{Name: spec.Name, Description: spec.Description, Parameters: parametersOf(spec)}
 	return object("functionDeclarations", array(encode(function))).String()
+}
+
+// joinFunctions puts all functions into one tool, since Vertex AI refuses several such.
+func joinFunctions(tools []string) []string {
+	var functions, others []string
+	for _, tool := range tools {
+		if gjson.Get(tool, "@keys").Raw == `["functionDeclarations"]` {
+			functions = append(functions, items(gjson.Get(tool, "functionDeclarations"))...)
+		} else {
+			others = append(others, tool)
+		}
+	}
+	if functions == nil {
+		return others
+	}
+	return append(others, object("functionDeclarations", array(functions...)).String())
 }
 
 func geminiResponse(a Answer) (string, error) {

@@ -74,13 +74,12 @@ func (n *node) next() *node {
 }
 
 // remove takes out a member of an object, or the item of an array that has that key.
-func (n *node) remove(key string) *node {
+func (n *node) remove(key string) {
 	if n.children == nil {
 		n.open(false)
 	}
 	delete(n.children, key)
 	n.keys = slices.DeleteFunc(n.keys, func(k string) bool { return k == key })
-	return n
 }
 
 // all returns the members of an object or the items of an array that was taken apart.

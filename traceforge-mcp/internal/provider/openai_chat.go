@@ -164,7 +164,8 @@ func streamChat(out *events, response gjson.Result, withUsage bool) (finish func
 		withUsage = withUsage && usage.IsObject()
 		for i, choice := range choices {
 			last := lastOfChoice(response, i, choice)
-			if withUsage && !out.usageApart && i == len(choices)-1 { // a program that did not ask expects a choice in every chunk
+			// A program that did not ask for the usage expects a choice in every chunk.
+			if withUsage && !out.usageApart && i == len(choices)-1 {
 				last.with("usage", usage.Raw)
 			}
 			out.send("", last.String())
@@ -251,7 +252,7 @@ func chatMessage(m *chat.Message) message {
 }
 
 func chatTool(spec chat.ToolSpec) string {
-	function := &block{Name: spec.Name, Description: spec.Description, Parameters: jsontext.Value(jsonSchema(spec.Parameters))}
+	function := &block{Name: spec.Name, Description: spec.Description, Parameters: parametersOf(spec)}
 	return encode(block{Type: "function", Function: function})
 }
 

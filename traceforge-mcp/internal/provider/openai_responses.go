@@ -221,7 +221,7 @@ func functionCall(call chat.Part) block {
 func responsesTool(spec chat.ToolSpec) string {
 	return encode(block{
 		Type: "function", Name: spec.Name, Description: spec.Description,
-		Parameters: jsontext.Value(jsonSchema(spec.Parameters)), Strict: new(false),
+		Parameters: parametersOf(spec), Strict: new(false),
 	})
 }
 
@@ -229,7 +229,7 @@ func responsesResponse(a Answer) (string, error) {
 	var output []block
 	if said := a.Reply.Text(); said != "" {
 		content := []block{{Type: "output_text", Text: said, Annotations: jsontext.Value("[]")}}
-		output = append(output, block{Type: "message", ID: "msg_" + a.Tag, Role: chat.Assistant, Status: "completed", Content: content})
+		output = []block{{Type: "message", ID: "msg_" + a.Tag, Role: chat.Assistant, Status: "completed", Content: content}}
 	}
 	for _, call := range a.Reply.Of(chat.ToolCall) {
 		item := functionCall(call)

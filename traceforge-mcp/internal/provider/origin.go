@@ -147,19 +147,20 @@ func (e Environment) OfTelemetry(o Origin) (d Destination, model string, err err
 	s, model := e.serviceOf(o)
 	route := cmp.Or(e.routeTo(host, s, s.apis[0]), e.routeOf(s, ""))
 	where := cmp.Or(host, fmt.Sprintf("whoever serves %q", model))
+	wasLocal := localServer().MatchString(o.Provider)
 
 	if route != nil {
 		standsIn := isLoopback(route.Host()) && (s.owns(host) || isLoopback(host))
-		isRemote := serviceAt(route.Host()) != nil
-		if host != "" && hostname(host) != hostname(route.Host()) && !standsIn || isRemote && localServer().MatchString(o.Provider) {
+		isOtherHost := host != "" && hostname(host) != hostname(route.Host()) && !standsIn
+		if isOtherHost || wasLocal && serviceAt(route.Host()) != nil {
 			return Destination{}, "", errElsewhere(where, route)
 		}
 		return e.at(route), model, nil
 	}
 	// Instrumentors say "openai" or "anthropic" of any server that has those APIs, Azure too.
-	mayBeAnother := (s == openAI || s == anthropic) && (Maker(model) != s.name || localServer().MatchString(o.Provider)) ||
-		s == openAI && e.routeOf(azure, "") != nil
-	if !s.owns(host) && (host != "" || mayBeAnother) {
+	mayBeAnother := (s == openAI || s == anthropic) && (Maker(model) != s.name || wasLocal)
+	mayBeAzure := s == openAI && e.routeOf(azure, "") != nil
+	if !s.owns(host) && (host != "" || mayBeAnother || mayBeAzure) {
 		return Destination{}, "", errNoRoute(where, s.variable())
 	}
 	d, err = e.atCompany(s, host)

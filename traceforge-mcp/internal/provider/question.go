@@ -65,7 +65,7 @@ func Write(api API, model string, history []chat.Message, tools []chat.ToolSpec,
 		q = q.WithLimit(s.Limit)
 	}
 	if len(definitions) > 0 {
-		q = q.set(shape.tools, array(definitions...))
+		q = q.offering(definitions)
 	}
 	return q, nil
 }
@@ -179,7 +179,16 @@ func (q Question) WithTools(list string) (Question, error) {
 		container, _, _ := strings.Cut(shape.tools, ".")
 		return q.WithSetting("tool_choice", "").set("parallel_tool_calls", "").set(container, ""), nil
 	}
-	return q.set(shape.tools, array(tools...)), nil
+	return q.offering(tools), nil
+}
+
+// offering returns q with tools that are in its API's form.
+func (q Question) offering(tools []string) Question {
+	shape := shapes[q.API]
+	if shape.joinTools != nil {
+		tools = shape.joinTools(tools)
+	}
+	return q.set(shape.tools, array(tools...))
 }
 
 // WithoutReasoning returns q without the earlier reasoning in its history. That is

@@ -63,14 +63,15 @@ var (
 	}
 	azure = &service{
 		name: "azure", marks: []string{"azure", "az.ai"}, apis: openAIAPIs, hosted: "openai",
-		hosts:     pattern(`^[a-z0-9-]+\.((openai|cognitiveservices|services\.ai)\.azure\.(com|us)|api\.cognitive\.microsoft\.com)$`),
+		hosts: pattern(`^[a-z0-9-]+\.((openai|cognitiveservices|services\.ai)\.azure\.(com|us)|` +
+			`api\.cognitive\.microsoft\.com)$`),
 		variables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"}, version: "/openai/v1",
 		keys: []key{{"AZURE_OPENAI_API_KEY", "Api-Key"}, {"AZURE_API_KEY", "Api-Key"}, bearer("AZURE_OPENAI_AD_TOKEN")},
 	}
 	bedrock = &service{
 		name: "bedrock", marks: []string{"bedrock", "amazon", "aws"}, apis: []API{Converse}, hosted: "anthropic",
 		hosts:     pattern(`^bedrock-runtime(-fips)?\.([a-z]{2}(-[a-z]+)+-\d+)\.amazonaws\.com$`),
-		variables: []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"}, signed: true,
+		variables: []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", awsEndpoint}, signed: true,
 		keys: []key{bearer("AWS_BEARER_TOKEN_BEDROCK")},
 	}
 	vertex = &service{

@@ -56,7 +56,8 @@ func ReadSettings(object string) Settings {
 		}
 	}
 
-	s := Settings{Limit: max(0, p.first("max_completion_tokens", "max_output_tokens", "max_tokens").Int()), Common: map[string]string{}}
+	limit := p.first("max_completion_tokens", "max_output_tokens", "max_tokens").Int()
+	s := Settings{Limit: max(0, limit), Common: map[string]string{}}
 	for _, name := range passedOn {
 		s.Common[name] = p.first(name).Raw
 	}

@@ -17,6 +17,9 @@ const (
 	awsToken  = "AWS_SESSION_TOKEN"
 )
 
+// awsEndpoint gives the address of every service of AWS's, which need not serve models.
+const awsEndpoint = "AWS_ENDPOINT_URL"
+
 func (e Environment) awsRegion() string {
 	return cmp.Or(e.get("AWS_REGION"), e.get("AWS_DEFAULT_REGION"))
 }

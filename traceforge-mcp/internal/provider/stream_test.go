@@ -271,6 +271,15 @@ func TestUsageIsAskedForAndHidden(t *testing.T) {
 		assert.Empty(t, Call{API: Chat, Host: "api.mistral.ai", Request: request}.AskingForUsage())
 	}
 
+	for refusal, want := range map[string]bool{
+		`{"error":{"message":"Unknown parameter.","param":"stream_options"}}`: true,
+		`Bad request`: true,
+		`{"error":{"message":"The context is too long."}}`:    false,
+		`{"error":{"message":"Invalid.","param":"messages"}}`: false,
+	} {
+		assert.Equal(t, want, RefusesUsage(http.StatusBadRequest, refusal), refusal)
+	}
+
 	const words, usage = `{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]`, `"usage":{"total_tokens":3}}`
 	unasked := stream(words+"}", chatDone)
 	for sent, want := range map[string]string{

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"net/http"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -27,6 +28,21 @@ func (c Call) AskingForUsage() string {
 		return set(c.Request, "stream_options", `{"include_usage":true}`)
 	}
 	return set(c.Request, "stream_options.include_usage", "true")
+}
+
+var (
+	aboutUsage = pattern(`(?i)stream_?options|include_?usage`)
+	aboutOther = pattern(`(?i)context|tokens|too long|content|temperature|tool|image|api.key|credit`)
+)
+
+// RefusesUsage reports whether a response may be a refusal of [Call.AskingForUsage]. Some
+// servers do not say what they refuse, so it is one unless it is about something else.
+func RefusesUsage(status int, body string) bool {
+	if status != http.StatusBadRequest && status != http.StatusUnprocessableEntity {
+		return false
+	}
+	namesOther := gjson.Get(body, "error.param").Str != "" || aboutOther().MatchString(Failure(body))
+	return aboutUsage().MatchString(body) || !namesOther
 }
 
 // UsageFilter reads the stream that answers [Call.AskingForUsage] as the one that would

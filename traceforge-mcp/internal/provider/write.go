@@ -134,6 +134,11 @@ func (t turn[Block]) role(model chat.Role) chat.Role {
 	return chat.User
 }
 
+// parametersOf returns the schema of a tool's arguments.
+func parametersOf(spec chat.ToolSpec) jsontext.Value {
+	return jsontext.Value(jsonSchema(spec.Parameters))
+}
+
 // argumentsOf returns the arguments of a tool call, for an API that has them as an object.
 func argumentsOf(call chat.Part) (jsontext.Value, error) {
 	arguments := jsontext.Value(cmp.Or(call.Text, "{}"))

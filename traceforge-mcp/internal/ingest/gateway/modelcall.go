@@ -95,7 +95,8 @@ func (c *modelCall) receive(t *tap) {
 	ended := t.status != 0 && errors.Is(t.err, io.EOF)
 	var cut error
 	if t.tooLarge {
-		c.Status, c.Cut, c.Missing = t.status, !ended, fmt.Sprintf("the response was not recorded: it is over %d MiB", maxCopy>>20)
+		c.Status, c.Cut = t.status, !ended
+		c.Missing = fmt.Sprintf("the response was not recorded: it is over %d MiB", maxCopy>>20)
 	} else {
 		cut = c.Receive(t.status, t.header, t.copied.String())
 	}

@@ -59,7 +59,7 @@ func TestAStreamsUsageIsGotUnseen(t *testing.T) {
 		require.Len(t, events, 2)
 		assert.Equal(t, want.requests, requests.Load())
 		assert.Equal(t, want.tokens, events[0].Usage.Total())
-		assert.Equal(t, streamed, exchanges[0].Request)
+		assert.JSONEq(t, streamed, exchanges[0].Request)
 	}
 }
 
@@ -94,7 +94,7 @@ func TestACallInTheBackgroundIsOneCall(t *testing.T) {
 
 			w := httptest.NewRecorder()
 			exchanges[0].Answer(w, exchanges[0].Call)
-			assert.Equal(t, queued, w.Body.String())
+			assert.JSONEq(t, queued, w.Body.String())
 		})
 	}
 }

@@ -56,10 +56,7 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	response.Body = t
 	if askedForUsage && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		t.filter = provider.NewUsageFilter(t)
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{t.filter, t}
+		response.Body = readCloser{t.filter, t}
 	}
 	if t.filter != nil || t.over != nil { // so that the program learns of the end from the gateway
 		response.ContentLength = -1
@@ -83,7 +80,7 @@ func (t *tap) send(request *http.Request) (response *http.Response, askedForUsag
 	asking.Body, _ = asking.GetBody()
 	asking.ContentLength, asking.TransferEncoding = int64(len(body)), nil
 	response, err = t.next.RoundTrip(asking)
-	if err != nil || !mayRefuseUsage(response.StatusCode) {
+	if err != nil || !refusesUsage(response) {
 		return response, true, err
 	}
 	response.Body.Close()
@@ -94,14 +91,24 @@ func (t *tap) send(request *http.Request) (response *http.Response, askedForUsag
 	return response, false, err
 }
 
+// refusesUsage looks at the start of a failed response, and leaves it to be read.
+func refusesUsage(response *http.Response) bool {
+	if response.StatusCode == http.StatusOK {
+		return false
+	}
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	response.Body = readCloser{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	return provider.RefusesUsage(response.StatusCode, string(start))
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
 func (t *tap) refused() bool {
 	_, found := t.refusesUsage.Load(t.call.Host)
 	return found
-}
-
-// mayRefuseUsage reports whether a status is one that a server gives to a member it does not know.
-func mayRefuseUsage(status int) bool {
-	return status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
 }
 
 func (t *tap) Read(p []byte) (int, error) {

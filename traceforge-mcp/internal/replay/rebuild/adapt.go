@@ -81,7 +81,8 @@ var remedies = []remedy{
 	{compile(`/responses\b|responses (api|endpoint)`), always(Adaptation{"it was asked by Responses", toResponses})},
 	{compile(`anthropic-beta`), withoutBetas},
 	{
-		compile(`signature|thinking\W+block|block_binding|prefix.mismatch|encrypted.content|\brs_\w+|\breasoning\W*(item|content)`),
+		compile(`signature|thinking\W+block|block_binding|prefix.mismatch|` +
+			`encrypted.content|\brs_\w+|\breasoning\W*(item|content)`),
 		always(Adaptation{"earlier reasoning was left out of the history", withoutReasoning}),
 	},
 	{compile(`tool.?choice|forced tool|function.?calling.?config`), always(Adaptation{"no tool was forced", unforced})},

@@ -93,7 +93,9 @@ func (q Question) Plain(system, user string, limit int64) Question {
 }
 
 // programHeaders holds the headers of a changed program that its request may depend on.
-var programHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Openai-Organization", "Openai-Project"}
+var programHeaders = []string{
+	"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Openai-Organization", "Openai-Project",
+}
 
 // AsProgram returns q with the credentials that a program sent to a host. They are used if
 // q goes there too, and the environment has none.

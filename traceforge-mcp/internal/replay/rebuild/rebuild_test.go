@@ -206,6 +206,11 @@ func TestAChangeLeavesTheRestAsRecorded(t *testing.T) {
 	}
 }
 
+func TestGeminiGetsItsFunctionsAsOneTool(t *testing.T) {
+	q := changed(t, provider.Gemini, "{}", rebuild.Change{Tools: `[{"name":"f"},{"googleSearch":{}},{"name":"g"}]`})
+	assert.Equal(t, `[2,["f","g"]]`, gjson.Get(q.Body(), "[tools.#,tools.1.functionDeclarations.#.name]").Raw)
+}
+
 func TestAHistoryLeftWithTheProviderIsWrittenOut(t *testing.T) {
 	const said = `{"id":"m1","role":"assistant","content":"1"}`
 	run := []*provider.Exchange{
