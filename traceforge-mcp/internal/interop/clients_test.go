@@ -124,3 +124,23 @@ func TestClaudeCodeIsRecordedAndReplayed(t *testing.T) {
 
 	d.run(1, []string{"replay", traceIn(said)}, asking("Refuse the refund"))
 }
+
+func TestAProgramsOwnServerRunsAgainInAReplay(t *testing.T) {
+	if !offlinetest.Enter(t) {
+		return
+	}
+	var paid atomic.Int64
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "paid ", paid.Add(1)) }))
+	defer api.Close()
+	script, err := filepath.Abs("testdata/replay/own_server.py")
+	require.NoError(t, err)
+	d, command := newDesk(t), []string{"--", tool(t, "env/bin/python"), script, api.URL}
+	_, said := d.run(0, []string{"run"}, command)
+	for _, mechanism := range []string{"", "landlock"} {
+		d.env = append(d.env, "TRACEFORGE_SANDBOX="+mechanism)
+		again, notes := d.run(0, []string{"replay", traceIn(said)}, command)
+		assert.Equal(t, "paid 1\n", again)
+		assert.NotContains(t, notes, "stopped")
+	}
+	assert.EqualValues(t, 1, paid.Load())
+}

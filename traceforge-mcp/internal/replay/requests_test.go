@@ -140,6 +140,19 @@ func TestWhatBecomesOfARequestThatTheRecordLacks(t *testing.T) {
 	}
 }
 
+func TestACloudsSDKIsGivenMadeUpCredentials(t *testing.T) {
+	api, reached := liveAPI(t)
+	s := stageOf(t, Player{})
+	assert.Contains(t, s.do("POST http://"+api+"/metadata/identity/oauth2/token", ""), `"access_token"`)
+	assert.Zero(t, reached.Load())
+	assert.True(t, s.finish(0).Faithful())
+
+	assert.Empty(t, s.standInCredentials(nil))
+	s = newRig(t, Player{}, withRequests(recorded("GET https://s3.amazonaws.com/claims", "", "")))
+	assert.Len(t, s.standInCredentials(nil), 2)
+	assert.Empty(t, s.standInCredentials([]string{"AWS_ACCESS_KEY_ID=given"}))
+}
+
 func TestAHealthCheckIsNoDeparture(t *testing.T) {
 	s := stageOf(t, Player{})
 	assert.Equal(t, "200 ", s.do("HEAD "+s.getenv("OPENAI_BASE_URL")+"/api/hello", ""))
