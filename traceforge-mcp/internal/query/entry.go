@@ -38,7 +38,10 @@ func (e *Event) follows(other *Event) bool {
 	return other.key() == eventKey{e.TraceID, e.partner} && other.Seq < e.Seq
 }
 
-func (e *Event) addTo(reader *run.Reader) {
+// addTo gives e to a [run.Reader], or to [run.Contents].
+func (e *Event) addTo(reader interface {
+	Add(*event.Event, *event.Content)
+}) {
 	if e.Erased {
 		reader.Add(&e.Event, nil)
 	} else {

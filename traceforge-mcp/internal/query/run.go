@@ -28,13 +28,16 @@ const (
 )
 
 // A long trace is read in parts of partEvents events, so that a page of it costs
-// the same however long it is. The marginEvents on either side of a part are
-// read with it, since a call may be reported on both sides of the edge.
+// the same however long it is. A margin on either side of a part is read with
+// it, since a call may be reported on both sides of the edge.
 const (
-	longTrace    = 2000
-	partEvents   = 500
-	marginEvents = 250
+	longTrace  = 2000
+	partEvents = 500
 )
+
+// marginOf returns how many events a part's margins have: as many as lie between any
+// two reports of one step.
+func marginOf(s *catalog.Summary) int64 { return max(s.Spread, run.NearSpread) }
 
 // Run is the reading of a run, or of one part of a long one, with the faults in
 // the events that were read for it. It is not safe for concurrent use.
@@ -56,9 +59,9 @@ type Run struct {
 	rulings map[*run.Step]*Ruling
 	faulty  map[eventKey]bool
 
-	// These are set if events is nil.
-	followers  map[*run.Step]int
-	modelCalls []Place
+	// If events is nil, brief is the reading, and indexes has each step's place in it.
+	brief   *run.Run
+	indexes map[*run.Step]int
 }
 
 func newRun(st *catalog.Store, s catalog.Summary) *Run {
@@ -104,7 +107,7 @@ func ReadPart(ctx context.Context, st *catalog.Store, id string, part int) (*Run
 // another's.
 func partsOf(s *catalog.Summary) int {
 	ways := slices.DeleteFunc(slices.Clone(s.Channels), func(c event.Channel) bool { return c == event.CLI })
-	if s.Sealed() <= longTrace || len(s.Traces) > 1 || len(ways) > 1 {
+	if s.Sealed() <= longTrace || len(s.Traces) > 1 || len(ways) > 1 || 4*marginOf(s) > s.Sealed() {
 		return 1
 	}
 	return int((s.Sealed() + partEvents - 1) / partEvents)
@@ -116,7 +119,7 @@ func readPart(ctx context.Context, st *catalog.Store, s catalog.Summary, part, p
 	events := r.read(wholeRun(&s))
 	first, last := int64(part)*partEvents+1, int64(part+1)*partEvents
 	if parts > 1 {
-		events = r.readAround(stretch{s.Traces[0].ID, max(first-marginEvents, 1), min(last+marginEvents, s.Sealed())})
+		events = r.readAround(stretch{s.Traces[0].ID, max(first-marginOf(&s), 1), min(last+marginOf(&s), s.Sealed())})
 	} else if err := checkLength(&s); err != nil {
 		return nil, err
 	}
@@ -131,13 +134,7 @@ func readPart(ctx context.Context, st *catalog.Store, s catalog.Summary, part, p
 		r.Faults = s.Faults // those behind the totals, which may lie in another part
 	}
 
-	r.Steps = make([]Place, len(reading.Steps))
-	for i := range reading.Steps {
-		r.Steps[i].Step = &reading.Steps[i]
-	}
-	if r.rule(); r.events == nil {
-		r.prepareTwins()
-	}
+	r.setSteps(reading)
 	if strings.HasPrefix(reading.Task, r.Task) && r.Task != "" {
 		r.Task = reading.Task // of which the summary may hold only the start
 	}
@@ -150,6 +147,21 @@ func readPart(ctx context.Context, st *catalog.Store, s catalog.Summary, part, p
 		})
 	}
 	return r, nil
+}
+
+// setSteps gives r the steps of a reading of its events.
+func (r *Run) setSteps(reading *run.Run) {
+	r.Steps = make([]Place, len(reading.Steps))
+	if r.events == nil {
+		r.brief, r.indexes = reading, make(map[*run.Step]int, len(reading.Steps))
+	}
+	for i := range reading.Steps {
+		r.Steps[i].Step = &reading.Steps[i]
+		if r.events == nil {
+			r.indexes[&reading.Steps[i]] = i
+		}
+	}
+	r.rule()
 }
 
 // readAround yields the events of a stretch, and then the other half of each

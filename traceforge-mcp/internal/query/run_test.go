@@ -117,6 +117,31 @@ func TestALongRunReadsTheSameWholeAndInParts(t *testing.T) {
 	assert.Equal(t, "in far", e.Input)
 }
 
+func TestACallThatIsReportedFarApartIsOnOnePage(t *testing.T) {
+	seen := func(id string) event.Draft {
+		d := span(id, "", 1000, event.OK)
+		d.Channel, d.Kind, d.Tool, d.CallID = event.Hook, event.ToolCall, "Read", "twice"
+		d.Time = time.Unix(1100, 0)
+		return d
+	}
+	drafts := make([]event.Draft, 3000)
+	for i := range drafts {
+		drafts[i] = event.Draft{Event: event.Event{Kind: event.Note}}
+	}
+	drafts[100], drafts[800] = seen("a"), seen("b")
+	st := storetest.New(t)
+	record(t, st, drafts...)
+
+	found, parts := 0, 1
+	for part := 0; part < parts; part++ {
+		r, err := ReadPart(t.Context(), st, trace, part)
+		require.NoError(t, err)
+		parts = r.Parts
+		found += len(slices.DeleteFunc(r.Steps, func(p Place) bool { return p.Kind != event.ToolCall }))
+	}
+	assert.Equal(t, []int{1, 6}, []int{found, parts})
+}
+
 func TestAPagerChecksTheContentOfEachPageAndSeesNewEvents(t *testing.T) {
 	large := request("large")
 	large.Content.Extra = strings.Repeat("x", keptBytes/2)

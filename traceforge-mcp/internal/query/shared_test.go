@@ -10,6 +10,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -37,8 +38,11 @@ func TestRealStepsReadTheSameOneByOne(t *testing.T) {
 		require.NoError(t, err)
 		steps := r.Conversation()
 		want := entries(t, r, steps)
+		brief, _, err := st.Read(s, run.Brief)
+		require.NoError(t, err)
 		r.events = nil
-		r.prepareTwins()
+		r.setSteps(brief)
+		steps = r.Conversation()
 		for i := range steps {
 			assert.Equal(t, want[i].Step, entries(t, r, steps[i:i+1])[0].Step, "%s, step %d", s.ID, i)
 		}

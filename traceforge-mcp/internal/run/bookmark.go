@@ -59,6 +59,7 @@ type Bookmark struct {
 	Overview  overview
 	Subtotals []Subtotal
 	Passed    []passedCalls
+	Spread    int64
 }
 
 // Takes reports whether the reading can go on from b with the added events. It cannot
@@ -79,7 +80,7 @@ func Continue(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookma
 
 func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookmark, error) {
 	from = cmp.Or(from, new(Bookmark))
-	w := &moving{Reader: NewReader(Brief), load: load, sums: sums{}, passed: from.Passed}
+	w := &moving{Reader: NewReader(Brief), load: load, sums: sums{}, passed: from.Passed, spread: from.Spread}
 	w.overview = from.Overview.clone()
 	w.sums.addAll(+1, from.Subtotals)
 	if err := w.take(from.Kept); err != nil {
@@ -102,12 +103,12 @@ func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story
 
 	var mark *Bookmark
 	if len(w.sums) > 0 {
-		mark = &Bookmark{horizon, w.refs(), slices.Clone(ahead), w.overview.clone(), w.sums.sorted(), w.passed}
+		mark = &Bookmark{horizon, w.refs(), slices.Clone(ahead), w.overview.clone(), w.sums.sorted(), w.passed, w.spread}
 	}
 	if err := w.take(ahead); err != nil {
 		return Figures{}, Story{}, nil, err
 	}
-	var f Figures
+	f := Figures{Spread: w.spread}
 	w.sums.count(+1, w.overview.read(w.copies(), &f))
 	return f, w.overview.finish(&f, w.sums), mark, nil
 }
@@ -119,6 +120,7 @@ type moving struct {
 	// events is in the order of their times.
 	events []loaded
 	passed []passedCalls
+	spread int64
 	// sums is what the run's subtotals have beyond those of the window.
 	sums sums
 }
@@ -178,7 +180,9 @@ func (w *moving) move(behind int) {
 	}
 	copies := w.copies()
 	sorted := slices.Clone(copies)
-	steps := w.overview.read(sorted, new(Figures))
+	f := Figures{Spread: w.spread}
+	steps := w.overview.read(sorted, &f)
+	w.spread = f.Spread
 	w.sums.count(+1, steps)
 
 	// Each event has its own stretch of the copies.

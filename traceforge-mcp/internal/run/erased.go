@@ -55,7 +55,7 @@ func AfterErasure(sealed, then, now Figures) Figures {
 		sealed = sealed.fromVersion1(then)
 	}
 	f := sealed
-	f.Channels, f.Senders = now.Channels, now.Senders
+	f.Channels, f.Senders, f.Spread = now.Channels, now.Senders, now.Spread
 	if f.Agent == "" || now.Agent != then.Agent {
 		f.Agent, f.AgentFromContent, f.DeclaredAgent = now.Agent, now.AgentFromContent, now.DeclaredAgent
 	}

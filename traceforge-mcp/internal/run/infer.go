@@ -62,6 +62,7 @@ func infer(steps []*report) []*report {
 	n.matchAsks(tools)
 	n.groupParallel(tools)
 	for _, a := range n.asks {
+		a.by.reach(a.shownTo)
 		if a.result == nil && (!a.matched || a.by.talk.sent != nil) {
 			a.by.awaited = true
 		}
@@ -216,6 +217,8 @@ func (n *inference) matchAsks(tools []*report) {
 			if len(calls) > 0 && (sure || !a.precedes(calls[0])) {
 				a.matched = true
 				calls[0].complete(a)
+				calls[0].reach(a.by)
+				calls[0].reach(a.shownTo)
 				calls = calls[1:]
 			}
 			waiting[k] = calls

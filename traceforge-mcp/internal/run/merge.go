@@ -106,6 +106,10 @@ func (p *report) absorb(others []*report) {
 		}
 	}
 	p.Sources = distinct(p.Sources)
+	linked := len(all) == 2 && !p.Timed && !p.Logged && best.CallID != "" && best.CallID == all[1].CallID && differ(best.Phase, all[1].Phase)
+	if !linked {
+		p.spread = spreadOf(all)
+	}
 	if p.origin.call != nil && pieces != nil {
 		p.fillMessages(pieces)
 	}
@@ -115,6 +119,17 @@ func (p *report) absorb(others []*report) {
 	if p.Duration == 0 && first.request() && !p.Timed && p.Status != "" && !first.Undated && !p.Undated {
 		p.Duration = ended.Sub(p.Time)
 	}
+}
+
+// spreadOf returns how far apart the reports lie that are in the first one's trace.
+func spreadOf(reports []*report) int64 {
+	first, last := reports[0].Seq, reports[0].Seq
+	for _, q := range reports {
+		if q.TraceID == reports[0].TraceID {
+			first, last = min(first, q.Seq), max(last, q.Seq)
+		}
+	}
+	return last - first
 }
 
 // worth is higher for the report that is to be believed before another of its sender's.

@@ -150,6 +150,9 @@ func (o *overview) read(reports []*report, f *Figures) (steps []*report) {
 	countOnce(tree, steps)
 	steps = infer(steps)
 	for _, p := range steps {
+		if p.spread >= NearSpread {
+			f.Spread = max(f.Spread, p.spread)
+		}
 		switch {
 		case p.oversight() && !f.Undated:
 			p.at = f.Started.UTC()

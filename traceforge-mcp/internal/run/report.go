@@ -29,6 +29,8 @@ type report struct {
 	// or an agent at work. node is a step of the graph that the report is.
 	parent, call, node *report
 	group
+	// spread is the step's part in [Figures.Spread].
+	spread int64
 	// inTool says that the report lies inside a tool call.
 	inTool bool
 	// awaited says that a model call has asked for a tool whose result is yet to come.
@@ -152,6 +154,13 @@ func (p *report) request() bool { return p.Phase == event.Request }
 func (p *report) result() bool  { return p.Phase == event.Result }
 
 func (p *report) oversight() bool { return (&event.Event{Kind: p.Kind}).Oversight() }
+
+// reach notes that q tells of p's step too.
+func (p *report) reach(q *report) {
+	if q != nil && p.TraceID == q.TraceID {
+		p.spread = max(p.spread, p.Seq-q.Seq, q.Seq-p.Seq)
+	}
+}
 
 func (p *report) end() time.Time {
 	if p.Timed {

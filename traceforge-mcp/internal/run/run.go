@@ -21,6 +21,9 @@ import (
 // new one, which makes every store read its traces again.
 const Version = 2
 
+// NearSpread is the least [Figures.Spread] that is noted.
+const NearSpread = 250
+
 // A step has one type, from the event that reports it to the page that shows it.
 type (
 	// Step is one thing that happened.
@@ -74,6 +77,10 @@ type Figures struct {
 	// Housekeeping marks a trace that is no run of an agent: a health check, a coding
 	// agent's own start-up, or the result of a comparison. Lists and totals leave it out.
 	Housekeeping bool `json:"housekeeping,omitzero"`
+	// Spread is how many events of a trace lie at most between two that tell of one step,
+	// or zero if that is under [NearSpread]. The ledger links a call's two halves, so
+	// they do not count.
+	Spread int64 `json:"spread,omitzero"`
 
 	Counts
 	// Subtotals divides the counts among groups of steps, sorted. They add up to Counts.
