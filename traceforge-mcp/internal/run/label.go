@@ -10,7 +10,8 @@ import (
 
 // Label seals in d what its content says on arrival: its kind, names, status,
 // usage and any stated cost, so that a bundle speaks for itself. It is for a
-// span, a log record and a call that a gateway saw. A log record stays a note.
+// span, a log record, an entry of a logged conversation and a call that a gateway saw.
+// A log record stays a note.
 func Label(d *event.Draft) {
 	f := coding.Read(&d.Event, &d.Content, nil)
 	declared := func(name string) string { // a name taken from content is not sealed
@@ -25,7 +26,14 @@ func Label(d *event.Draft) {
 	if f.Kind == event.ModelCall || f.Usage.Total() > 0 {
 		d.Model, d.Provider, d.Tier = id(f.ModelName), id(f.Provider), id(f.Tier)
 	}
-	if d.SpanID == "" {
+	switch {
+	case f.Logged && d.SpanID == "":
+		d.Kind, d.Status, d.Root, d.Outcome, d.Tool = f.Kind, f.Status, f.Opens, f.Outcome, id(f.Tool)
+		if f.Kind != event.ModelCall {
+			d.Model = ""
+		}
+		return
+	case d.SpanID == "":
 		d.TraceID = cmp.Or(f.TraceID, d.TraceID) // a log record may be about another trace
 		return
 	}

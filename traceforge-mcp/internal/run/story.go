@@ -85,7 +85,7 @@ func (s *candidates) add(f *dialect.Facts) {
 		s.Started.offer(earliest, given(f.Task))
 	case f.Kind == event.End:
 		s.Ended.offer(latest, given(f.Answer))
-	case f.Kind == event.Prompt && !f.Plumbing:
+	case f.Kind == event.Prompt && !f.Plumbing && !f.Inferred:
 		s.Prompt.offer(earliest, given(f.Text))
 	case f.Kind == event.ModelCall:
 		s.ModelInput.offer(earliest, func() string { return chat.LastWords(f.Messages, chat.User) })

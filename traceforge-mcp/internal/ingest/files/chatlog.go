@@ -2,7 +2,11 @@ package files
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
@@ -35,16 +39,22 @@ func messagesOf(log value) (messages value, member string) {
 	return value{}, ""
 }
 
-// requestOf returns the part of a record that holds the messages.
-func requestOf(record value) value {
+// requestOf returns the part of a record that holds the messages, and the path to it.
+func requestOf(record value) (request value, path []string) {
 	if _, member := messagesOf(record); member != "" {
-		return record
+		return record, nil
 	}
-	return get(record, "request.body", "request", "body")
+	for _, path := range []string{"request.body", "request", "body"} {
+		if request := record.Get(path); request.Type != gjson.Null {
+			return request, strings.Split(path, ".")
+		}
+	}
+	return value{}, nil
 }
 
 func isChatLog(v value) bool {
-	_, member := messagesOf(requestOf(v))
+	request, _ := requestOf(v)
+	_, member := messagesOf(request)
 	return member != "" && !v.Get("role").Exists()
 }
 
@@ -61,73 +71,89 @@ func (t *translation) endConversation() {
 		for _, m := range messages {
 			t.kept -= len(m) + keptOverhead
 		}
-		t.chatLog(parse(jsonList(messages)))
+		t.chatLog(parse("[" + strings.Join(messages, ",") + "]"))
 	}
 }
 
 func (t *translation) chatLog(record value) {
-	request := requestOf(record)
+	const agent = "chat-log"
+	request, path := requestOf(record)
 	logged, member := messagesOf(request)
 	if !t.admits(int(logged.Get("#").Int())) {
 		return
 	}
+	c := &conversation{whole: record}
+	c.record = entry{Entry: dialect.Entry{Format: dialect.ChatLog, In: topConversation}, isRecord: true, agent: agent, raw: "{}"}
 	messages := list(logged)
-	if response := get(record, "response.body", "response"); fromModel(response) {
-		messages = append(messages, response)
+	if member != "@this" {
+		path = append(path, member)
+		c.member, c.record.raw = strings.Join(path, "."), withoutPath(record, path).Raw
 	}
-	times := make([]wire.Uint64, len(messages))
-	for i, m := range messages {
-		times[i], _ = parseTime(get(m, "timestamp", "extra.timestamp", "createdAt", "created"))
-	}
+	c.identity, c.named = identityOf(record, request)
 
-	var as attributes
-	as.add("session.id", get(record, "sessionId", "conversationId"))
-	as.add("user.id", get(request, "userId", "metadata.user_id", "user"))
-	as.add(dialect.LoggedUsage, record.Get("usage"))
-	as.add("traceforge.record", without(request, member, "tools", "system", "response"))
-	if request.Raw != record.Raw {
-		as.add("traceforge.envelope", without(record, "request", "body", "response"))
-	}
-	c := t.converse(newTimeline(contentID(record), times), "chat-log", "", as)
-	c.opening.add("gen_ai.tool.definitions", get(request, "tools", "functions"))
-	c.opening.add("gen_ai.system_instructions", get(request, "system", "instructions"))
-
-	for i := 0; i < len(messages); {
-		items := replyAt(messages[i:])
-		if len(items) == 0 {
-			c.hear(messages[i].Raw)
-			i++
-			continue
+	add := func(items []value, isReply bool, listed int) {
+		e := entry{Entry: c.record.Entry, raw: items[0].Raw, isReply: isReply, agent: agent, model: request.Get("model").Str, listed: listed}
+		var raws []string
+		for _, item := range items {
+			at, _ := parseTime(get(item, "timestamp", "extra.timestamp", "createdAt", "created"))
+			e.start, raws = cmp.Or(e.start, at), append(raws, item.Raw)
 		}
-		m := messages[i+len(items)-1]
-		var call attributes
-		call.add("gen_ai.request.model", request.Get("model"))
-		call.add("gen_ai.response.model", get(m, "model", "extra.response.model", "response_metadata.model_name"))
-		call.add(dialect.LoggedUsage, get(m, "usage", "extra.response.usage", "extra.usage", "usage_metadata"))
-		call.add("gen_ai.usage.cost", positive(get(m, "cost", "extra.cost")))
-		c.reply(items, cmp.Or(times[i:i+len(items)]...), call)
-		i += len(items)
+		if len(items) > 1 {
+			e.raw = `{"output":[` + strings.Join(raws, ",") + "]}"
+		}
+		c.entries = append(c.entries, e)
 	}
-	c.end(slices.Max(times))
+	for i := 0; i < len(messages); {
+		n := replyLength(messages[i:])
+		add(messages[i:i+max(n, 1)], n > 0, i+max(n, 1))
+		i += max(n, 1)
+	}
+	for _, path := range []string{"response.body", "response"} {
+		if response := record.Get(path); fromModel(response) {
+			add([]value{response}, true, len(messages))
+			c.record.raw = withoutPath(parse(c.record.raw), strings.Split(path, ".")).Raw
+			break
+		}
+	}
+	t.put(c)
+}
+
+// idMember matches the name of a member that is an id, and conversationMember that of
+// one which is the conversation's own.
+var (
+	idMember           = regexp.MustCompile(`^(id|uuid|user|system|instructions|model)$|_id$|[a-z]Id$`)
+	conversationMember = regexp.MustCompile(`^(session|conversation|thread|chat)(_id|Id)$`)
+)
+
+// identityOf returns, as JSON, the members of a chat log that stay the same as it grows.
+func identityOf(record, request value) (identity string, named bool) {
+	var lists []value
+	for _, object := range []value{record, request, request.Get("metadata")} {
+		ids := slices.DeleteFunc(members(object), func(a wire.Attribute) bool { return !idMember.MatchString(a.Key) })
+		named = named || slices.ContainsFunc(ids, func(a wire.Attribute) bool { return conversationMember.MatchString(a.Key) })
+		lists = append(lists, gjson.ParseBytes(wire.Attributes(ids).AppendObject(nil)))
+	}
+	return jsonList(dialect.ChatLog, lists...), named
 }
 
 func fromModel(v value) bool {
 	if !v.IsObject() || !isMessage(v) && !get(v, "choices", "output").IsArray() {
 		return false
 	}
-	return chat.Reply(messagesIn(v.Raw)) != nil || v.Get("role").Str == string(chat.Assistant)
+	messages := (*chat.Pool)(nil).Messages(v.Raw, chat.User)
+	return len(messages) > 0 && messages[len(messages)-1].Role == chat.Assistant
 }
 
-// replyAt returns the one reply of a model with which messages start, if any. It
-// is one message or, in OpenAI's Responses, several items of which one has a role.
-func replyAt(messages []value) (items []string) {
+// replyLength returns how many of the first messages are one reply of a model. It is
+// one message or, in OpenAI's Responses, several items of which one has a role.
+func replyLength(messages []value) int {
 	spoken := false
-	for _, m := range messages {
+	for i, m := range messages {
 		whole := get(m, "role", "choices", "output").Exists()
-		if !fromModel(m) || spoken && whole {
-			break
+		if spoken && whole || !fromModel(m) {
+			return i
 		}
-		items, spoken = append(items, m.Raw), spoken || whole
+		spoken = spoken || whole
 	}
-	return items
+	return len(messages)
 }

@@ -1,8 +1,9 @@
 // Package files imports the files in which people already keep their agents' runs.
 //
 // It knows each file by its content, never by its name. OTLP and the transcripts
-// of coding agents go to the packages that read those. Every other format is a
-// small translation into spans, so that it is read like any telemetry.
+// of coding agents go to the packages that read those. A logged conversation is
+// sealed message by message. Every other format is a small translation into spans,
+// so that it is read like any telemetry.
 // docs/record/import.md lists the formats.
 package files
 
@@ -31,6 +32,8 @@ type Result struct {
 	// came from those.
 	Spans otlp.Imported
 	Lines sink.Tally
+	// Messages is the part of Spans.Stored that is the entries of conversations.
+	Messages int64
 	// Files counts the files that were read, and Transcripts is the part of them
 	// that a coding agent wrote.
 	Files, Transcripts int
@@ -73,6 +76,7 @@ type importer struct {
 	ctx         context.Context
 	store       *catalog.Store
 	transcripts *transcript.Importer
+	logs        *logs
 
 	progress ledger.Progress
 	// done is the size of the files that are finished, and within is how far the
@@ -183,12 +187,27 @@ func (im *importer) read(f *os.File, path string) error {
 		}
 		return im.transcripts.Read(im.ctx, content, path)
 	default:
-		spans, err = otlp.ImportRecords(im.store, translate(bufio.NewReaderSize(content, longHead), within(form.MayHold)), func() {
-			position, _ := f.Seek(0, io.SeekCurrent) // a pipe has none
-			im.advance(position)
-		})
+		spans, err = im.translate(f, bufio.NewReaderSize(content, longHead), within(form.MayHold))
 	}
 	return im.count(spans, err)
+}
+
+// translate imports a file in one of the [formats], whose content is read from f.
+func (im *importer) translate(f *os.File, content *bufio.Reader, room room) (otlp.Imported, error) {
+	if im.logs == nil {
+		im.logs = newLogs(im.store)
+	}
+	im.logs.moved = func() error {
+		position, _ := f.Seek(0, io.SeekCurrent) // a pipe has none
+		im.advance(position)
+		return im.ctx.Err()
+	}
+	all, err := otlp.ImportRecords(im.store, translate(content, room, im.logs), func() {})
+	logged, failed := im.logs.endFile()
+	im.Messages += logged.Stored
+	all.Stored, all.Duplicates, all.Rejected = all.Stored+logged.Stored, all.Duplicates+logged.Duplicates, all.Rejected+logged.Rejected
+	all.Reason, all.FirstTrace = cmp.Or(all.Reason, logged.Reason), cmp.Or(all.FirstTrace, logged.FirstTrace)
+	return all, cmp.Or(err, failed)
 }
 
 // count adds a file's spans to the result, and returns what is wrong with the file.

@@ -24,16 +24,17 @@ var (
 )
 
 func withFormats(err error) error {
-	return hint.With(err, "import reads OTLP; transcripts of Claude Code, Codex and Gemini CLI; exports of Jaeger, Langfuse and "+
-		"LangSmith; ATIF; chat logs in OpenAI's or Anthropic's form; and the output of Python's console exporter")
+	return hint.With(err, "import reads OTLP; transcripts of Claude Code, Codex and Gemini CLI; exports of Jaeger, Langfuse, "+
+		"LangSmith and MLflow; ATIF; chat logs in OpenAI's or Anthropic's form; and the output of Python's console exporter")
 }
 
-// formats has a row for each kind of JSON value that becomes spans.
+// formats has a row for each kind of JSON value that becomes spans, or a conversation.
 var formats = []struct {
 	is    func(value) bool
 	spans func(*translation, value)
 }{
 	{isTrajectory, (*translation).trajectory},
+	{isMLflowTrace, (*translation).mlflowTrace},
 	{isJaegerTrace, (*translation).jaegerTrace},
 	{isConsoleSpan, (*translation).consoleSpan},
 	{isLangfuseTrace, (*translation).langfuseTrace},
@@ -50,6 +51,7 @@ var envelopes = []string{"data", "traces", "observations", "runs", "post", "patc
 // translation is one file on its way to spans.
 type translation struct {
 	yield   func(wire.Record, error) bool
+	logs    *logs
 	stopped bool // yield wants no more
 	err     error
 	// badValue names the first value that could not be read. No span is emitted
@@ -78,6 +80,13 @@ func (t *translation) send(r wire.Record) {
 	}
 }
 
+// put stores a conversation.
+func (t *translation) put(c *conversation) {
+	if t.badValue == nil && !t.stopped {
+		t.err = cmp.Or(t.err, t.logs.put(c))
+	}
+}
+
 // refuse stops the translation.
 func (t *translation) refuse(err error) { t.badValue = cmp.Or(t.badValue, err) }
 
@@ -86,9 +95,10 @@ func (t *translation) unreadable(what string, v value, want string) {
 }
 
 // translate yields the spans of a file of JSON values, or of a console's output.
-func translate(r *bufio.Reader, room room) iter.Seq2[wire.Record, error] {
+// Its conversations go to logs.
+func translate(r *bufio.Reader, room room, logs *logs) iter.Seq2[wire.Record, error] {
 	return func(yield func(wire.Record, error) bool) {
-		t := &translation{yield: yield, room: room}
+		t := &translation{yield: yield, room: room, logs: logs}
 		var known, unknown int
 		var refusal error
 		for v, err := range valuesOf(r, room) {
@@ -102,6 +112,7 @@ func translate(r *bufio.Reader, room room) iter.Seq2[wire.Record, error] {
 			default:
 				unknown, refusal = unknown+1, cmp.Or(refusal, refuseValue(v))
 			}
+			t.err = cmp.Or(t.err, logs.moved())
 			if t.stopped || t.err != nil || t.badValue != nil {
 				break
 			}

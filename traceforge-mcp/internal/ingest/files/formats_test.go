@@ -70,6 +70,28 @@ Done`,
  "usage":{"prompt_tokens":100,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":40}}}}
 {"operation":"patch","id":"a","end_time":1790000004000}`,
 
+	"MLflow 3": `{"info":{"trace_id":"tr-1"},"data":{"spans":[
+{"trace_id":"8IKAHhAhAi4HVufQifFVjA==","span_id":"AAAAAAAAAAE=","parent_span_id":null,"name":"refunds","status":{"code":"STATUS_CODE_OK"},
+ "start_time_unix_nano":1790000000000000000,"end_time_unix_nano":1790000004000000000,
+ "attributes":{"mlflow.spanType":"\"AGENT\"","mlflow.spanInputs":"{\"question\": \"Refund order 7\"}"}},
+{"trace_id":"8IKAHhAhAi4HVufQifFVjA==","span_id":"AAAAAAAAAAI=","parent_span_id":"AAAAAAAAAAE=","name":"chat",
+ "start_time_unix_nano":1790000001000000000,"end_time_unix_nano":1790000002000000000,
+ "attributes":{"mlflow.spanType":"\"LLM\"","mlflow.spanInputs":"{\"model\": \"gpt-4o\"}",
+  "mlflow.chat.tokenUsage":"{\"input_tokens\": 100, \"cached_tokens\": 40, \"output_tokens\": 7}"}},
+{"trace_id":"8IKAHhAhAi4HVufQifFVjA==","span_id":"AAAAAAAAAAM=","parent_span_id":"AAAAAAAAAAE=","name":"refund",
+ "start_time_unix_nano":"1790000002000000000","end_time_unix_nano":"1790000003000000000","status":{"code":"ERROR","message":"no such order"},
+ "attributes":{"mlflow.spanType":"\"TOOL\"","mlflow.spanInputs":"{\"order\": 7}"}}]}}`,
+
+	"MLflow 2": `{"info":{"request_id":"1"},"data":{"spans":[
+{"context":{"trace_id":"0x5b8aa5a2d2c872e85b8aa5a2d2c872e8","span_id":"0x0000000000000001"},"parent_id":null,"name":"refunds",
+ "start_time":1790000000000000000,"end_time":1790000004000000000,"status_code":"OK","attributes":{"mlflow.spanInputs":"\"Refund order 7\""}},
+{"context":{"trace_id":"0x5b8aa5a2d2c872e85b8aa5a2d2c872e8","span_id":"0x0000000000000002"},"parent_id":"0x0000000000000001","name":"chat",
+ "start_time":1790000001000000000,"end_time":1790000002000000000,"attributes":{"mlflow.spanType":"\"CHAT_MODEL\"",
+  "mlflow.spanOutputs":"{\"model\":\"gpt-4o\",\"usage\":{\"prompt_tokens\":100,\"completion_tokens\":7,\"prompt_tokens_details\":{\"cached_tokens\":40}}}"}},
+{"context":{"trace_id":"0x5b8aa5a2d2c872e85b8aa5a2d2c872e8","span_id":"0x0000000000000003"},"parent_id":"0x0000000000000001","name":"refund",
+ "start_time":1790000002000000000,"end_time":1790000003000000000,"status_code":"ERROR","status_message":"no such order",
+ "attributes":{"mlflow.spanType":"\"TOOL\"","mlflow.spanInputs":"{\"order\": 7}"}}]}}`,
+
 	"ATIF": `{"schema_version":"ATIF-v1.7","session_id":"s","agent":{"name":"refunds","model_name":"gpt-4o"},"steps":[
 {"step_id":1,"source":"user","message":"Refund order 7"},
 {"step_id":2,"source":"agent","message":"I looked before.","is_copied_context":true},
@@ -123,7 +145,7 @@ func TestEveryFormatReadsAsTheSameRun(t *testing.T) {
 	}
 }
 
-func conversation(turns int) string {
+func counting(turns int) string {
 	messages := []string{`{"role":"system","content":"Be brief."}`, `{"role":"user","content":"Count."}`}
 	for i := range turns {
 		messages = append(messages, fmt.Sprintf(`{"role":"assistant","content":"%d"}`, i), `{"role":"user","content":"Go on."}`)
@@ -132,11 +154,11 @@ func conversation(turns int) string {
 }
 
 func TestEachCallOfAChatLogHasItsWholeHistory(t *testing.T) {
-	r := read(t, conversation(3))[0]
+	r := read(t, counting(3))[0]
 	assert.Equal(t, "Count.", r.Task)
 	assert.Equal(t, "2", r.Answer)
 	assert.Equal(t, event.Ended, r.Outcome, "a log does not say whether the run succeeded")
-	assert.EqualValues(t, 3, r.Prompts)
+	assert.EqualValues(t, 4, r.Prompts)
 	assert.EqualValues(t, 3, r.Unpriced)
 
 	last := stepsOf(r, event.ModelCall)[2].Model
@@ -151,7 +173,7 @@ func TestEachCallOfAChatLogHasItsWholeHistory(t *testing.T) {
 func TestChatLogIsStoredInLinearSpace(t *testing.T) {
 	size := func(turns int) (n int) {
 		st := storetest.New(t)
-		id := importPath(t, st, write(t, t.TempDir(), "log", conversation(turns))).Spans.FirstTrace
+		id := importPath(t, st, write(t, t.TempDir(), "log", counting(turns))).Spans.FirstTrace
 		for _, r := range storetest.Records(t, st, id) {
 			n += r.Content.Size()
 		}
@@ -191,6 +213,7 @@ func TestTrajectoryWithASubagentAndOnlyTotals(t *testing.T) {
 	assert.Equal(t, "lead", r.Agent)
 	assert.Equal(t, [3]int64{2, 1, 30}, [3]int64{r.ModelCalls, r.ToolCalls, r.InputTokens})
 	assert.Equal(t, 0.5, r.Cost.USD())
-	assert.Equal(t, "helper", stepsOf(r, event.ModelCall)[0].Agent)
+	helped := stepsOf(r, event.ModelCall)[1]
+	assert.Equal(t, []any{"helper", true, int64(1)}, []any{helped.Agent, helped.Delegated, r.Prompts})
 	assert.Equal(t, "Found", r.Answer)
 }

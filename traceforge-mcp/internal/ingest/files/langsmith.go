@@ -79,7 +79,6 @@ func (t *translation) run(v value, traceID, parentID string) {
 		as.add("gen_ai.tool.definitions", parameters.Get("tools"))
 		as.add("llm.invocation_parameters", without(parameters, "tools"))
 	case "tool":
-		as.text("gen_ai.tool.name", s.Name)
 		as.add("gen_ai.tool.call.id", v.Get("extra.tool_call_id"))
 		if len(members(inputs)) == 1 && inputs.Get("input").Exists() { // which only wraps the arguments
 			inputs = inputs.Get("input")

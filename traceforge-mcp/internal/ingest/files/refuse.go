@@ -22,7 +22,6 @@ var refusedValues = []struct {
 }{
 	{[]string{"artifact_type", "signature_hex"}, "an evidence bundle", "check it with `evidence-verify`"},
 	{[]string{"traceId", "id", "localEndpoint"}, "a trace in Zipkin's form", "convert it to OTLP with the OpenTelemetry Collector's Zipkin receiver"},
-	{[]string{"info", "data.spans"}, "a trace that MLflow exported", sendInstead},
 	{[]string{`context\.span_id`, "span_kind"}, "a table of spans from Phoenix", sendInstead},
 	{[]string{"traceEvents"}, "a profile in Chrome's trace form", sendInstead},
 	{[]string{"log.entries"}, "a HAR file", "record the program with `traceforge-mcp run` instead"},

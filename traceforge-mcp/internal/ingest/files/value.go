@@ -75,6 +75,21 @@ func without(v value, names ...string) value {
 	return gjson.ParseBytes(wire.Attributes(kept).AppendObject(nil))
 }
 
+// withoutPath returns an object less the member at the end of a path. The others are
+// as they came.
+func withoutPath(v value, path []string) value {
+	var kept []string
+	for key, member := range v.All() {
+		if key.Str == path[0] && len(path) == 1 {
+			continue
+		} else if key.Str == path[0] {
+			member = withoutPath(member, path[1:])
+		}
+		kept = append(kept, key.Raw+":"+member.Raw)
+	}
+	return parse("{" + strings.Join(kept, ",") + "}")
+}
+
 // decoded returns the value that a string holds as JSON, or else v itself.
 func decoded(v value) value {
 	holdsJSON := v.Type == gjson.String && strings.ContainsAny(v.Str[:min(1, len(v.Str))], `{["`) && gjson.Valid(v.Str)
@@ -131,13 +146,6 @@ func asID(foreign string, size int) string {
 	}
 	sum := sha256.Sum256([]byte(foreign))
 	return hex.EncodeToString(sum[:size])
-}
-
-// contentID returns a trace id that is the same however v was written.
-func contentID(v value) string {
-	canonical := jsontext.Value(v.Raw)
-	_ = canonical.Canonicalize(lenient...) // it was read as JSON
-	return asID(string(canonical), wire.TraceIDSize)
 }
 
 // timeOf reads a time that its format defines, and stops the translation at one

@@ -13,7 +13,7 @@ func conventions() []*convention {
 	return []*convention{
 		&mlflow, &langfuse, &langSmith, &vercel, &genAI, &openInference, &openLLMetry,
 		&mcp, &adk, &liteLLM, &pydantic, &logfire, &langChain, &crewAI, &llamaIndex,
-		&health, &evaluation, &traceforge, &logged,
+		&health, &evaluation, &loggedSpans, &logged, &traceforge,
 	}
 }
 

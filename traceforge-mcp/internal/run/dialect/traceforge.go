@@ -51,8 +51,14 @@ func restore(r *record, f *Facts) {
 	}
 	*f = Facts{Report: reportOf(&e), Tool: e.Tool}
 	f.Name, f.Timed = c.Name, e.Channel == event.Gateway && e.Kind == event.ModelCall
-	readSealed(&record{Event: &e, content: &c, attributes: attributesOf(gjson.Parse(c.Metadata)), pool: r.pool}, f)
-	f.Channel, f.Tool = r.Channel, e.Tool
+	sealed := &record{Event: &e, content: &c, attributes: attributesOf(gjson.Parse(c.Metadata)), pool: r.pool}
+	if isLogged(sealed) {
+		readLogged(sealed, f)
+	} else {
+		readSealed(sealed, f)
+		f.Tool = e.Tool
+	}
+	f.Channel = r.Channel
 	if f.Kind == event.End && f.Outcome != event.Ended {
 		f.Answer = c.Text
 	}
