@@ -18,7 +18,7 @@ func (a *app) importCommand() *cobra.Command {
 		Long: "Record the runs in files, or in every file below a folder. Each file is known by its content:\n" +
 			"  - a transcript of Claude Code, Codex or Gemini CLI\n" +
 			"  - OTLP in JSON or protobuf, also as the Collector's file exporter writes it\n" +
-			"  - an export of Jaeger, Langfuse or LangSmith, or the output of Python's console exporter\n" +
+			"  - an export of Jaeger, Langfuse, LangSmith or MLflow, or the output of Python's console exporter\n" +
 			"  - an ATIF trajectory, or a chat log in OpenAI's or Anthropic's form\n" +
 			"A file may be in gzip or zstd, and - is standard input. Importing again adds only what is new.",
 		Example: "  traceforge-mcp import ~/.claude/projects",
@@ -53,7 +53,10 @@ func describeImport(r files.Result) string {
 	if r.Transcripts > 0 {
 		parts = append(parts, fmt.Sprintf("%d new events from %s", r.Lines.Added, text.Count(r.Transcripts, "transcript")))
 	}
-	if r.Files > r.Transcripts {
+	if r.Files > r.Transcripts && r.Conversations > 0 {
+		parts = append(parts, fmt.Sprintf("%d new events, %d already stored; first trace %s",
+			r.Spans.Stored, r.Spans.Duplicates, text.Line(r.Spans.FirstTrace)))
+	} else if r.Files > r.Transcripts {
 		parts = append(parts, r.Spans.String())
 	}
 	return strings.Join(parts, "; ")

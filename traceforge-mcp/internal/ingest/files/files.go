@@ -32,8 +32,8 @@ type Result struct {
 	// came from those.
 	Spans otlp.Imported
 	Lines sink.Tally
-	// Messages is the part of Spans.Stored that is the entries of conversations.
-	Messages int64
+	// Conversations counts the chat logs and trajectories, whose events are among Spans.
+	Conversations int
 	// Files counts the files that were read, and Transcripts is the part of them
 	// that a coding agent wrote.
 	Files, Transcripts int
@@ -204,7 +204,7 @@ func (im *importer) translate(f *os.File, content *bufio.Reader, room room) (otl
 	}
 	all, err := otlp.ImportRecords(im.store, translate(content, room, im.logs), func() {})
 	logged, failed := im.logs.endFile()
-	im.Messages += logged.Stored
+	im.Conversations = im.logs.conversations
 	all.Stored, all.Duplicates, all.Rejected = all.Stored+logged.Stored, all.Duplicates+logged.Duplicates, all.Rejected+logged.Rejected
 	all.Reason, all.FirstTrace = cmp.Or(all.Reason, logged.Reason), cmp.Or(all.FirstTrace, logged.FirstTrace)
 	return all, cmp.Or(err, failed)

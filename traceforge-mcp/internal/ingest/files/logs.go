@@ -23,7 +23,8 @@ type logs struct {
 	// traces has what is known of those that have been looked at, or written to.
 	traces map[string]*logTrace
 	// file is the number of the one that is being read, from 1.
-	file int
+	file          int
+	conversations int
 	// moved is called as the file is read, and may stop that.
 	moved func() error
 	// wasEmpty says that the store held nothing when the import began.
@@ -72,6 +73,7 @@ func (l *logs) put(c *conversation) error {
 	if err != nil {
 		return err
 	}
+	l.conversations++
 	l.tally.FirstTrace = cmp.Or(l.tally.FirstTrace, trace.id)
 	if !isNew {
 		l.tally.Duplicates += int64(n + 1)

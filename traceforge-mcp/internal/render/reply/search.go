@@ -17,9 +17,9 @@ type rowJSON struct {
 	Task       string  `json:"task_description"`
 	Status     string  `json:"status"`
 	Outcome    *string `json:"outcome"`
-	StartedAt  string  `json:"started_at"`
+	StartedAt  *string `json:"started_at"`
 	EndedAt    *string `json:"ended_at"`
-	DurationMS int64   `json:"duration_ms"`
+	DurationMS *int64  `json:"duration_ms"`
 	Events     int64   `json:"events_count"`
 	Spans      int64   `json:"spans_count"`
 
@@ -47,7 +47,7 @@ func rows(runs []catalog.Summary, taskLimit int) []rowJSON {
 		c := &clipper{limit: catalog.MaxListedTask}
 		shapes[i] = rowJSON{
 			TraceID: r.ID, Agent: r.Agent, Task: r.Task, Status: r.Status(), Outcome: orNull(string(r.Outcome)),
-			StartedAt: timestamp(r.Started), EndedAt: orNull(timestamp(r.Ended)), DurationMS: r.Duration().Milliseconds(),
+			StartedAt: recorded(r.Started, r.Undated), EndedAt: recorded(r.Ended, r.Undated), DurationMS: durationOf(&r),
 			Events: r.Events(), Spans: r.Spans,
 			Session: c.text("session_id", r.Session), User: c.text("user_id", r.User),
 			Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch),

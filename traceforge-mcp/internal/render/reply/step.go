@@ -25,7 +25,7 @@ type eventJSON struct {
 	*measuresJSON
 	*decisionJSON
 	*reviewJSON
-	LoggedAt string `json:"logged_at"`
+	LoggedAt *string `json:"logged_at"`
 
 	Name     string         `json:"name,omitzero"`
 	Text     string         `json:"text,omitzero"`
@@ -108,7 +108,7 @@ type spanJSON struct {
 	Name      string           `json:"span_name"`
 	ParentID  *string          `json:"parent_span_id"`
 	Metadata  jsontext.Value   `json:"metadata"`
-	CreatedAt string           `json:"created_at"`
+	CreatedAt *string          `json:"created_at"`
 	Children  stream[spanJSON] `json:"children"`
 
 	EventID string `json:"event_id"`
@@ -126,7 +126,7 @@ func (c *clipper) event(s *query.Entry, sealed event.Content) eventJSON {
 		Type:     c.text("type", string(s.Kind)),
 		TraceID:  c.text("trace_id", first.TraceID),
 		SpanID:   orNull(c.text("span_id", cmp.Or(s.SpanID, s.ParentID))),
-		LoggedAt: timestamp(s.Time),
+		LoggedAt: recorded(s.Time, s.Undated),
 	}
 	// Each case takes the content that it has names of its own for.
 	name, prose, input, output := cmp.Or(sealed.Name, s.Name), s.Text, s.Input, s.Output
@@ -178,7 +178,7 @@ func (c *clipper) span(s *query.Entry) spanJSON {
 		Name:      c.text("span_name", cmp.Or(sealed.Name, s.Name)),
 		ParentID:  orNull(c.text("parent_span_id", s.ParentID)),
 		Metadata:  c.object("metadata", sealed.Metadata),
-		CreatedAt: timestamp(s.Time),
+		CreatedAt: recorded(s.Time, s.Undated),
 		EventID:   c.text("event_id", s.Events[0].ID),
 	}
 	if s.Kind == event.Span {

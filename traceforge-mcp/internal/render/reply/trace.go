@@ -2,10 +2,12 @@ package reply
 
 import (
 	"iter"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
@@ -37,11 +39,11 @@ type firstFieldsJSON struct {
 	Task       string         `json:"task_description"`
 	Metadata   jsontext.Value `json:"metadata"`
 	Status     string         `json:"status"`
-	StartedAt  string         `json:"started_at"`
+	StartedAt  *string        `json:"started_at"`
 	EndedAt    *string        `json:"ended_at"`
 	Outcome    *string        `json:"outcome"`
 	Summary    *string        `json:"summary"`
-	DurationMS int64          `json:"total_duration_ms"`
+	DurationMS *int64         `json:"total_duration_ms"`
 	Events     int64          `json:"total_events"`
 	Spans      int64          `json:"total_spans"`
 	ToolCalls  int64          `json:"total_tool_calls"`
@@ -164,9 +166,9 @@ func (c *clipper) header(r *query.Run) headerJSON {
 	h := headerJSON{firstFieldsJSON{
 		TraceID: c.text("trace_id", r.ID), Agent: c.text("agent_id", r.Agent), Task: c.text("task_description", r.Task),
 		Metadata: c.object("metadata", r.Start.Content.Metadata), Status: c.text("status", r.Status()),
-		StartedAt: timestamp(r.Started), EndedAt: orNull(timestamp(r.Ended)),
+		StartedAt: recorded(r.Started, r.Undated), EndedAt: recorded(r.Ended, r.Undated),
 		Outcome: orNull(c.text("outcome", string(r.Outcome))), Summary: orNull(c.text("summary", r.Conclusion())),
-		DurationMS: r.Duration().Milliseconds(),
+		DurationMS: durationOf(&r.Summary),
 		Events:     r.Events(), Spans: r.Spans, ToolCalls: r.ToolCalls, Decisions: r.Decisions, Tokens: r.Tokens, Cost: r.Cost.USD(),
 	}, moreFieldsJSON{
 		tokensJSON: tokensJSON{r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens},
@@ -184,4 +186,20 @@ func (c *clipper) header(r *query.Run) headerJSON {
 	}
 	h.Truncated, c.cut = c.cut, nil
 	return h
+}
+
+// recorded returns a time, or null if there is none or it was not recorded.
+func recorded(t time.Time, undated bool) *string {
+	if undated {
+		return nil
+	}
+	return orNull(timestamp(t))
+}
+
+// durationOf returns a run's in milliseconds, or null if its times were not recorded.
+func durationOf(s *catalog.Summary) *int64 {
+	if s.Undated {
+		return nil
+	}
+	return new(s.Duration().Milliseconds())
 }

@@ -51,14 +51,20 @@ func WriteRun(out io.Writer, r *query.Run, steps iter.Seq2[*query.Entry, error],
 			return err
 		}
 		at := e.Time.In(v.Zone)
-		if next := at.Format(time.DateOnly); next != day {
+		clock := at.Format("15:04:05.000  ")
+		if e.Undated {
+			clock = strings.Repeat(" ", len(clock))
+		} else if next := at.Format(time.DateOnly); next != day {
 			day = next
 			fmt.Fprintln(w, day)
 		}
 		if e.Kind == event.Prompt && e.Place.Depth == 0 && !empty {
 			fmt.Fprintln(w)
 		}
-		lead := at.Format("15:04:05.000  ") + outline.Indent(e.Place.Depth)
+		if r.Undated {
+			clock = ""
+		}
+		lead := clock + outline.Indent(e.Place.Depth)
 		fmt.Fprint(w, lead, outline.Line(e))
 		if v.Full || v.Raw || e.Kind == event.Decision {
 			fmt.Fprint(w, outline.ID(e))
@@ -109,8 +115,12 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 		row(w, "Directory", outline.Name(r.Start.Content.Dir))
 	}
 	row(w, "Sent by", outline.Name(strings.Join(r.NamedSenders(), ", ")))
-	row(w, "Started", r.Started.In(zone).Format("2006-01-02T15:04:05.000Z07:00"))
-	row(w, "Status", outline.Name(r.Status())+", after "+text.Duration(r.Duration().Truncate(time.Millisecond)))
+	started, took := r.Started.In(zone).Format("2006-01-02T15:04:05.000Z07:00"), ", after "+text.Duration(r.Duration().Truncate(time.Millisecond))
+	if r.Undated {
+		started, took = "unknown", ""
+	}
+	row(w, "Started", started)
+	row(w, "Status", outline.Name(r.Status())+took)
 	if r.Outcome != event.Ended { // or it is only a harness's word for why it closed
 		row(w, "Summary", outline.Quote(r.Conclusion(), rowWidth))
 	}

@@ -181,7 +181,7 @@ func (s *step) Measures() (all []string) {
 	if s.Time.UTC().Format(time.DateOnly) != s.Page.Started.UTC().Format(time.DateOnly) {
 		layout = time.DateTime
 	}
-	add(!s.Time.IsZero(), s.Time.UTC().Format(layout))
+	add(!s.Time.IsZero() && !s.Undated, s.Time.UTC().Format(layout))
 	return all
 }
 

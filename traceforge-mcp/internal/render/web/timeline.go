@@ -31,7 +31,7 @@ func axisOf(tree []query.Place, started time.Time) axis {
 	ends := map[int]time.Duration{} // by depth, the latest among the siblings still to be claimed
 	a := axis{From: 1<<63 - 1, bars: map[*run.Step]bar{}}
 	for _, s := range slices.Backward(tree) {
-		if (&event.Event{Kind: s.Kind}).Oversight() || s.Time.IsZero() {
+		if (&event.Event{Kind: s.Kind}).Oversight() || s.Time.IsZero() || s.Undated {
 			continue
 		}
 		from, inner := max(s.Time.Sub(started), 0), ends[s.Depth+1]
