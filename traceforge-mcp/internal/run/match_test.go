@@ -98,3 +98,70 @@ func TestCallSeenOnTwoChannels(t *testing.T) {
 	assert.Equal(t, []event.Channel{event.MCP, event.Proxy}, r.Channels)
 	assert.Len(t, r.Steps[0].Sources, 2)
 }
+
+// Each rule that makes one call of two reports has a pair that it is for, and a near miss.
+func TestWhatIsOneCall(t *testing.T) {
+	named := func(name string) string { return `"gen_ai.tool.name":"` + name + `"` }
+	model := func(name string) string { return `"gen_ai.request.model":"` + name + `"` }
+	nested := func(outer, inner string) []span {
+		return []span{{id: 1, end: 10, scope: "a", attributes: outer}, {id: 2, parent: 1, start: 1, end: 9, scope: "b", attributes: inner}}
+	}
+	beside := func(first, second string, start, end int) []span {
+		return []span{{id: 1, parent: 9, end: 10, scope: "a", attributes: first}, {id: 2, parent: 9, start: start, end: end, scope: "b", attributes: second}}
+	}
+	alone := func(spans []span) []span {
+		spans[1].scope = spans[0].scope
+		return spans
+	}
+	const id = `,"gen_ai.tool.call.id":"c"`
+	used := tokens(10, 1)
+	for name, c := range map[string]struct{ one, two []span }{
+		"a server's name first":   {nested(named("web__search"), named("search")), nested(named("research"), named("search"))},
+		"by another library":      {nested(named("web_search"), named("search")), alone(nested(named("web_search"), named("search")))},
+		"the same arguments":      {alone(nested(tool("t", `{"n":1}`), tool("t", `{"n":1}`))), alone(nested(tool("t", `{"n":2}`), tool("t", `{"n":1}`)))},
+		"a dated model":           {beside(model("gpt-4o")+used, model("openai/gpt-4o-2024-08-06")+used, 1, 9), beside(model("gpt-4o")+used, model("gpt-4o-mini")+used, 1, 9)},
+		"a model on Bedrock":      {beside(model("claude-x")+used, model("us.anthropic.claude-x-20250929-v1:0")+used, 1, 9), beside(model("gpt-4")+used, model("gpt-4.1")+used, 1, 9)},
+		"the same usage":          {beside(gpt+used, gpt+used, 1, 9), beside(gpt+used, gpt+tokens(10, 2), 1, 9)},
+		"at the same time":        {beside(gpt+used, gpt+used, 9, 12), beside(gpt+used, gpt+used, 11, 12)},
+		"two witnesses":           {beside(gpt+used, gpt+used, 0, 10), alone(beside(gpt+used, gpt+used, 0, 10))},
+		"the same reply":          {beside(gpt+talk("", answer), gpt+talk("", answer), 1, 9), beside(gpt+talk("", answer), gpt+talk("", asksTwo), 1, 9)},
+		"the timing of a wrapper": {beside(gpt, gpt+used, 1, 9), beside(gpt, gpt+used, 1, 3)},
+		"an id":                   {beside(named("a")+id, named("b")+id, 20, 30), alone(beside(named("a")+id, named("b")+id, 20, 30))},
+		"a deployment's name":     {nested(model("prod")+used, gpt+used), nested(model("prod")+used, gpt+tokens(50, 9))},
+	} {
+		calls := func(spans []span) (n int) {
+			for _, s := range readSpans(t, spans...).Steps {
+				if !s.Inferred && s.Kind != event.Span {
+					n++
+				}
+			}
+			return n
+		}
+		assert.Equal(t, []int{1, 2}, []int{calls(c.one), calls(c.two)}, name)
+	}
+}
+
+func TestCallIDThatIsUsedTwice(t *testing.T) {
+	half := func(ms int, phase event.Phase, text string) event.Draft {
+		return sealed(event.Proxy, event.ToolCall, ms, func(d *event.Draft) {
+			d.Tool, d.CallID, d.Phase, d.Content.Input = "t", "c", phase, text
+			if phase == event.Result {
+				d.Status, d.Content.Input, d.Content.Output = event.OK, "", text
+			}
+		})
+	}
+	first := []event.Draft{half(1, event.Request, "a"), half(2, event.Result, "A")}
+	assert.Equal(t, []string{"tool_call t a A success", "tool_call t b B success"},
+		outline(read(t, append(first, half(3, event.Request, "b"), half(4, event.Result, "B"))...)))
+	assert.Len(t, outline(read(t, append(first, half(3, event.Request, "a"))...)), 1, "a copy of the request")
+
+	asks := func(n string) string {
+		return `{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"t","arguments":{"n":` + n + `}}}]}`
+	}
+	r := readSpans(t, span{id: 1, end: 99, attributes: agent("a")},
+		span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + talk("", asks("1"))},
+		span{id: 3, parent: 1, start: 5, end: 6, attributes: gpt + talk(asks("1")+`,{"role":"tool","tool_call_id":"c","content":"A"}`, asks("2"))},
+		span{id: 4, parent: 1, start: 7, end: 8, attributes: tool("t", `{"n":2}`) + `,"gen_ai.tool.call.id":"c"`})
+	calls := stepsOf(r, event.ToolCall)
+	assert.Equal(t, []string{`{"n":1}`, "A", `{"n":2}`, ""}, []string{calls[0].Input, calls[0].Output, calls[1].Input, calls[1].Requested})
+}

@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -127,4 +128,38 @@ func TestSendersOfARun(t *testing.T) {
 	}
 	assert.Nil(t, read(t, from("")).Senders)
 	assert.Equal(t, []string{"", "a", "b"}, read(t, from("b"), from(""), from("a"), from("b")).Senders)
+}
+
+func TestHealthCheckIsHousekeepingUnlessItCalls(t *testing.T) {
+	check := span{id: 1, end: 9, name: "GET /health"}
+	r := readSpans(t, check)
+	assert.Equal(t, []any{true, event.Success}, []any{r.Housekeeping, r.Outcome})
+	assert.False(t, readSpans(t, check, span{id: 2, parent: 1, end: 1, attributes: gpt}).Housekeeping)
+}
+
+func TestRunsOwnErrorAndRelease(t *testing.T) {
+	call := span{id: 2, parent: 1, start: 1, end: 2, attributes: tool("t", "{}"), more: `"status":{"code":2,"message":"the tool's"}`}
+	r := readSpans(t, span{id: 1, end: 9, more: `"status":{"code":2,"message":"the run's"}`}, call)
+	assert.Equal(t, "the run's", r.Error)
+	assert.Empty(t, readSpans(t, span{id: 1, end: 9}, call).Error)
+
+	d := span{id: 1, end: 9}.draft(t)
+	d.Content.Metadata = strings.Replace(d.Content.Metadata, `"service.name"`, `"service.version":"1.5","service.name"`, 1)
+	assert.Equal(t, "1.5", read(t, d).Release)
+}
+
+func TestScores(t *testing.T) {
+	score := func(name, value string) string {
+		return `"gen_ai.evaluation.name":"` + name + `","gen_ai.evaluation.score.value":` + value + `,"gen_ai.evaluation.explanation":"Why"`
+	}
+	const name = "gen_ai.evaluation.result"
+	r := read(t, append(drafts(t,
+		span{id: 1, end: 9, attributes: gpt, more: `"events":[{"name":"` + name + `","attributes":{` + score("relevance", "0.5") + `}}]`}),
+		logRecord(1, 20, name, `"attributes":{`+score("thumbs", "1")+`}`),
+		logRecord(1, 30, name, `"attributes":{`+score("thumbs", "0")+`,"gen_ai.evaluation.score.label":"down"}`),
+		logRecord(1, 40, "other", `"attributes":{`+score("none", "1")+`}`))...)
+	assert.Equal(t, []run.Score{{Name: "relevance", Value: new(0.5)}, {Name: "thumbs", Label: "down", Value: new(0.0)}}, r.Scores)
+	assert.Equal(t, []any{event.Success, at(9)}, []any{r.Outcome, r.Ended})
+	note := r.Steps[1]
+	assert.Equal(t, []any{"Why", "relevance", spanID(1), false}, []any{note.Text, note.Score.Name, note.ParentID, note.Plumbing})
 }

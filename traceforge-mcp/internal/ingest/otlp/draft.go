@@ -27,6 +27,9 @@ type translator struct {
 	channel event.Channel
 	sender  string
 
+	// about has the trace of each evaluation that names none.
+	about map[*wire.Log]string
+
 	// seen counts the log records of the current list that are of one moment, by
 	// their hash.
 	moment time.Time
@@ -94,7 +97,7 @@ func (t *translator) note(l *wire.Log) (d event.Draft, err error) {
 	if err := cmp.Or(badTrace, badSpan, badContent); err != nil {
 		return d, fmt.Errorf("%w: %w", event.ErrInvalid, err)
 	}
-	d.TraceID = cmp.Or(traceID, session(l.Attributes), session(l.Resource))
+	d.TraceID = cmp.Or(traceID, t.about[l], session(l.Attributes), session(l.Resource))
 	d.Kind, d.Channel, d.ParentID, d.Time = event.Note, t.channel, spanID, timeOf(cmp.Or(l.Time, l.Observed))
 	d.Agent = text.Clip(l.Resource.Get("service.name"), event.MaxName)
 	d.Content.Name, d.Content.Metadata = l.Name(), metadata

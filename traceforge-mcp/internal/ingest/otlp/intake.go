@@ -51,6 +51,9 @@ type intake struct {
 	// err says that some records were not stored, and may be on another try.
 	err error
 
+	// evaluated has the trace of each response that has been searched for, or "".
+	evaluated map[string]string
+
 	open      []wire.Record
 	openBytes int
 	drafts    []event.Draft // only so that the room is used again
@@ -83,6 +86,7 @@ func (in *intake) finish() error {
 }
 
 func (in *intake) enqueue() {
+	in.placeEvaluations()
 	in.drafts = in.translate(in.drafts, in.open, &in.tally)
 	clear(in.open)
 	for i, p := range in.store.Enqueue(in.drafts...) {

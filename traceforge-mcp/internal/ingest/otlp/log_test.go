@@ -81,3 +81,30 @@ func TestLogWithoutATraceGoesToItsSession(t *testing.T) {
 	assert.Equal(t, "prompt", note.Content.Name)
 	assert.Contains(t, note.Content.Metadata, `"severity":"WARN"`)
 }
+
+func TestEvaluationFindsItsRunByTheResponse(t *testing.T) {
+	attribute := func(key, value string) string {
+		return fmt.Sprintf(`{"key":%q,"value":{"stringValue":%q}}`, key, value)
+	}
+	call := func(trace, key string) string {
+		return fmt.Sprintf(`{"traceId":%q,"spanId":"0000000000000001","startTimeUnixNano":"5","endTimeUnixNano":"6","attributes":[%s,%s]}`,
+			trace, attribute("gen_ai.request.model", "m"), attribute(key, "resp_41"))
+	}
+	verdict := func(response string) string {
+		return `{"eventName":"gen_ai.evaluation.result","attributes":[` + attribute("gen_ai.response.id", response) + "," +
+			attribute("gen_ai.evaluation.name", "thumbs") + "," + attribute("gen_ai.evaluation.score.label", "down") + "]}"
+	}
+	st := storetest.New(t)
+	_, err := Import(st, strings.NewReader(`{"resourceSpans":[{"scopeSpans":[{"spans":[`+call(someTrace, "gen_ai.response.id")+","+
+		call(strings.Repeat("7", 32), "gen_ai.request.previous_response.id")+`]}]}]}`), func(_, _ int64) {})
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, postLogs(st, wire.JSON, logsOf(verdict("resp_41"), verdict("resp_unknown"))).Code)
+
+	scored := map[string]int{}
+	for s, err := range st.Summaries(t.Context(), catalog.Filter{}) {
+		require.NoError(t, err)
+		scored[s.ID] = len(s.Scores)
+	}
+	assert.Len(t, scored, 3, "the other is kept in a trace of its own")
+	assert.Equal(t, []int{1, 0}, []int{scored[someTrace], scored[strings.Repeat("7", 32)]})
+}

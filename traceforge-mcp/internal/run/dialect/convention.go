@@ -154,6 +154,9 @@ func (r *record) consult() []*convention {
 				r.users = append(r.users, m.read(a.value))
 			}
 			if r.said[m.field] != "" && precedence[m.field] <= m.precedence {
+				if m.field == kindOf { // it may know better than the one that is believed
+					speaks |= 1 << m.convention
+				}
 				continue
 			}
 			if value := m.read(a.value); value != "" {
