@@ -21,15 +21,15 @@ type Selection struct {
 // select nothing: a run of October is not November's for being reviewed then.
 var oversightKinds = []string{"REVIEW", "ERASURE", "COMPARISON"}
 
-// spans reports whether t lies in the period.
-func (s Selection) spans(t time.Time) bool {
+// Spans reports whether t lies in the period.
+func (s Selection) Spans(t time.Time) bool {
 	return !t.Before(s.Since) && (s.Until.IsZero() || t.Before(s.Until))
 }
 
 // rulesOut reports whether an event's time or kind is enough to show that it
 // does not fit, so that the rest of it may stay hidden.
 func (s Selection) rulesOut(e *entry) bool {
-	return !s.spans(e.time) || slices.Contains(oversightKinds, e.kind)
+	return !s.Spans(e.time) || slices.Contains(oversightKinds, e.kind)
 }
 
 // fits reports whether an event that is shown whole selects its trace.

@@ -152,7 +152,7 @@ func WriteListing(w io.Writer, s Selection, events iter.Seq2[[]byte, error]) (ma
 		switch {
 		case e.err != nil:
 			err = e.err
-		case !s.spans(e.time):
+		case !s.Spans(e.time):
 			line, err = appendEnd(line, canon.Value(sealed), fromTrace)
 		case slices.Contains(oversightKinds, e.kind):
 			line, err = appendEnd(line, canon.Value(sealed), fromKind)

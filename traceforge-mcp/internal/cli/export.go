@@ -22,25 +22,38 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	var output, format, checkpoint string
+	var filters *filterFlags
 	cmd := &cobra.Command{
-		Use:   "export ID",
-		Short: "Write a trace or session as a signed bundle, an HTML report or OTLP",
+		Use:   "export [ID]",
+		Short: "Write a run as a signed bundle, an HTML report or OTLP, or hand over a period",
 		Long: "Write a trace, or all the traces of a session, as a signed bundle, which evidence-verify checks\n" +
 			"offline. It proves the word of each witness and timestamp authority that covers all of it.\n" +
 			"A trace that fails its checks is not signed. The other formats are views, not evidence.\n" +
-			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.",
-		Args:              cobra.ExactArgs(1),
+			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.\n\n" +
+			"With no ID, write all the runs of a period, an agent or a sender into the new folder that -o names,\n" +
+			"with a signed proof that none is missing. It says what that proof discloses of other runs.",
+		Example: "  traceforge-mcp export 3f2a -o bundle.json\n" +
+			"  traceforge-mcp export --agent refunds --since 2026-11-01 --until 2026-11-30 -o november",
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			saved, err := a.savedCheckpoint(cmd, checkpoint, nil)
+			if err != nil {
+				return err
+			}
+			switch {
+			case len(args) == 0 && strings.EqualFold(format, "bundle"):
+				return a.exportPeriod(cmd, filters, output, saved)
+			case len(args) == 0:
+				return fmt.Errorf("give the id of the run to write as %s: a period is handed over as bundles", text.Line(format))
+			case slices.ContainsFunc(periodFields, cmd.Flags().Changed):
+				return errors.New("give either a run's id or the filters of a period, not both")
+			}
 			id := args[0] // which may be one trace of a session
 			if _, err := a.store.Head(id); err != nil {
 				if id, err = a.store.Resolve(id); err != nil {
 					return err
 				}
-			}
-			saved, err := a.savedCheckpoint(cmd, checkpoint, nil)
-			if err != nil {
-				return err
 			}
 			var write func(io.Writer) error
 			var exported ledger.Exported
@@ -70,7 +83,8 @@ func (a *app) exportCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` instead of standard output")
+	filters = a.addPeriodFlags(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` instead of standard output; for a period, the folder")
 	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, html or otlp")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
@@ -97,10 +111,17 @@ func (a *app) noteWhatIsLeftOut(w io.Writer, exported ledger.Exported) {
 	if exported.ID != exported.Record {
 		fmt.Fprintf(w, "note: this is one trace of the session %s; give that id to export all of it\n", text.Line(exported.Record))
 	}
-	standings, _ := a.store.Standings() // the bundle is sound without them
+	a.noteMissingVouchers(w, "bundle", exported.Attestations)
+}
+
+// noteMissingVouchers names the third parties that follow the store, and whose word
+// a bundle or a folder lacks.
+func (a *app) noteMissingVouchers(w io.Writer, what string, vouchers []verify.Attestation) {
+	standings, _ := a.store.Standings() // the evidence is sound without them
 	for _, s := range standings {
-		if !slices.ContainsFunc(exported.Attestations, func(a verify.Attestation) bool { return a.Kind == s.Kind && a.Says == s.Name }) {
-			fmt.Fprintf(w, "note: the bundle has no %s from %s; get one with `traceforge-mcp checkpoint`, and export again\n", s.Kind, text.Line(s.Address))
+		if !slices.ContainsFunc(vouchers, func(a verify.Attestation) bool { return a.Kind == s.Kind && a.Says == s.Name }) {
+			fmt.Fprintf(w, "note: the %s has no %s from %s; get one with `traceforge-mcp checkpoint`, and export again\n",
+				what, s.Kind, text.Line(s.Address))
 		}
 	}
 }

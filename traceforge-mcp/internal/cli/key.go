@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"crypto/ed25519"
 	"encoding/hex"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/sumdb/note"
+
+	"agent-evidence.example/mcp.git/verify"
 )
 
 func (a *app) keyCommand() *cobra.Command {
@@ -16,13 +19,16 @@ func (a *app) keyCommand() *cobra.Command {
 		Short: "Print the store's public key",
 		Long: "Print the public key, in hex, that checks this store's bundles and checkpoints.\n" +
 			"Give it to an auditor ahead of time, and not together with the evidence.\n" +
+			"Its fingerprint, which a report and evidence-verify show, goes to standard error.\n" +
 			"A witness's operator needs --format note, whose part before the first + is the log's origin.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := a.publicKey(strings.ToLower(format))
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), key)
+			key, written, err := a.publicKey(strings.ToLower(format))
+			if err != nil {
+				return err
 			}
+			fmt.Fprintln(cmd.ErrOrStderr(), "fingerprint:", verify.Fingerprint(key))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), written)
 			return err
 		},
 	}
@@ -31,17 +37,19 @@ func (a *app) keyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) publicKey(format string) (string, error) {
+// publicKey returns the store's key, and that as it is written in a format.
+func (a *app) publicKey(format string) (key ed25519.PublicKey, written string, err error) {
 	if format != "hex" && format != "note" {
-		return "", fmt.Errorf("unknown format %q: use hex or note", format)
+		return nil, "", fmt.Errorf("unknown format %q: use hex or note", format)
 	}
-	key, err := a.store.Init()
+	key, err = a.store.Init()
 	if err != nil || format == "hex" {
-		return hex.EncodeToString(key), err
+		return key, hex.EncodeToString(key), err
 	}
 	checkpoint, _, err := a.store.SignedCheckpoint()
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
-	return note.NewEd25519VerifierKey(checkpoint.Origin, key)
+	written, err = note.NewEd25519VerifierKey(checkpoint.Origin, key)
+	return key, written, err
 }

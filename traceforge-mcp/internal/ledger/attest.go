@@ -31,6 +31,9 @@ const (
 	standingKeys = 's' // hash of the address → Standing
 )
 
+// repeated ends the key of a party's later word on a checkpoint that it has signed before.
+const repeated = 1
+
 // partySize is the length of the part of a key that names a party or an address.
 const partySize = 1 + 16
 
@@ -111,7 +114,8 @@ type Answer struct {
 const forgotten = 30 * 24 * time.Hour
 
 // KeepAnswers stores what third parties have said, and brings their standings up
-// to date. Of several words by one party on one checkpoint, the first is kept.
+// to date. Of several words by one party on one checkpoint, the first is kept, which
+// dates the events, and the latest, which shows that the log had not grown by then.
 func (l *Ledger) KeepAnswers(answers []Answer) error {
 	key, err := l.keys.Signer()
 	if err != nil {
@@ -126,9 +130,10 @@ func (l *Ledger) KeepAnswers(answers []Answer) error {
 			err = cmp.Or(err, bucket.putSigned(key, at, standing.after(answer, l.now())))
 			for _, a := range answer.Attested {
 				at := append(partyKey(attestedKeys, a.Kind, a.Party), numberBytes(a.Checkpoint.Size)...)
-				if _, held := openKept[Attested](key.Public, at, bucket.Get(at)); !held {
-					err = cmp.Or(err, bucket.putSigned(key, at, a))
+				if _, held := openKept[Attested](key.Public, at, bucket.Get(at)); held {
+					at = append(at, repeated)
 				}
+				err = cmp.Or(err, bucket.putSigned(key, at, a))
 			}
 		}
 		for _, standing := range t.standings(key.Public) {

@@ -3,7 +3,6 @@ package ledger
 import (
 	"fmt"
 	"slices"
-	"sort"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -74,9 +73,7 @@ func (b *bundle) proveTo(x *indexed, to target) (proofs []verify.Proof, err erro
 	for _, trace := range b.traces {
 		first, covered := firstExported(trace), trace.LastSeq
 		if to.Size < x.signed.Size {
-			covered = int64(sort.Search(int(trace.LastSeq), func(i int) bool {
-				return x.sealedRecord(eventKey{trace.Number, int64(i) + 1}).Leaf >= to.Size
-			}))
+			covered = x.eventsBefore(to.Size, trace)
 		}
 		if covered >= first {
 			p := verify.Proof{Checkpoint: to.note, Timestamps: to.timestamps, Event: before + covered - first + 1}

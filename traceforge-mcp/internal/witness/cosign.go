@@ -103,12 +103,16 @@ func splitSignature(line string) (name string, data []byte) {
 	return name, data
 }
 
+const mldsa44SignatureSize = 2420
+
 // cosignatures reads a witness's reply. It passes over the lines that are not
-// Ed25519 cosignatures with a time, since no verifier here could check them.
+// Ed25519 or ML-DSA-44 cosignatures with a time, since no verifier here could check them.
 func cosignatures(reply string, subject ledger.Attested) (words []ledger.Attested, _ error) {
 	for line := range strings.Lines(reply) {
 		name, data := splitSignature(line)
-		if len(data) != 4+8+ed25519.SignatureSize || len(words) == maxCosignatures { // the key's id, the time, the signature
+		size := len(data) - 4 - 8 // less the key's id and the time
+		known := size == ed25519.SignatureSize || size == mldsa44SignatureSize
+		if !known || len(words) == maxCosignatures {
 			continue
 		}
 		const year10000 = 253402300800
@@ -119,7 +123,7 @@ func cosignatures(reply string, subject ledger.Attested) (words []ledger.Atteste
 		}
 	}
 	if words == nil {
-		return nil, errors.New("its reply holds no Ed25519 cosignature with a time, so this may be no witness's address")
+		return nil, errors.New("its reply holds no Ed25519 or ML-DSA-44 cosignature with a time, so this may be no witness's address")
 	}
 	return words, nil
 }

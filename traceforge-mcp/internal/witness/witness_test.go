@@ -196,7 +196,7 @@ func TestAPoorAnswerIsNeitherKeptNorCalledARefusal(t *testing.T) {
 		{verify.Cosignature, answering(409, "1\n"), "another", nil},
 		{verify.Cosignature, answering(307, ""), "307", nil},
 		{verify.Cosignature, answering(503, "\x1b[2J"), `\x1b`, nil},
-		{verify.Cosignature, answering(200, "<html>Sign in</html>"), "no Ed25519 cosignature", nil},
+		{verify.Cosignature, answering(200, "<html>Sign in</html>"), "no Ed25519 or ML-DSA-44 cosignature", nil},
 		{verify.Cosignature, answering(200, "— w.example "+strings.Repeat("A", 102)+"==\n"), "with a time", nil},
 		{verify.Cosignature, answering(200, strings.Repeat("x", 1<<20)), "limit of 64 KiB", nil},
 		{verify.Cosignature, w.URL, "none of the keys", []verify.Attester{witnesstest.Witness(t, "w.example").Attester}},
