@@ -1,10 +1,11 @@
 // Package shorthand writes a sealed event in about a third of its bytes.
 //
 // An event is mostly field names and hexadecimal hashes. JSON has no use for
-// the bytes below 0x20, nor UTF-8 for 0xff, so they stand for those here:
+// the bytes below 0x20, nor UTF-8 for those from 0xf5, so they stand for those here:
 //
 //	0x00, n, n bytes   2n lower-case hexadecimal digits
 //	0x01 to 0x1f       one of a fixed list of phrases
+//	0xf5 to 0xfe       one of the phrases of coding agents
 //	0xff, 16 bytes     a UUID in lower case
 //
 // Any other byte stands for itself, so an event that was stored in full is
@@ -14,21 +15,22 @@ package shorthand
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
 
 	"github.com/google/uuid"
 )
 
 const (
-	hexMark     = 0x00
-	firstPhrase = 0x01
-	uuidMark    = 0xff
+	hexMark          = 0x00
+	firstPhrase      = 0x01
+	firstAgentPhrase = 0xf5
+	uuidMark         = 0xff
 
 	minHex = 6
 	maxHex = 2 * 0xff
 )
 
-// phrases are part of the store's format, and must never change. They are in
-// the order in which an event has them.
+// phrases are part of the store's format, and must never change.
 var phrases = [0x20 - firstPhrase]string{
 	`{"agent_id":"`,
 	`","attrs":{"call_id":"`,
@@ -63,11 +65,49 @@ var phrases = [0x20 - firstPhrase]string{
 	`","vclock":""}`,
 }
 
+// agentPhrases are part of the format too.
+var agentPhrases = [uuidMark - firstAgentPhrase]string{
+	`{"agent_id":"claude-code`,
+	`","attrs":{"channel":"transcript`,
+	`","channel":"transcript`,
+	`","harness":"claude-code`,
+	`","harness":"`,
+	`","origin":"`,
+	`","service_tier":"standard`,
+	`","tokens_cache_write":"`,
+	`","tokens_cache_write_1h":"`,
+	`","tokens_reasoning":"`,
+}
+
+// A code is the byte that stands for a phrase.
+type code struct {
+	phrase string
+	stands byte
+}
+
+// keyByte is where the phrases that start alike first differ.
+const keyByte = len(`","`)
+
+// codes lists the phrases by their [keyByte], the longest first.
+var codes = func() (table [256][]code) {
+	add := func(first byte, phrases []string) {
+		for i, phrase := range phrases {
+			table[phrase[keyByte]] = append(table[phrase[keyByte]], code{phrase, first + byte(i)})
+		}
+	}
+	add(firstAgentPhrase, agentPhrases[:])
+	add(firstPhrase, phrases[:])
+	for _, alike := range table {
+		slices.SortStableFunc(alike, func(a, b code) int { return len(b.phrase) - len(a.phrase) })
+	}
+	return table
+}()
+
 // Append appends the shorthand for a sealed event, which must be compact JSON in UTF-8.
 func Append(short, sealed []byte) []byte {
-	for next := 0; len(sealed) > 0; {
-		if i := findPhrase(sealed, next); i >= 0 {
-			short, sealed, next = append(short, firstPhrase+byte(i)), sealed[len(phrases[i]):], i+1
+	for len(sealed) > 0 {
+		if c, found := findPhrase(sealed); found {
+			short, sealed = append(short, c.stands), sealed[len(c.phrase):]
 			continue
 		}
 		digits := 0
@@ -99,18 +139,17 @@ func readUUID(text []byte, digits int) (uuid.UUID, bool) {
 	return id, err == nil && !bytes.ContainsAny(text[:uuidLength], "ABCDEF")
 }
 
-// findPhrase returns the phrase that text starts with, from the index next on,
-// or -1.
-func findPhrase(text []byte, next int) int {
-	if text[0] != '"' && text[0] != '{' {
-		return -1
+// findPhrase returns the longest phrase that text starts with.
+func findPhrase(text []byte) (code, bool) {
+	if text[0] != '"' && text[0] != '{' || len(text) <= keyByte {
+		return code{}, false
 	}
-	for i := next; i < len(phrases); i++ {
-		if bytes.HasPrefix(text, []byte(phrases[i])) {
-			return i
+	for _, c := range codes[text[keyByte]] {
+		if len(text) >= len(c.phrase) && string(text[:len(c.phrase)]) == c.phrase {
+			return c, true
 		}
 	}
-	return -1
+	return code{}, false
 }
 
 var isHex = func() (table [256]bool) {
@@ -136,6 +175,8 @@ func Expand(short []byte) []byte {
 			sealed, i = append(sealed, uuid.UUID(short[i+1:]).String()...), i+len(uuid.Nil)
 		case c >= firstPhrase && int(c-firstPhrase) < len(phrases):
 			sealed = append(sealed, phrases[c-firstPhrase]...)
+		case c >= firstAgentPhrase && c < uuidMark:
+			sealed = append(sealed, agentPhrases[c-firstAgentPhrase]...)
 		default:
 			sealed = append(sealed, c)
 		}
