@@ -89,6 +89,25 @@ func TestMarkedCopyIsNotStored(t *testing.T) {
 	}
 }
 
+func TestUnmarkedCopyIsStoredAndBilledOnce(t *testing.T) {
+	const copied = "the words of another session"
+	history := []string{claudeUser(`"`+copied+`"`, `"uuid":"u1",`), claudeReply(1, done, "")}
+	under := func(id string, all ...string) string {
+		return saved(t, strings.ReplaceAll(lines(all...), `"sessionId":"s"`, `"sessionId":"`+id+`"`))
+	}
+	st := agenttest.NewStore(t)
+	importFile(t, st, under("first", history...))
+	require.NoError(t, st.Erase(t.Context(), "first", "asked", func(_, _ int64) {}))
+	importFile(t, st, under("fork", append(history, claudeUser(`"Two"`, `"uuid":"u2",`), claudeReply(2, done, ""), claudeTotals(2))...))
+	r := agenttest.Read(t, st, "fork")
+	assert.Equal(t, []any{int64(1), "Two", "shop"}, []any{r.ModelCalls, r.Task, r.Project})
+	assert.NotContains(t, fmt.Sprint(contents(t, st, "fork")), copied)
+
+	importFile(t, st, under("other", claudeUser(`"`+copied+`"`, `"uuid":"u3",`), strings.Replace(history[1], "req1", "req3", 1)))
+	r = agenttest.Read(t, st, "other")
+	assert.Equal(t, []any{int64(1), copied}, []any{r.ModelCalls, r.Task}, "the same words are no copy")
+}
+
 func TestResultThatSaysItFailed(t *testing.T) {
 	all := []string{claudeUser(`"Go"`, "")}
 	for i, c := range [][2]string{
