@@ -15,7 +15,7 @@ import (
 )
 
 // formatVersion names the layout.
-const formatVersion = 2
+const formatVersion = 3
 
 var (
 	metaBucket     = []byte("meta")     // the three keys below

@@ -106,7 +106,12 @@ func (l *Ledger) prepareAll(drafts []event.Draft) []*Pending {
 		plain[i], all[i].err = l.seal(&all[i].draft)
 	})
 	for i, p := range all {
-		if p.payload = l.packer.Next(p.draft.TraceID, plain[i]); p.draft.Root || p.draft.Final {
+		next := l.packer.Next
+		if p.draft.Channel == event.Transcript {
+			next = l.packer.NextLine
+		}
+		p.payload = next(p.draft.TraceID, plain[i])
+		if p.draft.Root || p.draft.Final {
 			l.packer.Forget(p.draft.TraceID)
 		}
 	}

@@ -18,6 +18,7 @@ const minPacked = 768
 type Packer struct {
 	mu    sync.Mutex
 	bases recent[string, base]
+	lines histories
 }
 
 // base is a payload on which others may build.
@@ -41,6 +42,7 @@ type Packed struct {
 	base   base
 	after  int64                   // the Seq that its base must lie after
 	stored *atomic.Pointer[stored] // if others may build on it
+	lines  *histories              // if it is a line
 }
 
 // Alone returns a payload that builds on no other, and on which none builds.
@@ -68,6 +70,14 @@ func (k *Packer) Next(traceID string, plain []byte) *Packed {
 	return p
 }
 
+// NextLine is [Packer.Next] for a line of a transcript.
+func (k *Packer) NextLine(traceID string, plain []byte) *Packed {
+	if len(plain) > maxLine {
+		return k.Next(traceID, plain)
+	}
+	return &Packed{plain: plain, lines: &k.lines}
+}
+
 // Forget frees the memory of a trace's base, once no more is likely to come.
 func (k *Packer) Forget(traceID string) {
 	k.mu.Lock()
@@ -85,7 +95,7 @@ func (p *Packed) Size() int { return len(p.plain) }
 // Compress does the slow part of [Packed.Put] beforehand. It needs no lock, and
 // different payloads may be compressed at once, in any order.
 func (p *Packed) Compress() {
-	if p.frame != nil || len(p.plain) < minPacked && p.base.plain == nil {
+	if p.frame != nil || p.lines != nil || len(p.plain) < minPacked && p.base.plain == nil {
 		return
 	}
 	source := p.plain
@@ -102,6 +112,9 @@ func (p *Packed) Compress() {
 // have been erased, or its transaction may have failed.
 func (p *Packed) Put(b Bucket, trace, seq int64) error {
 	at, back := place{trace, seq}, int64(0)
+	if p.lines != nil {
+		return p.lines.putLine(b, at, p.after, p.plain)
+	}
 	if p.base.plain != nil {
 		s := p.base.stored.Load()
 		if s != nil && s.trace == trace && p.after < s.seq && s.seq < seq && bytes.Equal(b.Get(s.key()), s.value) {

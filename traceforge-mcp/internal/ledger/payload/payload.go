@@ -13,6 +13,9 @@
 //	uvarint  the plain size
 //	a zstd frame: of the plain payload or, if it has a base, of its delta
 //
+// A line of a transcript has 0x02 in place of 0x01, and steps of its own kind in place
+// of the frame, or 0x03 and those steps in a frame. They may copy from all its bases.
+//
 // A base may have a base of its own. Such a chain is bounded, so reading one
 // event never means unpacking a long trace. Nothing here proves a payload: the
 // caller checks the plain bytes against their hash.
@@ -24,7 +27,9 @@ import (
 )
 
 const (
-	packedMark = 0x01
+	packedMark     = 0x01
+	lineMark       = 0x02
+	framedLineMark = 0x03
 
 	// maxSize is the largest payload that can be sealed.
 	maxSize = 128 << 20

@@ -3,7 +3,9 @@ package payload
 import (
 	"bytes"
 	"math"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -44,11 +46,15 @@ type Value struct {
 	base  *Value
 	plain []byte
 	err   error
+	// history is a line's chain with the line at its end. extended says that another
+	// line has been appended to it.
+	history  []byte
+	extended atomic.Bool
 }
 
 // Get returns the payload of the event at seq in the trace with that number,
 // or nil if there is none. It is quick: nothing is unpacked yet.
-func (r *Reader) Get(b Bucket, trace, seq int64) *Value { return r.get(b, place{trace, seq}, maxBases) }
+func (r *Reader) Get(b Bucket, trace, seq int64) *Value { return r.get(b, place{trace, seq}, maxLines) }
 
 func (r *Reader) get(b Bucket, at place, basesLeft int) *Value {
 	stored := b.Get(at.key())
@@ -60,7 +66,7 @@ func (r *Reader) get(b Bucket, at place, basesLeft int) *Value {
 	}
 	v := &Value{stored: bytes.Clone(stored), size: len(stored)}
 	r.fetched += len(stored)
-	if len(stored) == 0 || stored[0] != packedMark {
+	if len(stored) == 0 || stored[0] != packedMark && !v.isLine() {
 		if v.plain = v.stored; v.size >= minPacked {
 			r.remember(at, v, v.size)
 		}
@@ -69,14 +75,19 @@ func (r *Reader) get(b Bucket, at place, basesLeft int) *Value {
 
 	head := fields{rest: v.stored[1:]}
 	back, size := head.number(math.MaxInt32), head.number(maxSize)
+	mostBases, mostBytes := maxBases, maxBaseBytes
+	if v.isLine() {
+		mostBases, mostBytes = maxLines, maxHistory
+		head.bad = head.bad || size > maxLine
+	}
 	if back > 0 && basesLeft > 0 {
-		v.base = r.get(b, place{at.trace, at.seq - int64(back)}, basesLeft-1)
+		v.base = r.get(b, place{at.trace, at.seq - int64(back)}, min(basesLeft, mostBases)-1)
 	}
 	if v.base != nil {
 		v.bases, v.baseBytes = v.base.bases+1, v.base.baseBytes+v.base.size
 	}
-	if head.bad || back > 0 && v.base == nil || v.bases > maxBases || v.baseBytes > maxBaseBytes {
-		return &Value{bases: maxBases, err: ErrCorrupt} // and so is whatever builds on it
+	if head.bad || back > 0 && v.base == nil || v.bases > mostBases || v.baseBytes > mostBytes {
+		return &Value{bases: maxLines, err: ErrCorrupt} // and so is whatever builds on it
 	}
 	v.frame, v.size = head.rest, size
 	r.fetched += size
@@ -100,15 +111,51 @@ func (v *Value) Bytes() ([]byte, error) {
 	return v.plain, v.err
 }
 
-func (v *Value) unpack() ([]byte, error) {
-	// A delta is longer than what it makes by a step's numbers at most.
-	const stepNumbers = 16
-	var frame zstd.Header
-	if frame.Decode(v.frame) != nil || frame.FrameContentSize > uint64(v.size+stepNumbers) {
+func (v *Value) isLine() bool {
+	return len(v.stored) > 0 && (v.stored[0] == lineMark || v.stored[0] == framedLineMark)
+}
+
+// decompress returns the content of a frame, unless that is over the limit.
+func decompress(frame []byte, limit int) ([]byte, error) {
+	var header zstd.Header
+	if header.Decode(frame) != nil || header.FrameContentSize > uint64(limit) {
 		return nil, ErrCorrupt
 	}
 	const slack = 16 // with which the decoder copies faster
-	source, err := decoder().DecodeAll(v.frame, make([]byte, 0, frame.FrameContentSize+slack))
+	return decoder().DecodeAll(frame, make([]byte, 0, header.FrameContentSize+slack))
+}
+
+func (v *Value) unpackLine() (plain []byte, err error) {
+	steps := v.frame
+	if v.stored[0] == framedLineMark {
+		steps, err = decompress(v.frame, 2*maxLine)
+	}
+	if _, baseErr := v.base.Bytes(); err != nil || baseErr != nil {
+		return nil, ErrCorrupt
+	}
+	var history []byte
+	if v.base != nil {
+		history = v.base.history
+		if v.base.extended.Swap(true) {
+			history = slices.Clip(history)
+		}
+	}
+	if cap(history)-len(history) < v.size {
+		history = append(make([]byte, 0, 3*(len(history)+v.size)), history...)
+	}
+	if v.history, err = applySteps(history, steps, v.size); err != nil {
+		return nil, err
+	}
+	return slices.Clip(v.history[len(history):]), nil
+}
+
+func (v *Value) unpack() ([]byte, error) {
+	if v.isLine() {
+		return v.unpackLine()
+	}
+	// A delta is longer than what it makes by a step's numbers at most.
+	const stepNumbers = 16
+	source, err := decompress(v.frame, v.size+stepNumbers)
 	if err != nil || v.base == nil && len(source) != v.size {
 		return nil, ErrCorrupt
 	}
