@@ -147,7 +147,7 @@ func (s *Store) readAgain(ctx context.Context, held []*reading) ([]*reading, err
 			others = append(others, i)
 		}
 	}
-	again, err := s.readEach(ctx, short)
+	again, err := s.readEach(ctx, short, true)
 	if err != nil {
 		return nil, err
 	}

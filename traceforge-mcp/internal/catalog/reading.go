@@ -177,19 +177,21 @@ func (in *intake) afterErasure(traces []ledger.Head, now *told) (session string,
 
 func isShort(trace ledger.Head) bool { return trace.LastSeq <= shortRun }
 
-// readEach reads each of some short traces alone, on every core.
-func (s *Store) readEach(ctx context.Context, traces []ledger.Head) ([]*reading, error) {
+// readEach reads each of some short traces alone, on every core. Unless allWords is
+// set, an imported transcript gets [words.Unmade].
+func (s *Store) readEach(ctx context.Context, traces []ledger.Head, allWords bool) ([]*reading, error) {
 	readings := make([]*reading, len(traces))
 	var group errgroup.Group
 	size := (len(traces)-1)/runtime.GOMAXPROCS(0) + 1
 	for first := 0; first < len(traces); first += size {
-		group.Go(func() error { return s.readInTurn(ctx, traces[first:min(first+size, len(traces))], readings[first:]) })
+		share := traces[first:min(first+size, len(traces))]
+		group.Go(func() error { return s.readInTurn(ctx, share, readings[first:], allWords) })
 	}
 	return readings, group.Wait()
 }
 
 // readInTurn fills readings, one for each trace. The traces share their transactions.
-func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings []*reading) error {
+func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings []*reading, allWords bool) error {
 	var in *intake
 	var reader *run.Reader
 	for record, err := range s.RecordsOf(traces, 1) {
@@ -197,7 +199,10 @@ func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings [
 			return err
 		}
 		if record.Seq == 1 {
-			in, reader = &intake{store: s, ctx: ctx, texts: new(words.Collector)}, run.NewReader(run.Brief)
+			in, reader = &intake{store: s, ctx: ctx}, run.NewReader(run.Brief)
+			if allWords || record.Channel != event.Transcript {
+				in.texts = new(words.Collector)
+			}
 		}
 		reader.Add(&record.Event, in.take(record, true))
 		if record.Seq < traces[0].LastSeq {
@@ -206,6 +211,9 @@ func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings [
 		read := reader.Run()
 		if readings[0], err = in.finish("", slices.Clone(traces[:1]), told{Figures: read.Figures, Story: read.Story}); err != nil {
 			return err
+		}
+		if in.texts == nil && len(in.faults) == 0 {
+			readings[0].words = words.Unmade
 		}
 		traces, readings = traces[1:], readings[1:]
 	}

@@ -216,7 +216,7 @@ func (r *round) group() ([]*change, error) {
 			}
 		}
 	}
-	readings, err := r.store.readEach(r.ctx, short)
+	readings, err := r.store.readEach(r.ctx, short, false)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 		return true
 	})
 	for search.paused && (ctx.Err() == nil || search.last == "") {
-		if err := v.run(search.slice); err != nil {
+		if err := search.step(v); err != nil {
 			return Found{}, err
 		}
 		search.paused = search.paused && v.ran
@@ -92,7 +92,7 @@ func (s *Store) Summaries(ctx context.Context, f Filter) iter.Seq2[Summary, erro
 		v := s.newView(ctx, s.mayBeSeen(ctx))
 		for err == nil {
 			search.found = nil
-			if err = cmp.Or(ctx.Err(), v.run(search.slice)); err != nil {
+			if err = cmp.Or(ctx.Err(), search.step(v)); err != nil {
 				break
 			}
 			for _, summary := range search.found {
@@ -125,6 +125,8 @@ type search struct {
 	nextTrace, nextSeq int64
 	missing            words.Query
 	payloads           payload.Reader
+
+	unmade []*reading // the runs that were searched for want of a filter
 }
 
 func newSearch(ctx context.Context, f Filter, limit int) (*search, error) {
@@ -154,9 +156,13 @@ func (s *search) slice(x entries) error {
 			break
 		}
 		seen := s.who.Sees(summary.Senders)
-		passes := may && seen && s.filter.passes(&summary) && s.holdsWords(x, &summary, deadline)
+		searched := may && seen && s.filter.passes(&summary)
+		passes := searched && s.holdsWords(x, &summary, deadline)
 		if s.paused {
 			break
+		}
+		if searched {
+			s.noteUnmade(x, &summary)
 		}
 		s.at = at
 		if seen {

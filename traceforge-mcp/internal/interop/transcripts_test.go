@@ -135,6 +135,6 @@ func BenchmarkTranscriptsBesideCcusage(b *testing.B) {
 	}
 	report(b, "first", map[string]float64{"cpu-s": first / turns, "x-ccusage": first / theirs, "store-MB": folderMB(b, store)})
 	report(b, "again", map[string]float64{"cpu-s": again / turns, "x-ccusage": again / theirs})
-	search := busy(exec.Command(traceforge, "--home", store, "list", "--text", "no-such-word"))
+	search := busy(exec.Command(traceforge, "--home", store, "list", "no-such-word"))
 	report(b, "first-search", map[string]float64{"cpu-s": search, "store-MB": folderMB(b, store)})
 }

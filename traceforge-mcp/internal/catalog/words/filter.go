@@ -27,6 +27,9 @@ const (
 // Anything is the filter that rules nothing out.
 var Anything = Filter{0xff}
 
+// Unmade rules nothing out either, and stands for a filter that is yet to be made.
+var Unmade = Filter{0xff, 0xff}
+
 // Admits reports whether the texts may hold every word of q.
 func (f Filter) Admits(q Query) bool {
 	for _, word := range q {
@@ -42,7 +45,7 @@ func (f Filter) Admits(q Query) bool {
 // Covers reports whether f admits all that o does.
 func (f Filter) Covers(o Filter) bool {
 	if len(f) != len(o) {
-		return bytes.Equal(f, Anything)
+		return bytes.Equal(f, Anything) || bytes.Equal(f, Unmade)
 	}
 	for i := range f {
 		if o[i]&^f[i] != 0 {

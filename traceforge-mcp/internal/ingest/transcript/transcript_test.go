@@ -162,6 +162,16 @@ func TestOtherFilesAreRefused(t *testing.T) {
 	assert.ErrorContains(t, importer.File(t.Context(), t.TempDir()), "not a regular file")
 }
 
+func TestSearchFindsTheSameBeforeAndAfterItHasMadeTheFilters(t *testing.T) {
+	st := storetest.New(t)
+	importFile(t, st, saved(t, turns(2)))
+	for _, word := range []string{"absent", "done", "absent", "done"} {
+		found, err := st.Search(t.Context(), catalog.Filter{Text: word}, "", 10)
+		require.NoError(t, err)
+		assert.Equal(t, word == "done", len(found.Runs) == 1)
+	}
+}
+
 func TestErasedLinesStayErased(t *testing.T) {
 	st, path := storetest.New(t), saved(t, turns(2)+claudeTotals(3))
 	importFile(t, st, path)
