@@ -12,6 +12,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/copies"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
 
@@ -22,9 +23,10 @@ func (a *app) eraseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "erase {ID | --session ID | --user ID} --reason TEXT",
 		Short: "Remove the content of a trace, a session or a person's runs for good",
-		Long: "Remove content from the store's file: that of one trace, of a coding agent's whole session, or of every\n" +
-			"trace that `list --all` finds with the same --session and --user. Trace ids, times, counts and the names\n" +
-			"of agents, tools and models stay, the erasure is recorded as an event, and the audit still passes.\n" +
+		Long: "Remove content from the store: that of one trace, of a coding agent's whole session, or of every trace\n" +
+			"in which any step names the --session and the --user. Its files in the store's exports folder go too,\n" +
+			"and so does a fork that holds a copy of it. Trace ids, times, counts and the names of agents, tools\n" +
+			"and models stay, the erasure is recorded as an event, and the audit still passes.\n" +
 			"The reason is kept, so leave personal data out of it.",
 		Example:           "  traceforge-mcp erase 3f2a --reason 'holds a password'\n  traceforge-mcp erase --user user-5 --reason 'request 17'",
 		Args:              cobra.MaximumNArgs(1),
@@ -54,21 +56,35 @@ func (a *app) eraseCommand() *cobra.Command {
 			return err
 		}
 
-		what := text.Count(len(records), "trace")
-		if len(records) == 1 {
-			what = "trace " + text.Line(records[0].ID)
-		}
-		if err := confirmErasure(cmd, yes, "Erase the content of "+what+describeRecords(records)+"?"); err != nil {
-			return err
-		}
-		if err := a.erase(cmd, records, reason); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Erased the content of %s.\n", what)
-		fmt.Fprintln(cmd.ErrOrStderr(), notErased)
-		return nil
+		return a.eraseWithCopies(cmd, records, reason, yes)
 	}
 	return cmd
+}
+
+func (a *app) eraseWithCopies(cmd *cobra.Command, records []catalog.Summary, reason string, yes bool) error {
+	found, err := copies.Of(cmd.Context(), a.store, records)
+	if err != nil {
+		return err
+	}
+	what, along := text.Count(len(records), "trace"), ""
+	if len(records) == 1 {
+		what = "trace " + text.Line(records[0].ID)
+	}
+	for _, holder := range found.Runs {
+		along += ", and of " + text.Line(holder.ID) + " for its copy"
+	}
+	if err := confirmErasure(cmd, yes, "Erase the content of "+what+describeRecords(records)+along+"?"); err != nil {
+		return err
+	}
+	// The copies go first, as they can be found only while the original is there.
+	if err := a.erase(cmd, append(found.Runs, records...), reason); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Erased the content of %s%s.\n", what, along)
+	for _, sentence := range append(found.Left, notErased) {
+		fmt.Fprintln(cmd.ErrOrStderr(), text.Line(sentence))
+	}
+	return nil
 }
 
 // randomStart matches a start of an id that is too unlikely to be a mistake.
