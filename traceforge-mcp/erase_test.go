@@ -32,6 +32,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/pipetest"
@@ -283,7 +284,7 @@ func (w *world) exportAll() {
 		if id != "bystander" {
 			w.run("", "review", id, "--verdict", "approved", "--reviewer", "plantedreview1", "--reason", "plantedreview2")
 		}
-		_, err := w.mcp.Call("export_trace_bundle", fmt.Sprintf(`{"trace_id":%q}`, id))
+		_, err := w.mcp.Call("export_trace", fmt.Sprintf(`{"trace_id":%q}`, id))
 		require.NoError(w, err)
 		w.run("", "export", id, "--format", "html", "-o", filepath.Join(w.st.ExportsDir(), fmt.Sprint(i, ".html")))
 	}
@@ -329,4 +330,50 @@ func (w *world) replies() string {
 		all = append(all, reply)
 	}
 	return strings.Join(all, "\n")
+}
+
+func TestEraseOnAFullDisk(t *testing.T) {
+	st := storetest.New(t)
+	for _, id := range []string{"first", "second"} {
+		storetest.Append(t, st, storetest.Conversation(id, 3)...)
+	}
+	size, _, err := st.Space()
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(storetest.Path(st), size))
+	full := func(stdin string, args ...string) (string, error) {
+		script := fmt.Sprintf(`ulimit -f %d && exec traceforge-mcp "$@"`, size/512)
+		cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", script, "sh", "--home", st.Dir()}, args...)...)
+		cmd.Stdin = strings.NewReader(stdin)
+		output, err := cmd.CombinedOutput()
+		return string(output), err
+	}
+	for n := 0; err == nil; n++ {
+		require.Less(t, n, 500, "the disk does not fill")
+		_, err = full(fmt.Sprintf(`{"session_id":"s%d","hook_event_name":"UserPromptSubmit","prompt":"%s"}`, n, strings.Repeat("x", 600)), "hook")
+	}
+
+	for _, id := range []string{"first", "second"} {
+		output, err := full("", "erase", id, "--reason", "request 17", "--yes")
+		require.NoError(t, err, output)
+		assert.False(t, bytes.Contains(storetest.Remains(t, st.Dir()), []byte(storetest.Secret(id))))
+	}
+	command(t, st, "", "audit")
+}
+
+func TestEraseSaysNothingOfWhatItRefuses(t *testing.T) {
+	st := storetest.New(t)
+	storetest.Append(t, st, storetest.Conversation("a", 1)...)
+	refuses := func(cause string, flags ...string) {
+		args := append([]string{"--home", st.Dir(), "erase", "a", "--reason", "request 17"}, flags...)
+		output, err := exec.CommandContext(t.Context(), "traceforge-mcp", args...).CombinedOutput()
+		require.Error(t, err)
+		assert.Regexp(t, `\Atraceforge-mcp: error: .*`+cause, string(output))
+		assert.FileExists(t, st.ExportPath("a"))
+	}
+	_, _, err := st.ExportFile("a", ledger.ExportOptions{})
+	require.NoError(t, err)
+	refuses("no terminal")
+	storetest.Replace(t, st, "payloads", "secret-of", "SECRET-of")
+	refuses("tampered", "--yes")
+	storetest.Replace(t, st, "payloads", "SECRET-of", "secret-of")
 }

@@ -91,7 +91,9 @@ var undeletedBucket = []byte("undeleted")
 // how long writers wait.
 type deletionRoom struct{ payloads, bytes int }
 
-func newDeletionRoom() *deletionRoom { return &deletionRoom{payloads: 1 << 15, bytes: 32 << 20} }
+const deletedAtOnce = 1 << 13
+
+func newDeletionRoom() *deletionRoom { return &deletionRoom{payloads: deletedAtOnce, bytes: 32 << 20} }
 
 // deleteUpTo deletes a trace's payloads up to last, and notes those that there is no room
 // for. It goes backwards, so that each one left can still be unpacked by an audit.

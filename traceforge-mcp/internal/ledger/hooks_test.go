@@ -12,6 +12,12 @@ import (
 func (l *Ledger) SetClock(now func() time.Time)  { l.now = now }
 func (l *Ledger) SetLockTimeout(d time.Duration) { l.file.Timeout = d }
 
+// DeletedAtOnce is how many payloads one transaction deletes.
+const DeletedAtOnce = deletedAtOnce
+
+// LeaveDeletionsUnfinished has an erasure stop after its first transaction, as if it were killed.
+func (l *Ledger) LeaveDeletionsUnfinished() { l.file.Unfinished = nil }
+
 // LinkSlice is how many events of an older store one transaction upgrades.
 const LinkSlice = linkSlice
 
