@@ -22,7 +22,7 @@ func Label(d *event.Draft) {
 	}
 	d.Agent = cmp.Or(declared(f.Agent), id(f.Service), d.Agent)
 	d.Usage, d.Cost, d.Priced, d.Stated = f.Usage, f.Cost, f.Priced, f.Stated
-	d.Extras = f.Extras
+	d.Extras, d.Joins = f.Extras, f.Joins
 	if f.Kind == event.ModelCall || f.Usage.Total() > 0 {
 		d.Model, d.Provider, d.Tier = id(f.ModelName), id(f.Provider), id(f.Tier)
 	}
