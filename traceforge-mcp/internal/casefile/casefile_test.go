@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-var testAPIs = []string{"chat"}
+var testAPIs = Vocabulary{APIs: []string{"chat"}}
 
 // sample returns the example of the specification.
 func sample(t *testing.T) string {

@@ -108,8 +108,8 @@ func mistakeAt(section string, index int, format string, args ...any) error {
 }
 
 // assemble is the reverse of [layOut].
-func (d *document) assemble(apis []string) (*Case, error) {
-	if err := d.check(apis); err != nil {
+func (d *document) assemble(v Vocabulary) (*Case, error) {
+	if err := d.check(v); err != nil {
 		return nil, err
 	}
 	byNumber := map[int]details{}
@@ -144,7 +144,12 @@ func (d *document) assemble(apis []string) (*Case, error) {
 	return c, nil
 }
 
-func (d *document) check(apis []string) error {
+func (d *document) check(v Vocabulary) error {
+	for i := 0; i < len(d.Ignore) && v.CheckIgnore != nil; i++ {
+		if err := v.CheckIgnore(d.Ignore[i]); err != nil {
+			return mistakeAt("ignore", i, "%w", err)
+		}
+	}
 	for i, rule := range d.Rules {
 		if err := rule.check(); err != nil {
 			return mistakeAt("rules", i, "%w", err)
@@ -152,8 +157,8 @@ func (d *document) check(apis []string) error {
 	}
 	for i, s := range d.Settings {
 		switch {
-		case !slices.Contains(apis, s.Endpoint.API):
-			return mistakeAt("settings", i, "the api is %q, and must be one of %s", s.Endpoint.API, strings.Join(apis, ", "))
+		case !slices.Contains(v.APIs, s.Endpoint.API):
+			return mistakeAt("settings", i, "the api is %q, and must be one of %s", s.Endpoint.API, strings.Join(v.APIs, ", "))
 		case !isMapping(s.Request) || !isMapping(s.Response):
 			return mistakeAt("settings", i, "request and response must be mappings")
 		}

@@ -24,15 +24,21 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
 
-// Read reads a case whose calls may use the given APIs. An error names the line of
-// the mistake.
-func Read(data []byte, apis []string) (*Case, error) {
+// Vocabulary gives the words of a case whose meaning lies outside the format.
+type Vocabulary struct {
+	APIs []string
+	// CheckIgnore, if set, checks an item of the ignore list.
+	CheckIgnore func(string) error
+}
+
+// Read reads a case. An error names the line of the mistake.
+func Read(data []byte, v Vocabulary) (*Case, error) {
 	document, _, err := parse(data)
 	if err != nil {
 		return nil, err
 	}
 	root := document.Content[0]
-	c, err := readTree(root, apis)
+	c, err := readTree(root, v)
 	if m, ok := errors.AsType[mistake](err); ok {
 		return nil, fmt.Errorf("line %d: %w", lineOf(root, m.at), m.error)
 	}
@@ -54,7 +60,7 @@ func inUTF8(data []byte) ([]byte, error) {
 	return source, err
 }
 
-func readTree(root *yaml.Node, apis []string) (*Case, error) {
+func readTree(root *yaml.Node, v Vocabulary) (*Case, error) {
 	whole, err := appendJSON(nil, root, 0)
 	if err != nil {
 		return nil, err
@@ -70,7 +76,7 @@ func readTree(root *yaml.Node, apis []string) (*Case, error) {
 	if err := json.Unmarshal(whole, &d, json.RejectUnknownMembers(true), scalarsAsText); err != nil {
 		return nil, explain(err)
 	}
-	return d.assemble(apis)
+	return d.assemble(v)
 }
 
 // scalarsAsText takes a number or a truth value where the format wants text, as in

@@ -81,7 +81,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Record", a.runCommand(), a.hookCommand(), a.serveCommand(), a.proxyCommand(), a.importCommand(), a.reviewCommand())
 	group("Read", a.listCommand(), a.showCommand(), a.statsCommand(), a.diffCommand())
-	group("Try a change", a.replayCommand(), a.modelDiffCommand())
+	group("Try a change", a.testCommand(), a.replayCommand(), a.modelDiffCommand())
 	group("Prove", a.exportCommand(), a.keyCommand(), a.checkpointCommand(), a.auditCommand())
 	group("Keep", a.tokenCommand(), a.backupCommand(), a.forwardCommand(), a.eraseCommand(), a.pruneCommand(), a.compactCommand(), a.rebuildCommand())
 	return root

@@ -47,12 +47,13 @@ type modelDiffFlags struct {
 func (a *app) modelDiffCommand() *cobra.Command {
 	var f modelDiffFlags
 	cmd := &cobra.Command{
-		Use:   "model-diff [TRACE...] [flags] [-- COMMAND...]",
+		Use:   "model-diff [TRACE...|CASE...] [flags] [-- COMMAND...]",
 		Short: "Ask a new model, prompt or program each recorded question",
 		Long: "Ask a changed set-up each model call of some recorded runs, with its recorded history, and report where\n" +
 			"it calls another tool, passes another argument or tells the reader something else. Where it does, both\n" +
 			"set-ups are sampled again, to tell a change from noise. The runs are those named, or those that the\n" +
-			"filters select. A changed program, given after --, runs in the sandbox as it does in a replay.\n\n" +
+			"filters select, or cases, given as files or folders. A changed program, given after --, runs in the\n" +
+			"sandbox as it does in a replay. If no change is named, each case's own command is that program.\n\n" +
 			"This spends money. It prints an estimate and asks first.\n\n" +
 			"With --fail-on=behavioural the exit code is 5 if a finding stands, and 7 if a call could not be\n" +
 			"evaluated. It is 2 for an error, or if the cost was not agreed to.",
@@ -114,13 +115,22 @@ func (a *app) planModelDiff(cmd *cobra.Command, f *modelDiffFlags, args []string
 	if err := f.reports.begin(cmd); err != nil {
 		return nil, err
 	}
-	options, err := a.modelDiffOptions(cmd, f, command)
+	ofCases, err := a.namesCases(args)
+	if err != nil {
+		return nil, err
+	}
+	options, err := a.modelDiffOptions(cmd, f, command, ofCases)
 	if err != nil {
 		return nil, err
 	}
 	ids, err := a.selectRuns(cmd.Context(), f, args)
 	if err != nil {
 		return nil, err
+	}
+	if ofCases {
+		if ids, err = a.useCases(cmd, &options, f, ids, command); err != nil {
+			return nil, err
+		}
 	}
 	plan, err := modeldiff.Prepare(cmd.Context(), options, ids, len(args) > 0)
 	if unfit, ok := errors.AsType[*modeldiff.PromptsError](err); ok {
@@ -130,13 +140,13 @@ func (a *app) planModelDiff(cmd *cobra.Command, f *modelDiffFlags, args []string
 }
 
 // modelDiffOptions checks the flags, so that no mistake shows only after the spending.
-func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []string) (o modeldiff.Options, err error) {
+func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []string, ofCases bool) (o modeldiff.Options, err error) {
 	f.failOn, f.judge = strings.ToLower(f.failOn), strings.TrimSpace(f.judge)
 	if strings.EqualFold(f.judge, comparison.NoJudge) {
 		f.judge = comparison.NoJudge
 	}
 	switch {
-	case f.change.IsZero() && len(command) == 0:
+	case f.change.IsZero() && len(command) == 0 && !ofCases:
 		return o, hint.With(errors.New("no change to try"), "give --model, --system, --tools, --set, or a changed program after --")
 	case f.failOn != "" && f.failOn != "behavioural" && f.failOn != "behavioral":
 		return o, fmt.Errorf("--fail-on takes behavioural, not %q", f.failOn)
@@ -185,6 +195,9 @@ func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []
 		if f.out, err = recorder.ExpandPath(f.out); err == nil {
 			err = a.checkOutput(f.out)
 		}
+	}
+	if ofCases && f.out == "" { // then nothing is signed, and no store is needed
+		return o, nil
 	}
 	return o, cmp.Or(err, a.store.CheckKey())
 }
@@ -242,6 +255,10 @@ func (a *app) runModelDiff(cmd *cobra.Command, f *modelDiffFlags, plan *modeldif
 	update, finish := callProgress(stderr)
 	result, err := plan.Run(ctx, update)
 	finish()
+	if errors.Is(err, modeldiff.ErrInterrupted) && plan.Store == nil {
+		say(stderr, "interrupted")
+		return exitInterrupted
+	}
 	if errors.Is(err, modeldiff.ErrInterrupted) {
 		say(stderr, "interrupted; the answers so far are kept, and the same command goes on from them")
 		return exitInterrupted
@@ -250,7 +267,7 @@ func (a *app) runModelDiff(cmd *cobra.Command, f *modelDiffFlags, plan *modeldif
 	}
 
 	signed := result
-	if err == nil && f.out != "" { // as it was stored, so that `export` gives the same file
+	if err == nil && f.out != "" && plan.Store != nil { // as it was stored, so that `export` gives the same file
 		signed, err = comparison.Load(context.WithoutCancel(ctx), a.store, result.ID)
 	}
 	err = errors.Join(err, f.reports.write(modelDiffReport(cmd.CommandPath(), result)))

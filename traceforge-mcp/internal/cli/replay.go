@@ -17,6 +17,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
 )
 
@@ -27,7 +28,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Run a program again in a sandbox, with the recorded answers and no model",
 		Long: "Run a program again, and answer its model calls, HTTP requests and MCP tools behind `proxy` from a\n" +
 			"recorded trace. It runs in a sandbox, where its other connections are stopped and its writes are\n" +
-			"thrown away or refused.\n\n" +
+			"thrown away or refused. It finds the run's input in the JSON file that TRACEFORGE_REPLAY_INPUT names.\n\n" +
 			"The exit code is 0 if the program asked just what was recorded, and 1 if it departed, or failed where\n" +
 			"it had succeeded. It is 2 for an error, a trace with no calls, or a machine on which no sandbox holds.",
 		Example:           `  traceforge-mcp replay 3f2a --ignore '\d\d:\d\d' -- python agent.py`,
@@ -42,7 +43,7 @@ func (a *app) replayCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			recording, err := replay.Load(cmd.Context(), a.store, args[0])
+			recording, err := cases.Load(cmd.Context(), a.store, args[0])
 			if err != nil {
 				return err
 			}
@@ -112,14 +113,7 @@ func printPerformance(w io.Writer, r *replay.Recording, p *replay.Performance) {
 	for _, note := range p.Notes() {
 		say(w, "%s", note)
 	}
-	answered := []string{text.Count(p.ModelCalls, "model call")}
-	if p.ToolCalls > 0 {
-		answered = append(answered, text.Count(p.ToolCalls, "tool call"))
-	}
-	if p.Requests > 0 {
-		answered = append(answered, text.Count(p.Requests, "other request"))
-	}
-	counts := strings.Join(answered, " and ")
+	counts := answered(p)
 	switch {
 	case p.Refused > 0:
 		say(w, "the program departed from trace %s, with %s answered", r.ID, counts)
@@ -138,6 +132,18 @@ func printPerformance(w io.Writer, r *replay.Recording, p *replay.Performance) {
 	if advice := p.Hint(); advice != "" && !p.Faithful() {
 		say(w, "hint: %s", advice)
 	}
+}
+
+// answered counts what a program was answered from the record.
+func answered(p *replay.Performance) string {
+	counts := []string{text.Count(p.ModelCalls, "model call")}
+	if p.ToolCalls > 0 {
+		counts = append(counts, text.Count(p.ToolCalls, "tool call"))
+	}
+	if p.Requests > 0 {
+		counts = append(counts, text.Count(p.Requests, "other request"))
+	}
+	return strings.Join(counts, " and ")
 }
 
 func printDeparture(w io.Writer, d replay.Departure) {

@@ -57,6 +57,11 @@ func ParseIgnore(values []string) (Ignore, error) {
 	return ig, nil
 }
 
+// And returns what leaves out all that ig or other does.
+func (ig Ignore) And(other Ignore) Ignore {
+	return Ignore{slices.Concat(ig.Keys, other.Keys), slices.Concat(ig.patterns, other.patterns)}
+}
+
 // From returns s without what is ignored. In JSON, the patterns apply to each string,
 // and the keys also reach into a string that holds JSON.
 func (ig Ignore) From(s string) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
@@ -22,7 +23,7 @@ import (
 // Player runs programs in a sandbox, and answers them from a record.
 type Player struct {
 	Providers provider.Environment
-	Ignore    Ignore
+	Ignore    compare.Ignore
 	// Redact rewrites a request as was done to the record, before the two are compared.
 	Redact  func(string) string
 	Sandbox sandbox.Policy
@@ -34,6 +35,8 @@ type Player struct {
 	Lenient bool
 	// Live, if set, answers such a call instead, and that is no departure. Its error is one.
 	Live func(context.Context, Asked) (provider.Exchange, error)
+	// RecordFirst answers from the record even a request that the sandbox would let through.
+	RecordFirst bool
 }
 
 // Run runs cmd to its end, and answers it from r. It prints and stores nothing, and
@@ -105,6 +108,7 @@ func (p Player) newSession(r *Recording, box *sandbox.Box, environ []string) *se
 		done:    Performance{Asked: map[*Call]Asked{}, Served: new(Recording)},
 		refused: map[string]int{}, own: map[string]bool{}, stopped: map[string]bool{}, stopsBefore: map[string]int{},
 	}
+	s.Ignore = p.Ignore.And(r.Ignore)
 	s.standIns, s.dates = standin.NewSet(r.StandIns), newDatedPrompts(r, time.Now())
 	s.Redact = func(text string) string { return s.standIns.Hide(p.Redact(text)) }
 	for i, call := range r.Calls {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
@@ -27,7 +28,8 @@ type Recording struct {
 	// Turns holds what the user said, and History the conversation before that.
 	Turns   []string
 	History []casefile.Turn
-	// StandIns holds those of a case. A program may use them or their originals.
+	// Ignore and StandIns are those of a case. A program may use a stand-in or its original.
+	Ignore   compare.Ignore
 	StandIns []casefile.StandIn
 	// Steps is the run as read. A player does not need it.
 	Steps []run.Step

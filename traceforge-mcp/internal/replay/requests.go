@@ -62,7 +62,10 @@ func (s *session) answerRequest(w http.ResponseWriter, r *gateway.Request, letTh
 	// Where the record could not have held the request, lacking it says nothing of the program.
 	untouched := slices.Contains(s.recording.Untouched, address) && (r.IsUpgrade() || !s.recordedHosts[address])
 	unrecordable := !s.recording.Proxied || untouched
+	letThrough = letThrough && (recorded == nil || !s.RecordFirst)
 	switch {
+	case letThrough && s.Live != nil && !unrecordable:
+		gateway.PassAndCopy(w, r, s.upstream, s.secrets, s.noteServed)
 	case letThrough, recorded == nil && unrecordable && s.Sandbox.Unsealed && !r.ToProvider:
 		gateway.Pass(w, r, s.upstream)
 	case recorded != nil && recorded.Missing != "":
@@ -85,6 +88,22 @@ func (s *session) answerRequest(w http.ResponseWriter, r *gateway.Request, letTh
 		s.noteStopped(address)
 		provider.Refuse(w, http.StatusBadRequest, s.depart(s.lacking(asked, form)))
 	}
+}
+
+// noteServed adds to the new recording a request that a real server has answered.
+func (s *session) noteServed(x *gateway.HTTP) {
+	x.URL, x.Request = s.Redact(x.URL), s.Redact(x.Request)
+	if !x.Base64 {
+		x.Response = s.Redact(x.Response)
+	}
+	for _, values := range x.Header {
+		for i := range values {
+			values[i] = s.Redact(values[i])
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done.Served.Requests = append(s.done.Served.Requests, &Request{HTTP: x})
 }
 
 // revealed returns x with the originals that the program has in place of their stand-ins.

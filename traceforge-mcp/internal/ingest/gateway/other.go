@@ -31,6 +31,18 @@ func (r *Recorder) otherRequest(w http.ResponseWriter, request *Request) {
 	Pass(w, request, c)
 }
 
+// PassAndCopy is [Pass], and then gives keep the exchange as a record holds it.
+func PassAndCopy(w http.ResponseWriter, r *Request, via http.RoundTripper, secrets *Secrets, keep func(*HTTP)) {
+	c := &copier{next: via}
+	defer func() { // also when Pass panics to drop the connection
+		c.abandoned = r.HTTP.Context().Err() != nil && !c.whole()
+		x := r.Describe(secrets)
+		x.setResponse(c, secrets)
+		keep(x)
+	}()
+	Pass(w, r, c)
+}
+
 func (r *Recorder) recordOther(d event.Draft, request *Request, c *copier) {
 	x := request.Describe(r.secrets)
 	x.setResponse(c, r.secrets)

@@ -14,6 +14,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -62,6 +63,7 @@ func recordingOf(c *casefile.Case, id string) (*replay.Recording, error) {
 	if len(r.Turns) > 0 {
 		r.Task = cmp.Or(r.Task, r.Turns[0])
 	}
+	r.Ignore, _ = compare.ParseIgnore(c.Ignore) // as was checked when it was read
 	size := 0
 	for _, written := range c.Calls {
 		size += len(written.Request)

@@ -12,14 +12,20 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 )
 
-// apis holds those that a case may name.
-var apis = []string{
-	string(provider.Chat), string(provider.Responses), string(provider.Messages), string(provider.Gemini), string(provider.Converse),
-	telemetry,
+var vocabulary = casefile.Vocabulary{
+	APIs: []string{
+		string(provider.Chat), string(provider.Responses), string(provider.Messages), string(provider.Gemini),
+		string(provider.Converse), telemetry,
+	},
+	CheckIgnore: func(value string) error {
+		_, err := compare.ParseIgnore([]string{value})
+		return err
+	},
 }
 
 // File is a case that has been read.
@@ -42,7 +48,7 @@ func Read(path string) (*File, error) {
 }
 
 func parse(path string, data []byte) (*File, error) {
-	c, err := casefile.Read(data, apis)
+	c, err := casefile.Read(data, vocabulary)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

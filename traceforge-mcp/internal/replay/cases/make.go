@@ -34,7 +34,7 @@ func Make(r *replay.Recording, o Options) (file []byte, notes []string, err erro
 	c := caseOf(r)
 	c.Input.Time = c.Input.Time.Truncate(time.Second)
 	if o.Old != nil {
-		old, err := casefile.Read(o.Old, apis)
+		old, err := casefile.Read(o.Old, vocabulary)
 		if err != nil {
 			return nil, nil, hint.With(fmt.Errorf("the case that is there has a mistake: %w", err), "mend it, or remove the file")
 		}
@@ -101,6 +101,9 @@ func review(c *casefile.Case, file []byte, names []string) (notes []string) {
 			line := 1 + bytes.Count(file[:at], []byte("\n"))
 			notes = append(notes, fmt.Sprintf("line %d still holds %q, within a longer word or a provider's address", line, name))
 		}
+	}
+	for _, host := range c.Untouched {
+		notes = append(notes, fmt.Sprintf("the case lacks the HTTPS to %s, which a test will stop; `run --https %[1]s` records it", host))
 	}
 	if c.Lost > 0 {
 		notes = append(notes, fmt.Sprintf("the case lacks %s that could not be recorded", text.Count(c.Lost, "model call")))

@@ -12,7 +12,6 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
@@ -20,9 +19,7 @@ import (
 
 // Tester replays cases, any number at once.
 type Tester struct {
-	// Player's Ignore is not used. A case adds its own list to Ignore.
 	Player replay.Player
-	Ignore []string
 	// Command, if it is given, takes the place of each case's own.
 	Command []string
 	// Program returns the process for a command, with its environment. Its streams are not used.
@@ -36,10 +33,13 @@ type Result struct {
 	Broken []string
 	// Output is the end of what the program printed, less keys and the originals of stand-ins.
 	Output string
+	// Updated says that the case was recorded anew, and Rejected why a new recording was not kept.
+	Updated  bool
+	Rejected string
 }
 
 // Passed reports whether the replay was faithful, and the rules hold.
-func (r *Result) Passed() bool { return r.Faithful() && len(r.Broken) == 0 }
+func (r *Result) Passed() bool { return r.Faithful() && len(r.Broken) == 0 && r.Rejected == "" }
 
 // Departed reports whether the program asked something other than what was recorded.
 func (r *Result) Departed() bool { return r.Refused > 0 || len(r.Unasked) > 0 }
@@ -47,9 +47,9 @@ func (r *Result) Departed() bool { return r.Refused > 0 || len(r.Unasked) > 0 }
 // Test replays a case. An error means that there is no verdict.
 func (t *Tester) Test(ctx context.Context, f *File) (*Result, error) {
 	if f.Recording.CheckPlayable() != nil {
-		return nil, fmt.Errorf("%s has no calls, so a replay would compare nothing", f.Path)
+		return nil, fmt.Errorf("%s: the case has no calls, so a replay would compare nothing", f.Path)
 	}
-	result, err := t.Play(ctx, f, t.Player)
+	result, err := t.playFile(ctx, t.Player, f)
 	if err != nil {
 		return nil, err
 	}
@@ -60,29 +60,37 @@ func (t *Tester) Test(ctx context.Context, f *File) (*Result, error) {
 	return result, nil
 }
 
-// Play runs a case's program with a player, and checks no rules.
-func (t *Tester) Play(ctx context.Context, f *File, player replay.Player) (*Result, error) {
-	command := t.Command
-	if len(command) == 0 {
-		command = f.Command
+// CommandOf returns the command that is run for a case.
+func (t *Tester) CommandOf(f *File) ([]string, error) {
+	switch {
+	case len(t.Command) > 0:
+		return t.Command, nil
+	case len(f.Command) > 0:
+		return f.Command, nil
 	}
-	if len(command) == 0 {
-		return nil, hint.With(errors.New(f.Path+" has no command"),
-			"put the program's command after --, or in the case, as in `command: [python, agent.py]`")
+	return nil, hint.With(errors.New(f.Path+": the case has no command"),
+		"put the program's command after --, or in the case, as in `command: [python, agent.py]`")
+}
+
+func (t *Tester) playFile(ctx context.Context, player replay.Player, f *File) (*Result, error) {
+	command, err := t.CommandOf(f)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if player.Ignore, err = compare.ParseIgnore(slices.Concat(t.Ignore, f.Ignore)); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Path, err)
-	}
-	cmd, output := t.Program(command, f.Recording), new(tail)
-	cmd.Env = append(cmd.Environ(), missingKeys(f.Recording)...)
+	return t.Play(ctx, player, f.Recording, command)
+}
+
+// Play runs a command on a case's recording with a player, and checks no rules.
+func (t *Tester) Play(ctx context.Context, player replay.Player, r *replay.Recording, command []string) (*Result, error) {
+	cmd, output := t.Program(command, r), new(tail)
+	cmd.Env = append(cmd.Environ(), missingKeys(r)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = nil, output, output
-	played, err := player.Run(ctx, f.Recording, cmd)
+	played, err := player.Run(ctx, r, cmd)
 	if err != nil {
 		return nil, err
 	}
 	printed := player.Redact(gateway.NewSecrets(os.Environ()).Remove(output.String()))
-	return &Result{Performance: played, Output: standin.NewSet(f.Recording.StandIns).Hide(printed)}, nil
+	return &Result{Performance: played, Output: standin.NewSet(r.StandIns).Hide(printed)}, nil
 }
 
 // missingKeys returns made-up keys for the recorded providers that have none, since an

@@ -144,7 +144,7 @@ func (b *batch) start(ctx context.Context, id string) (comparison.Trace, error) 
 	calls := make([]comparison.Call, 0, len(recorded)+len(others)) // trials point into it, so it must not move
 	for i, call := range recorded {
 		c := comparison.Call{Number: i + 1, EventID: call.Sources[0].EventID, RecordedModel: call.Name}
-		q, err := b.questions(r, call, tools, b.classByProgram(&c, call, played))
+		q, err := b.questions(r, call, tools, b.classByProgram(&c, r, call, played))
 		if errors.Is(err, errUntouched) {
 			continue
 		}
@@ -179,7 +179,7 @@ func (b *batch) openKept(r *replay.Recording) (*kept, error) {
 
 // classByProgram returns what a changed program asked in a call's place, if one was run.
 // It gives c its class if that needs no model.
-func (b *batch) classByProgram(c *comparison.Call, call *replay.Call, played *replay.Performance) *replay.Asked {
+func (b *batch) classByProgram(c *comparison.Call, r *replay.Recording, call *replay.Call, played *replay.Performance) *replay.Asked {
 	if played == nil {
 		return nil
 	}
@@ -191,7 +191,7 @@ func (b *batch) classByProgram(c *comparison.Call, call *replay.Call, played *re
 	if len(asked.Changes) > 0 {
 		c.Asked = asked.Changes[0].String()
 	}
-	if tool, changes := b.changedResult(call, &asked); len(changes) > 0 {
+	if tool, changes := b.changedResult(r, call, &asked); len(changes) > 0 {
 		c.Class, c.Label, c.Detail, c.Changes = comparison.Behavioural, tool, "it gave another result: "+changes[0].String(), changes
 	}
 	return &asked

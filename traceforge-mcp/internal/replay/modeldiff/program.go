@@ -42,12 +42,13 @@ func offPath(played *replay.Performance) (calls []comparison.Call) {
 
 // changedResult returns the first tool that gave a changed program another result than the
 // one with which a call was recorded, and how they differ.
-func (o *Options) changedResult(call *replay.Call, asked *replay.Asked) (tool string, changes []compare.Change) {
+func (o *Options) changedResult(r *replay.Recording, call *replay.Call, asked *replay.Asked) (tool string, changes []compare.Change) {
 	if len(asked.Changes) == 0 {
 		return "", nil
 	}
 	request, _ := new(chat.Pool).Request(o.Player.Redact(o.Player.Providers.WithoutKeys(asked.Header).Replace(asked.Request)))
 	recorded, given := latestResults(call.Model.Messages), latestResults(request.Messages)
+	ignore := o.Player.Ignore.And(r.Ignore)
 	for _, was := range recorded {
 		at := slices.IndexFunc(given, func(p chat.Part) bool { return p.CallID != "" && p.CallID == was.CallID })
 		if at < 0 {
@@ -58,7 +59,7 @@ func (o *Options) changedResult(call *replay.Call, asked *replay.Asked) (tool st
 		}
 		now := given[at]
 		given = slices.Delete(given, at, at+1)
-		changes = compare.Values("result", o.resultForm(was), o.resultForm(now))
+		changes = compare.Values("result", resultForm(ignore, was), resultForm(ignore, now))
 		if call.Wire != nil && was.Failed != now.Failed {
 			changes = append(changes, compare.Change{Field: "failed", A: fmt.Sprint(was.Failed), B: fmt.Sprint(now.Failed)})
 		}
@@ -69,8 +70,8 @@ func (o *Options) changedResult(call *replay.Call, asked *replay.Asked) (tool st
 	return "", nil
 }
 
-func (o *Options) resultForm(result chat.Part) string {
-	return strings.TrimSpace(o.Player.Ignore.Form(result.Text))
+func resultForm(ignore compare.Ignore, result chat.Part) string {
+	return strings.TrimSpace(ignore.Form(result.Text))
 }
 
 // latestResults returns the tools' results since the model's last turn, with the tools' names.

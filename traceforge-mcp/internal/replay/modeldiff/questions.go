@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
@@ -25,12 +26,15 @@ type questions struct {
 	// inferredTools says that the tools on offer were worked out from their calls, and edited
 	// that the call's prompt was made from the one that was edited.
 	inferredTools, edited bool
+	// ignore is the comparison's, with that of the call's case.
+	ignore compare.Ignore
 }
 
 // questions returns what to ask for a call, or says why it cannot be rebuilt. asked
 // is what a changed program sent in its place, if one was run.
 func (o *Options) questions(r *replay.Recording, call *replay.Call, tools []chat.ToolSpec, asked *replay.Asked) (questions, error) {
 	q, err := o.asRecorded(r, call, tools)
+	q.ignore = o.Player.Ignore.And(r.Ignore)
 	if err != nil && !o.mayTouch(call) {
 		return q, errUntouched
 	} else if err != nil {

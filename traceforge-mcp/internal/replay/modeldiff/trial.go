@@ -100,7 +100,7 @@ func (t *trial) sample(ctx context.Context, setUp sampling.SetUp) (sampling.Answ
 	}
 
 	var found []compare.Departure
-	found, s.Lacks = compare.Replies(t.Model.Reply, s.reply.Reply, t.Player.Ignore)
+	found, s.Lacks = compare.Replies(t.Model.Reply, s.reply.Reply, t.ignore)
 	s.Departures, s.departures = map[sampling.Aspect]sampling.Value{}, map[sampling.Aspect]departure{}
 	for _, d := range found {
 		if err := t.weigh(&s, d); err != nil {

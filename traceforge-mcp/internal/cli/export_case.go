@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
+)
+
+// addCaseFlags adds the flags of export that only a case takes.
+func addCaseFlags(cmd *cobra.Command) *cases.Options {
+	o := new(cases.Options)
+	cmd.Flags().StringArrayVar(&o.Replace, "replace", nil, "in a case, put a stand-in for this `TEXT`, such as a name; may be repeated")
+	cmd.Flags().StringArrayVar(&o.Ignore, "ignore", nil, "in a case, have every test leave out this `KEY` or regular expression; may be repeated")
+	return o
+}
+
+// checkNoCase refuses options that another format would pass over in silence.
+func checkNoCase(o *cases.Options) error {
+	if len(o.Replace)+len(o.Ignore)+len(o.Command) > 0 {
+		return errors.New("--replace, --ignore and a command go only with --format case")
+	}
+	return nil
+}
+
+// exportCase writes the run with the given id as a case.
+func (a *app) exportCase(cmd *cobra.Command, id, path string, o cases.Options) error {
+	if _, err := compare.ParseIgnore(o.Ignore); err != nil {
+		return err
+	}
+	player, err := new(playerFlags).player(a.store.Dir())
+	if err != nil {
+		return err
+	}
+	for _, arg := range o.Command {
+		if player.Redact(gateway.NewSecrets(os.Environ()).Remove(arg)) != arg {
+			return errors.New("the command holds a key or a token, which must not go into a case; pass it in the environment")
+		}
+	}
+	recording, err := cases.Load(cmd.Context(), a.store, id)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if old, _ := cases.ReadBytes(path); casefile.Is(old) {
+			o.Old = old
+		}
+	}
+	file, notes, err := cases.Make(recording, o)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	err = a.writeOutput(cmd, path, func(w io.Writer) error {
+		_, err := w.Write(file)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note:", text.Line(note))
+	}
+	return nil
+}
