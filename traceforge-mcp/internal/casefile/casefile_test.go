@@ -1,6 +1,7 @@
 package casefile
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -11,6 +12,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can give another
+	os.Exit(m.Run())
+}
 
 var testAPIs = Vocabulary{APIs: []string{"chat"}}
 

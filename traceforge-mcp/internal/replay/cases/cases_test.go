@@ -1,0 +1,62 @@
+package cases
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const refund = `traceforge_case: 1
+rules: [%s]
+messages:
+  - user: Hello
+  - assistant: null
+    tool_calls:
+      - {id: a, function: {name: refund, arguments: '{"amount": 12.0, "to": {"id": "7", "mail": "person1@example.org"}}'}}
+      - {id: b, function: {name: refund, arguments: '{"amount": 3}'}}
+    call: 1
+  - {assistant: Done, call: 2}
+settings: [{endpoint: {api: chat}, request: {model: m}}]
+mcp: [{tool: search}, {tool: refund}]
+stand_ins: [{text: person1@example.org, length: 12, check: '%s'}]
+calls: [{call: 1, cost: 0.25}, {call: 2, cost: 0.5}]
+`
+
+func TestRules(t *testing.T) {
+	check := fmt.Sprintf("%.3x", sha256.Sum256([]byte("jo@acme.test")))
+	for rule, broken := range map[string]string{
+		"must_call: refund": "", "must_call: search": "", "must_call: pay": "pay must be called, and was not",
+		"must_call: refund, with: {amount: 12}":               "",
+		"must_call: refund, with: {to: {mail: jo@acme.test}}": "",
+		"must_call: refund, with: {amount: 13}":               `it was called with {"amount": 12.0`,
+		"must_call: refund, with: {amount: 3, to: {id: '7'}}": "must be called",
+		"must_not_call: pay":                                  "", "must_not_call: refund, with: {amount: 249}": "",
+		"must_not_call: refund, with: {amount: 3}": `must not be called, and it was called with {"amount": 3}`,
+		"max_calls: 2": "", "max_calls: 1": "the run has 2 model calls",
+		"max_calls: 2, tool: refund": "", "max_calls: 1, tool: refund": "refund was called 2 times",
+		"max_cost: 0.75": "", "max_cost: 0.74": "the run cost 0.75 USD",
+	} {
+		f, err := parse("a.yaml", fmt.Appendf(nil, refund, "{"+rule+"}", check))
+		require.NoError(t, err)
+		problems, err := checkRules(f.Rules, f.Recording)
+		require.NoError(t, err)
+		assert.Equal(t, broken == "", len(problems) == 0, rule)
+		assert.Contains(t, strings.Join(problems, ""), broken)
+	}
+}
+
+func TestAnUnknownCostIsNoPass(t *testing.T) {
+	f, err := parse("a.yaml", fmt.Appendf(nil, strings.Replace(refund, ", cost: 0.5", "", 1), "{max_cost: 1}", "0000"))
+	require.NoError(t, err)
+	_, err = checkRules(f.Rules, f.Recording)
+	assert.ErrorContains(t, err, "cannot be checked")
+}
+
+func TestABadIgnoreIsNamedWithItsLine(t *testing.T) {
+	_, err := parse("a.yaml", []byte("traceforge_case: 1\nignore:\n  - id\n  - '('\n"))
+	assert.ErrorContains(t, err, "a.yaml: line 4: ")
+}
