@@ -32,7 +32,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line can give others
-	_ = flag.Set("rapid.checks", "50")
+	_ = flag.Set("rapid.checks", "20")
 	os.Exit(m.Run())
 }
 

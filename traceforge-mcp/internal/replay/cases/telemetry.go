@@ -63,7 +63,7 @@ func splitReport(step *run.Step) casefile.Call {
 	to, from := &response.Usage, step.Usage
 	to.Input, to.Output, to.CacheRead, to.CacheWrite, to.Reasoning = from.Input, from.Output, from.CacheRead, from.CacheWrite, from.Reasoning
 
-	c := casefile.Call{Endpoint: casefile.Endpoint{API: telemetry}, Request: encode(request), Response: encode(response)}
+	c := casefile.Call{Endpoint: casefile.Endpoint{API: telemetry, Host: m.Host}, Request: encode(request), Response: encode(response)}
 	c.Error = step.Error
 	for _, sent := range m.Messages {
 		c.History = append(c.History, writeMessage(sent))
@@ -81,7 +81,7 @@ func joinReport(c casefile.Call) *run.Step {
 	_ = json.Unmarshal(c.Request, &request) // a replay compares neither, and either may be left out
 	_ = json.Unmarshal(c.Response, &response)
 
-	m := &run.ModelCall{Provider: request.Provider, ResponseID: response.ID}
+	m := &run.ModelCall{Provider: request.Provider, Host: c.Endpoint.Host, ResponseID: response.ID}
 	m.Settings = string(request.Settings)
 	for _, tool := range request.Tools {
 		m.Tools = append(m.Tools, chat.ToolSpec{Name: tool.Name, Description: tool.Description, Parameters: string(tool.Parameters)})
