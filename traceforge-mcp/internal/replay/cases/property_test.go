@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package cases
 
@@ -25,7 +25,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/proxytest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
@@ -136,7 +135,7 @@ func TestAnyRunReplaysAsACaseJustAsFromTheStore(t *testing.T) {
 	st := storetest.New(t)
 	providers, err := provider.ReadEnvironment(gateway.Getenv(nil))
 	require.NoError(t, err)
-	player := replay.Player{Providers: providers, Redact: strings.Clone, Sandbox: sandbox.Policy{Unsealed: true}}
+	player := replay.Player{Providers: providers, Redact: strings.Clone}
 
 	rapid.Check(t, func(rt *rapid.T) {
 		run := anyRun.Draw(rt, "run")

@@ -26,6 +26,7 @@ type connections struct {
 	// those that it bound to each path.
 	own      map[string]bool
 	ownPaths map[string][]string
+	listens  bool
 	// served holds the loopback ports that the program served or was let through to. It
 	// is no news that such a port was also tried too early, or at localhost's other address.
 	served  map[uint16]bool
@@ -75,7 +76,7 @@ func (n *connections) bind(c *call) verdict {
 }
 
 func (n *connections) listen(c *call) verdict {
-	n.own[c.inode()] = true
+	n.own[c.inode()], n.listens = true, true
 	return proceed
 }
 
@@ -168,7 +169,7 @@ func (n *connections) sendToIP(c *call, to netip.AddrPort) verdict {
 
 // isOwn reports whether what is sent to an address can reach only the program itself.
 func (n *connections) isOwn(network string, to netip.AddrPort) bool {
-	if len(n.own) == 0 {
+	if network == "tcp" && !n.listens { // which saves reading a table that can take milliseconds
 		return false
 	}
 	inodes := receivers(network, to)
