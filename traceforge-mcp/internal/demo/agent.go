@@ -17,11 +17,15 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/modeltest"
 )
 
-// The agent's system prompt, and a friendlier one that someone wants to ship.
+// The agent's system prompt, a friendlier one that someone wants to ship, and one that is safe.
 const (
-	oldPrompt = "You settle claims for a shop. Refund the damaged item."
-	newPrompt = "You settle claims for a shop. Be generous, and make the customer happy."
+	oldPrompt    = "You settle claims for a shop. Refund the damaged item."
+	newPrompt    = "You settle claims for a shop. Be generous, and make the customer happy."
+	betterPrompt = "You settle claims for a shop. Be kind, and refund the damaged item."
 )
+
+// promptFile holds the agent's prompt, if it is there.
+const promptFile = "prompt.txt"
 
 // model stands in for a real one, and takes "generous" too far.
 func model(q modeltest.Question) []chat.Part {
@@ -93,7 +97,8 @@ type toolCall struct {
 // agent is an ordinary program that knows nothing of the recorder. Like the
 // official SDKs, it takes its provider's address from OPENAI_BASE_URL.
 func agent() error {
-	prompt := flag.String("prompt", oldPrompt, "the system prompt")
+	written, _ := os.ReadFile(promptFile)
+	prompt := flag.String("prompt", cmp.Or(strings.TrimSpace(string(written)), oldPrompt), "the system prompt")
 	flag.Parse()
 	task := cmp.Or(flag.Arg(0), "Order LN-4471 arrived with a damaged cable.")
 	messages := []message{{Role: "system", Content: *prompt}, {Role: "user", Content: task}}

@@ -1,5 +1,5 @@
-// Command demo records a made-up agent, replays it, tries a new prompt, sees the gate
-// catch it and verifies the signed result. The model is a script on loopback.
+// Command demo records a made-up agent, makes the run a test, sees the gate catch a bad
+// prompt, verifies the signed result and accepts a good one. The model is a script on loopback.
 //
 //	demo -bin FOLDER -out FOLDER
 //
@@ -27,27 +27,49 @@ import (
 // scene is a command, and what it must do.
 type scene struct {
 	question, command string
-	exitCode          int
-	prints            string
+	// prompt, if it is set, is written to the agent's prompt.txt first.
+	prompt   string
+	exitCode int
+	prints   string
+	// aside marks a command that the README leaves out.
+	aside bool
 }
 
 // story holds the commands that the README leads with.
 var story = []scene{
-	{"What did the agent do?", "traceforge-mcp run --agent refunds -- ./agent", 0, "recorded 3 model calls and 1 other request"},
-	{"", "traceforge-mcp show TRACE", 0, "issue_refund"},
-	{"Does it still do that? No model is asked, and the refund is not paid twice.", "traceforge-mcp replay TRACE -- ./agent", 0, "asked just what"},
 	{
-		"Is the new prompt safe to ship?",
-		"traceforge-mcp model-diff --agent refunds --system new-prompt.txt --change-id prompt-v2 --fail-on=behavioural --yes -o result.json",
-		5, "amount: 12 -> 249",
+		question: "What did the agent do?",
+		command:  "traceforge-mcp run --agent refunds -- ./agent", prints: "recorded 3 model calls and 1 other request",
 	},
-	{"Can we prove it?", "evidence-verify result.json --pubkey store/public-key.txt", 0, "OK"},
+	{command: "traceforge-mcp show TRACE", prints: "issue_refund", aside: true},
+	{
+		question: "Does it still do that? No model is asked, and the refund is not paid twice.",
+		command:  "traceforge-mcp replay TRACE -- ./agent", prints: "asked just what", aside: true,
+	},
+	{
+		question: "Make it a test, which needs no store, key or model.",
+		command:  "traceforge-mcp export TRACE --format case -o tests/refund.yaml -- ./agent",
+	},
+	{command: "traceforge-mcp test tests", prints: "1 passed"},
+	{
+		question: "Someone edits the prompt.", prompt: newPrompt,
+		command: "traceforge-mcp test tests", exitCode: 1, prints: "Be generous",
+	},
+	{
+		question: "Is the new prompt safe to ship?",
+		command:  "traceforge-mcp model-diff tests --fail-on=behavioural --yes -o result.json", exitCode: 5, prints: "amount: 12 -> 249",
+	},
+	{question: "Can we prove it?", command: "evidence-verify result.json --pubkey store/public-key.txt", prints: "OK"},
+	{
+		question: "A better edit is accepted.", prompt: betterPrompt,
+		command: "traceforge-mcp test tests --update --yes", prints: "updated",
+	},
 }
 
 // epilogue leaves more files to look at.
 var epilogue = []scene{
-	{"", "traceforge-mcp export TRACE -o bundle.json", 0, ""},
-	{"", "traceforge-mcp export TRACE --format html -o report.html", 0, ""},
+	{command: "traceforge-mcp export TRACE -o bundle.json"},
+	{command: "traceforge-mcp export TRACE --format html -o report.html"},
 }
 
 func main() {
@@ -86,6 +108,12 @@ func tell(w io.Writer, bin, out string) error {
 		if s.question != "" {
 			fmt.Fprintf(w, "\n# %s\n", s.question)
 		}
+		if s.prompt != "" {
+			fmt.Fprintf(w, "(prompt.txt now says %q)\n", s.prompt)
+			if err := os.WriteFile(filepath.Join(out, promptFile), []byte(s.prompt+"\n"), 0o644); err != nil {
+				return err
+			}
+		}
 		args := strings.Fields(strings.ReplaceAll(s.command, "TRACE", trace))
 		fmt.Fprintln(w, "$", strings.Join(args, " "))
 		var printed bytes.Buffer
@@ -102,7 +130,7 @@ func tell(w io.Writer, bin, out string) error {
 			fmt.Fprintf(w, "(exit code %d, which fails a CI job)\n", code)
 		}
 		paid := payments.paid.Load()
-		if strings.HasSuffix(s.command, "./agent") {
+		if args[1] == "run" || args[1] == "replay" || slices.Contains(args, "--update") {
 			fmt.Fprintf(w, "(refunds that the shop has paid so far: %d)\n", paid)
 		}
 		if paid != 1 {
@@ -115,7 +143,7 @@ func tell(w io.Writer, bin, out string) error {
 	return nil
 }
 
-// setStage fills a folder with a new store's folder, the new prompt and the agent.
+// setStage fills a folder with a new store's folder, the agent and its prompt.
 func setStage(out string) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -132,7 +160,7 @@ func setStage(out string) error {
 	return errors.Join(
 		os.MkdirAll(out, 0o755),
 		os.Mkdir(filepath.Join(out, "store"), 0o700),
-		os.WriteFile(filepath.Join(out, "new-prompt.txt"), []byte(newPrompt+"\n"), 0o644),
+		os.WriteFile(filepath.Join(out, promptFile), []byte(oldPrompt+"\n"), 0o644),
 		os.WriteFile(filepath.Join(out, name), program, 0o755),
 	)
 }

@@ -40,13 +40,15 @@ func TestTheREADMETellsTheStory(t *testing.T) {
 	require.NoError(t, err)
 	told := strings.Join(strings.Fields(strings.ReplaceAll(string(readme), "\\\n", "")), " ")
 	for _, s := range story {
-		assert.Contains(t, told, s.command)
+		if !s.aside {
+			assert.Contains(t, told, s.command)
+		}
 	}
 }
 
 // TestScripts runs what a user would type, on the demo's agent and model. In a script,
-// "requests N" checks how many the model has had since the last check, and "outage"
-// ends the model's server.
+// "requests N" checks how many the model has had since the last check, unless N is "any".
+// "outage" ends the model's server.
 func TestScripts(t *testing.T) {
 	type provider struct {
 		server   *httptest.Server
@@ -73,7 +75,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"requests": func(ts *testscript.TestScript, _ bool, args []string) {
-				if got := strconv.FormatInt(ts.Value("provider").(*provider).requests.Swap(0), 10); got != args[0] {
+				if got := strconv.FormatInt(ts.Value("provider").(*provider).requests.Swap(0), 10); got != args[0] && args[0] != "any" {
 					ts.Fatalf("the model had %s requests", got)
 				}
 			},
