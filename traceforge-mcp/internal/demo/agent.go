@@ -100,7 +100,11 @@ func agent() error {
 	written, _ := os.ReadFile(promptFile)
 	prompt := flag.String("prompt", cmp.Or(strings.TrimSpace(string(written)), oldPrompt), "the system prompt")
 	flag.Parse()
-	task := cmp.Or(flag.Arg(0), "Order LN-4471 arrived with a damaged cable.")
+	var given struct{ Task string }
+	if input, err := os.ReadFile(os.Getenv("TRACEFORGE_REPLAY_INPUT")); err == nil {
+		_ = json.Unmarshal(input, &given)
+	}
+	task := cmp.Or(flag.Arg(0), given.Task, "Order LN-4471 arrived with a damaged cable.")
 	messages := []message{{Role: "system", Content: *prompt}, {Role: "user", Content: task}}
 	for {
 		reply, err := complete(messages)
