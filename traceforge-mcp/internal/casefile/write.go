@@ -228,6 +228,7 @@ func (w *writer) block(n *node, level int, started bool) {
 // mappings do not, nor do messages, so that a change to one is a line of its own.
 func (w *writer) fits(n *node, level int) bool {
 	isMessage := level == 1 && slices.ContainsFunc(n.children, func(c *node) bool { return slices.Contains(roles, c.key) || c.key == "role" })
+	isMessage = isMessage || level == 1 && len(n.children) == 1 && slices.Contains(reserved, n.children[0].key)
 	isList := level == 0 && n.children[0].json.Kind() == '{'
 	return !isMessage && !isList && n.width(w.width) <= w.width-2*level && !slices.ContainsFunc(n.children, (*node).needsLines)
 }

@@ -162,6 +162,16 @@ func TestTheManualsLoopOnARealAgent(t *testing.T) {
 			assert.NotRegexp(t, "Ann|acme|customer-8812", m.read("tests/refund.yaml"))
 			m.sh(m.offline, 0, test)
 			assert.Equal(t, int64(1), m.paid.Load())
+			if way != "run" {
+				return
+			}
+
+			// A request that the case lacks is recorded only from a server that is named.
+			m.write("prompt.txt", deskPrompt+"Be generous.\n")
+			m.write("tests/refund.yaml", strings.Replace(m.read("tests/refund.yaml"), rules, "", 1))
+			m.sh(m.live, 0, update+` --allow "${PAYMENTS_URL#http://}"`)
+			m.sh(m.offline, 0, test)
+			assert.Equal(t, int64(2), m.paid.Load())
 		})
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
@@ -79,7 +81,7 @@ func likely(q rebuild.Question, output int64) event.Usage {
 // A recording that is not fit to be a case leaves the file as it was. It gives a result
 // whose Rejected is set. An error means that the model could not be asked, or the like.
 func (u *Updater) Update(ctx context.Context, f *File) (*Result, error) {
-	l := &live{Updater: u, exchanges: f.Recording.Exchanges(), left: maxLive(f.Recording)}
+	l := &live{Updater: u, old: f.Recording.Exchanges(), left: maxLive(f.Recording)}
 	player := u.Player
 	player.Live = l.ask
 	result, err := u.playFile(ctx, player, f)
@@ -89,6 +91,7 @@ func (u *Updater) Update(ctx context.Context, f *File) (*Result, error) {
 	result.Unasked = nil // which is no departure in a new recording
 	r := u.newRecording(f.Recording, result.Performance)
 	if result.Rejected = unfit(f.Recording, r, result.Performance); result.Rejected != "" {
+		result.Broken, _ = checkRules(slices.DeleteFunc(slices.Clone(f.Rules), isMustCall), r) // of as much as was recorded
 		return result, nil
 	}
 
@@ -120,6 +123,8 @@ func (u *Updater) Update(ctx context.Context, f *File) (*Result, error) {
 	return result, nil
 }
 
+func isMustCall(r casefile.Rule) bool { return r.MustCall != "" }
+
 // replace changes the file, unless someone else has meanwhile.
 func (f *File) replace(data []byte) error {
 	path, err := filepath.EvalSymlinks(f.Path)
@@ -146,9 +151,10 @@ func maxLive(r *replay.Recording) int { return 2*len(r.Calls) + 20 }
 type live struct {
 	*Updater
 
-	mu        sync.Mutex
-	exchanges []*provider.Exchange
-	left      int
+	mu sync.Mutex
+	// old holds the recorded exchanges that none of the new has taken the place of.
+	old, new []*provider.Exchange
+	left     int
 	// err is the first failure, after which nothing more is asked.
 	err error
 }
@@ -160,7 +166,7 @@ func (l *live) ask(ctx context.Context, asked replay.Asked) (provider.Exchange, 
 		l.err = cmp.Or(l.err, hint.With(errors.New("the program was stopped at over twice the model calls of its case"),
 			"if it is not in a loop, record it with `run`, and export that over the case"))
 	}
-	exchanges, err := slices.Clip(l.exchanges), l.err
+	exchanges, err := slices.Concat(l.new, l.old), l.err
 	l.mu.Unlock()
 
 	var x provider.Exchange
@@ -173,7 +179,13 @@ func (l *live) ask(ctx context.Context, asked replay.Asked) (provider.Exchange, 
 		l.err = cmp.Or(l.err, fmt.Errorf("the live model could not be asked: %w", err))
 		return x, err
 	}
-	l.exchanges = append(l.exchanges, &x)
+	for i, old := range l.old {
+		if response, same := withOldIDs(x.API, x.Response, old.Response); same {
+			x.Response, l.old = response, slices.Delete(l.old, i, i+1)
+			break
+		}
+	}
+	l.new = append(l.new, &x)
 	return x, nil
 }
 
@@ -192,6 +204,35 @@ func (l *live) send(ctx context.Context, asked replay.Asked, earlier []*provider
 		return provider.Exchange{}, fmt.Errorf("it refuses the program's request, and answered only once %s", strings.Join(answer.Adapted, ", "))
 	}
 	return provider.Exchange{Call: asked.Call, Status: http.StatusOK, Response: answer.Body, Streamed: asked.Streams()}, nil
+}
+
+// withOldIDs gives a response the ids and the time of an old one, if it says the same. So
+// an answer that has not changed changes no line. Signed reasoning depends on its ids.
+func withOldIDs(api provider.API, response, old string) (_ string, same bool) {
+	isID := func(name string) bool {
+		return slices.Contains([]string{"id", "call_id", "toolUseId", "responseId", "created", "created_at", "completed_at"}, name)
+	}
+	var find func(v gjson.Result) []gjson.Result
+	find = func(v gjson.Result) (ids []gjson.Result) {
+		for name, inner := range v.All() {
+			switch {
+			case isID(name.Str):
+				ids = append(ids, inner)
+			case inner.Type == gjson.JSON && name.Str != "input" && name.Str != "args" && name.Str != "tools":
+				ids = append(ids, find(inner)...)
+			}
+		}
+		return ids
+	}
+	ids, oldIDs := find(gjson.Parse(response)), find(gjson.Parse(old))
+	if len(ids) != len(oldIDs) || strings.Contains(response, "encrypted_content") {
+		return response, false
+	}
+	for i, id := range slices.Backward(ids) {
+		response = response[:id.Index] + oldIDs[i].Raw + response[id.Index+len(id.Raw):]
+	}
+	reply := func(body string) string { return compare.Fingerprint(gjson.Get(body, api.ReplyPath()).Raw) }
+	return response, reply(response) == reply(old)
 }
 
 // newRecording returns old with what was served in place of its calls and requests.
