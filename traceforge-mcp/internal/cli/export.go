@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -23,20 +25,30 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var output, format, checkpoint string
 	var filters *filterFlags
+	var asCase *cases.Options
 	cmd := &cobra.Command{
-		Use:   "export [ID]",
-		Short: "Write a run as a signed bundle, an HTML report or OTLP, or hand over a period",
+		Use:   "export [ID] [flags] [-- COMMAND...]",
+		Short: "Write a run as a signed bundle, a case, an HTML report or OTLP, or hand over a period",
 		Long: "Write a trace, or all the traces of a session, as a signed bundle, which evidence-verify checks\n" +
 			"offline. It proves the word of each witness and timestamp authority that covers all of it.\n" +
 			"A trace that fails its checks is not signed. The other formats are views, not evidence.\n" +
 			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.\n\n" +
+			"--format case writes a run, or a session's turns, as a YAML file for `test`, with stand-ins for personal\n" +
+			"data. The command after -- is the one that tests it. A case that it replaces keeps its rules.\n\n" +
 			"With no ID, write all the runs of a period, an agent or a sender into the new folder that -o names,\n" +
 			"with a signed proof that none is missing. It says what that proof discloses of other runs.",
 		Example: "  traceforge-mcp export 3f2a -o bundle.json\n" +
+			"  traceforge-mcp export 3f2a --format case --replace 'Ann Lee' -o tests/refund.yaml -- python agent.py\n" +
 			"  traceforge-mcp export --agent refunds --since 2026-11-01 --until 2026-11-30 -o november",
-		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			isCase := strings.EqualFold(format, "case")
+			if dash := cmd.ArgsLenAtDash(); dash > 0 {
+				args, asCase.Command = args[:dash], args[dash:]
+			}
+			if err := cmp.Or(cobra.MaximumNArgs(1)(cmd, args), checkCaseOptions(asCase, isCase)); err != nil {
+				return err
+			}
 			saved, err := a.savedCheckpoint(cmd, checkpoint, nil)
 			if err != nil {
 				return err
@@ -48,6 +60,8 @@ func (a *app) exportCommand() *cobra.Command {
 				return fmt.Errorf("give the id of the run to write as %s: a period is handed over as bundles", text.Line(format))
 			case slices.ContainsFunc(periodFields, cmd.Flags().Changed):
 				return errors.New("give either a run's id or the filters of a period, not both")
+			case isCase && saved == nil:
+				return a.exportCase(cmd, args[0], output, *asCase)
 			}
 			id := args[0] // which may be one trace of a session
 			if _, err := a.store.Head(id); err != nil {
@@ -75,7 +89,7 @@ func (a *app) exportCommand() *cobra.Command {
 			case format == "otlp":
 				write = func(w io.Writer) error { return spans.Export(w, a.store, id) }
 			default:
-				return fmt.Errorf("unknown format %q: use bundle, html or otlp", format)
+				return fmt.Errorf("unknown format %q: use bundle, case, html or otlp", format)
 			}
 			if err = a.writeOutput(cmd, output, write); err == nil && format == "bundle" {
 				a.noteWhatIsLeftOut(cmd.ErrOrStderr(), exported)
@@ -84,10 +98,11 @@ func (a *app) exportCommand() *cobra.Command {
 		},
 	}
 	filters = a.addPeriodFlags(cmd)
+	asCase = addCaseFlags(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` instead of standard output; for a period, the folder")
-	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, html or otlp")
+	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, case, html or otlp")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "case", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

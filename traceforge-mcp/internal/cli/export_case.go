@@ -24,9 +24,9 @@ func addCaseFlags(cmd *cobra.Command) *cases.Options {
 	return o
 }
 
-// checkNoCase refuses options that another format would pass over in silence.
-func checkNoCase(o *cases.Options) error {
-	if len(o.Replace)+len(o.Ignore)+len(o.Command) > 0 {
+// checkCaseOptions refuses options that another format would pass over in silence.
+func checkCaseOptions(o *cases.Options, isCase bool) error {
+	if !isCase && len(o.Replace)+len(o.Ignore)+len(o.Command) > 0 {
 		return errors.New("--replace, --ignore and a command go only with --format case")
 	}
 	return nil
