@@ -116,12 +116,9 @@ func (r *Reader) Run() *Run {
 		}
 		run.Steps[i], run.counted[i], steps[i] = p.Step, p.counted, nil
 	}
-	*r = Reader{overview: r.overview}
+	*r = Reader{}
 	return run
 }
-
-// Joins returns [Story.Joins] for the events so far.
-func (r *Reader) Joins() string { return r.overview.owner().Story.Joins.Text }
 
 // read turns reports into steps, and sets in f the run's agent, times and outcome.
 // It changes the reports.
