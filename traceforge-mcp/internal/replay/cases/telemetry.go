@@ -19,6 +19,7 @@ const telemetry = "telemetry"
 type reportedRequest struct {
 	Provider string         `json:"provider,omitzero"`
 	Model    string         `json:"model,omitzero"`
+	Asked    string         `json:"asked_for,omitzero"`
 	Settings casefile.JSON  `json:"settings,omitempty"`
 	Tools    []reportedTool `json:"tools,omitempty"`
 }
@@ -52,7 +53,7 @@ type reportedPart struct {
 
 func splitReport(step *run.Step) casefile.Call {
 	m := step.Model
-	request := reportedRequest{Provider: m.Provider, Model: step.Name, Settings: asJSON(m.Settings)}
+	request := reportedRequest{Provider: m.Provider, Model: step.Name, Asked: m.Asked, Settings: asJSON(m.Settings)}
 	for _, tool := range m.Tools {
 		request.Tools = append(request.Tools, reportedTool{tool.Name, tool.Description, asJSON(tool.Parameters)})
 	}
@@ -81,7 +82,7 @@ func joinReport(c casefile.Call) *run.Step {
 	_ = json.Unmarshal(c.Request, &request) // a replay compares neither, and either may be left out
 	_ = json.Unmarshal(c.Response, &response)
 
-	m := &run.ModelCall{Provider: request.Provider, Host: c.Endpoint.Host, ResponseID: response.ID}
+	m := &run.ModelCall{Provider: request.Provider, Host: c.Endpoint.Host, Asked: request.Asked, ResponseID: response.ID}
 	m.Settings = string(request.Settings)
 	for _, tool := range request.Tools {
 		m.Tools = append(m.Tools, chat.ToolSpec{Name: tool.Name, Description: tool.Description, Parameters: string(tool.Parameters)})

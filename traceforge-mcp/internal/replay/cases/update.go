@@ -56,7 +56,8 @@ func (u *Updater) Estimate(e *modeldiff.Estimate, f *File, departed *Result) err
 		if call.Wire != nil {
 			q, err = rebuild.FromWire(u.Player.Providers, call.Wire.Call, call.Name, r.Exchanges())
 		} else {
-			q, err = rebuild.FromTelemetry(u.Player.Providers, rebuild.Origin{Provider: call.Model.Provider, Host: call.Model.Host, Model: call.Name}, call.Model.Request)
+			origin := rebuild.Origin{Provider: call.Model.Provider, Host: call.Model.Host, Model: call.Name, Asked: call.Model.Asked}
+			q, err = rebuild.FromTelemetry(u.Player.Providers, origin, call.Model.Request)
 		}
 		if err != nil { // the program's own request may still be one that can be asked
 			e.Requests, e.Unpriced = e.Requests+1, e.Unpriced+1
