@@ -69,7 +69,7 @@ func (x entries) named(id string, whose byte) (Summary, bool) {
 }
 
 func (x entries) numbered(number int64) (Summary, bool) {
-	s := proven.Lookup[Summary](x.Table, summaryKey(number))
+	s := proven.Shared[Summary](x.Table, summaryKey(number))
 	if len(s.Traces) == 0 {
 		x.Table.Corrupt(summaryKey(number))
 	}

@@ -28,7 +28,7 @@ const (
 
 // Summary describes a run: one trace, or all the traces of one session of a coding
 // agent. It has been checked against the store's signature. Its story is content, and
-// goes when the run is erased.
+// goes when the run is erased. Its maps and slices may be shared, and must not be changed.
 type Summary struct {
 	// ID is the trace's id, or the session's.
 	ID string `json:"id"`

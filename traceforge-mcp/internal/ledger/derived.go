@@ -15,11 +15,17 @@ import (
 type Derived struct {
 	ledger  *Ledger
 	version int
+	cache   *proven.Cache // nil for an auditor, who checks what the file holds
 }
 
 // Derived returns the table as one version of its user sees it. To that user, a table
 // that another version wrote is empty, and the first update replaces it.
-func (l *Ledger) Derived(version int) Derived { return Derived{l, version} }
+func (l *Ledger) Derived(version int) Derived {
+	if l.auditor != nil {
+		return Derived{l, version, nil}
+	}
+	return Derived{l, version, new(proven.Cache)}
+}
 
 // View runs f in a read transaction, which should be short. With no store, it does nothing.
 func (d Derived) View(f func(*Tx) error) error { return d.ledger.viewIndex(d.reading(f)) }
@@ -32,7 +38,11 @@ func (d Derived) Update(f func(*Tx) error) error {
 }
 
 func (d Derived) reading(f func(*Tx) error) func(*indexed) error {
-	return func(x *indexed) error { return f(d.open(x)) }
+	return func(x *indexed) error {
+		t := d.open(x)
+		t.Table.Cache = d.cache
+		return f(t)
+	}
 }
 
 func (d Derived) writing(f func(*Tx) error) func(*indexed) error {

@@ -17,7 +17,7 @@ import (
 // those whose names start with the database's.
 var reservedNames = []string{
 	keys.PrivateFile, keys.PublicFile, "secrets.json", "prices.json", "token", "token.lock", "token-hashes",
-	"tokens", "forward", "outbox", "bookmarks",
+	"tokens", "forward", "outbox", "bookmarks", "answers", "calls",
 }
 
 // Owns reports whether writing to path would replace a file of the store's

@@ -1,8 +1,8 @@
 package mcpserver
 
 import (
-	"regexp"
 	"strings"
+	"sync"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
@@ -13,25 +13,30 @@ type filterArguments struct {
 	tz    string
 }
 
-// valueName matches the name of the value in a field's help.
-var valueName = regexp.MustCompile("`[A-Z]+`")
+// filterFields is the catalog's table of filters, with each one's help as a sentence.
+var filterFields = sync.OnceValue(func() []catalog.Field {
+	fields := catalog.Fields()
+	for i, field := range fields {
+		before, rest, _ := strings.Cut(field.Help, "`")
+		value, after, _ := strings.Cut(rest, "`")
+		fields[i].Help = "Only traces " + before + strings.ToLower(value) + after
+	}
+	return fields
+})
 
 // params returns a parameter for each filter, and one for the time zone.
 func (a *filterArguments) params() (params []param) {
 	a.given = map[string]*string{}
-	for _, field := range catalog.Fields() {
+	for _, field := range filterFields() {
 		to := new(string)
 		a.given[field.Name] = to
-		help := "Only traces " + valueName.ReplaceAllStringFunc(field.Help, func(name string) string {
-			return strings.ToLower(strings.Trim(name, "`"))
-		})
 		switch {
 		case field.Choices == nil:
-			params = append(params, word(field.Argument, to, help+"."))
+			params = append(params, word(field.Argument, to, field.Help+"."))
 		case field.Name == "status": // clients of trace-forge-mcp may send any, and expect an empty list
-			params = append(params, word(field.Argument, to, help+": "+strings.Join(field.Choices, ", ")+"."))
+			params = append(params, word(field.Argument, to, field.Help+": "+strings.Join(field.Choices, ", ")+"."))
 		default:
-			params = append(params, choice(field.Argument, to, help+".", field.Choices...))
+			params = append(params, choice(field.Argument, to, field.Help+".", field.Choices...))
 		}
 	}
 	return append(params, word("tz", &a.tz, "The time zone of since and until, such as America/Denver; UTC unless given."))

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/klauspost/compress/zstd"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/recent"
 )
 
 // minPacked is the size below which a payload stays plain, unless its trace has a
@@ -17,7 +19,7 @@ const minPacked = 768
 // lately stored. The zero value is ready, and it is safe for concurrent use.
 type Packer struct {
 	mu    sync.Mutex
-	bases recent[string, base]
+	bases recent.Map[string, base]
 	lines histories
 }
 
@@ -57,7 +59,7 @@ func (k *Packer) Next(traceID string, plain []byte) *Packed {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	last, _ := k.bases.get(traceID)
+	last, _ := k.bases.Get(traceID)
 	// A tool's short result does not take the place of the conversation.
 	leads := len(plain) >= max(len(last.plain)/2, minPacked)
 	if !leads || last.length < maxBases && last.weight+len(plain) <= maxBaseBytes {
@@ -65,7 +67,7 @@ func (k *Packer) Next(traceID string, plain []byte) *Packed {
 	}
 	if leads && len(plain) <= maxBaseBytes {
 		p.stored = new(atomic.Pointer[stored])
-		k.bases.put(traceID, base{plain, p.stored, p.base.length + 1, p.base.weight + len(plain)}, len(plain), manyTracesBudget)
+		k.bases.Put(traceID, base{plain, p.stored, p.base.length + 1, p.base.weight + len(plain)}, len(plain), manyTracesBudget)
 	}
 	return p
 }
@@ -82,7 +84,7 @@ func (k *Packer) NextLine(traceID string, plain []byte) *Packed {
 func (k *Packer) Forget(traceID string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.bases.remove(traceID)
+	k.bases.Remove(traceID)
 }
 
 // BuildAfter keeps p from building on the payload at seq, or on an earlier one. Those

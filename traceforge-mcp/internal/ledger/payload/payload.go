@@ -60,37 +60,3 @@ func (p place) key() []byte {
 	key := binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(p.trace))
 	return binary.BigEndian.AppendUint64(key, uint64(p.seq))
 }
-
-// recent holds what was used lately, within a budget of bytes. When half of
-// the budget is spent, whatever was not put since the last time is dropped.
-type recent[K comparable, V any] struct {
-	young, old map[K]sized[V]
-	spent      int
-}
-
-type sized[V any] struct {
-	value V
-	size  int
-}
-
-func (r *recent[K, V]) get(key K) (V, bool) {
-	s, ok := r.young[key]
-	if !ok {
-		s, ok = r.old[key]
-	}
-	return s.value, ok
-}
-
-func (r *recent[K, V]) put(key K, v V, size, budget int) {
-	if r.remove(key); r.young == nil || r.spent > budget/2 {
-		r.young, r.old, r.spent = map[K]sized[V]{}, r.young, 0
-	}
-	r.young[key] = sized[V]{v, size}
-	r.spent += size
-}
-
-func (r *recent[K, V]) remove(key K) {
-	r.spent -= r.young[key].size
-	delete(r.young, key)
-	delete(r.old, key)
-}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/klauspost/compress/zstd"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/recent"
 )
 
 // Reader fetches payloads. It remembers those that it fetched lately, so that
@@ -17,7 +19,7 @@ type Reader struct {
 	// ByTurns has it remember enough to follow many traces at once.
 	ByTurns bool
 
-	values  recent[place, *Value]
+	values  recent.Map[place, *Value]
 	fetched int
 }
 
@@ -30,7 +32,7 @@ func (r *Reader) remember(at place, v *Value, size int) {
 	if r.ByTurns {
 		budget = manyTracesBudget
 	}
-	r.values.put(at, v, size, budget)
+	r.values.Put(at, v, size, budget)
 }
 
 // Value is a payload that has been copied out of its transaction, with all that
@@ -61,7 +63,7 @@ func (r *Reader) get(b Bucket, at place, basesLeft int) *Value {
 	if stored == nil {
 		return nil
 	}
-	if v, ok := r.values.get(at); ok && bytes.Equal(v.stored, stored) {
+	if v, ok := r.values.Get(at); ok && bytes.Equal(v.stored, stored) {
 		return v
 	}
 	v := &Value{stored: bytes.Clone(stored), size: len(stored)}

@@ -39,6 +39,9 @@ type Root struct {
 // Map reads a map and changes it. Changes stay in memory until [Map.Flush]:
 // [Map.Get] sees them, and the iterators do not.
 type Map struct {
+	// Cache, if set, is asked for each node before the place where they are kept.
+	Cache *Cache
+
 	nodes   Nodes
 	root    Root
 	read    map[string]*node  // by reference
@@ -60,17 +63,23 @@ func (m *Map) Get(key []byte) []byte {
 	if value, changed := m.changes[string(key)]; changed {
 		return value
 	}
-	for n := m.node(m.root.Top); len(n.entries) > 0; {
-		e := n.entries[n.floor(key)]
-		if n.leaf {
-			if bytes.Equal(e.key, key) {
-				return e.value
-			}
-			break
-		}
-		n = m.node(e.value)
+	if leaf, i := m.find(key); leaf != nil {
+		return leaf.entries[i].value
 	}
 	return nil
+}
+
+// find returns the stored leaf that has key, or nil, and the key's place in it.
+func (m *Map) find(key []byte) (leaf *node, i int) {
+	n := m.node(m.root.Top)
+	for !n.leaf && len(n.entries) > 0 {
+		n = m.node(n.entries[n.floor(key)].value)
+	}
+	i, found := slices.BinarySearchFunc(n.entries, key, entry.compare)
+	if !found {
+		return nil, 0
+	}
+	return n, i
 }
 
 // Put sets the value under key, which must not be nil.
@@ -113,22 +122,37 @@ func (m *Map) walk(ref, key []byte, step int, visit func(entry) bool) bool {
 
 // node returns the node that ref names, or an empty leaf.
 func (m *Map) node(ref []byte) *node {
-	n := m.read[string(ref)]
-	if n != nil {
-		return n
+	if len(ref) == 0 {
+		return &node{leaf: true}
 	}
-	if n = (&node{leaf: true}); len(ref) == 0 {
+	n := m.read[string(ref)]
+	if n == nil {
+		n = m.load(ref)
+		m.read[string(ref)] = n
+	}
+	return n
+}
+
+func (m *Map) load(ref []byte) *node {
+	if n := m.Cache.get(ref); n != nil {
 		return n
 	}
 	var stored []byte
 	if len(ref) == refSize {
 		stored = m.nodes.Get(ref[:numberSize])
 	}
-	if hash := sha256.Sum256(stored); stored == nil || !bytes.Equal(hash[:], ref[numberSize:]) || !n.decode(stored) {
-		m.err = cmp.Or(m.err, fmt.Errorf("%w: a part of it is missing, or is not the one that was signed", ErrCorrupt))
-		n = &node{leaf: true}
+	cached := m.Cache != nil && len(stored) <= cacheNodeSize
+	if cached {
+		stored = bytes.Clone(stored)
 	}
-	m.read[string(ref)] = n
+	n, hash := new(node), sha256.Sum256(stored)
+	if stored == nil || !bytes.Equal(hash[:], ref[numberSize:]) || !n.decode(stored) {
+		m.err = cmp.Or(m.err, fmt.Errorf("%w: a part of it is missing, or is not the one that was signed", ErrCorrupt))
+		return &node{leaf: true}
+	}
+	if cached {
+		m.Cache.put(ref, n)
+	}
 	return n
 }
 

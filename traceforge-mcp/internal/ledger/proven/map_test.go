@@ -102,3 +102,22 @@ func TestEveryNodeMatters(t *testing.T) {
 		nodes[number] = genuine
 	}
 }
+
+func TestACacheNeverGivesAnOldValue(t *testing.T) {
+	nodes, cache, key := memory{}, new(proven.Cache), []byte("key")
+	var root proven.Root
+	for _, want := range []string{"one", "two", "one"} {
+		writing := proven.OpenTable(nodes, root)
+		proven.Set(writing, key, want)
+		var err error
+		root, err = writing.Flush()
+		require.NoError(t, err)
+		for _, from := range []memory{nodes, {}} { // the second time, it needs no stored node
+			reading := proven.OpenTable(from, root)
+			reading.Cache = cache
+			require.Equal(t, want, proven.Shared[string](reading, key))
+			require.Empty(t, proven.Shared[string](reading, []byte("absent")))
+			require.NoError(t, reading.Err())
+		}
+	}
+}

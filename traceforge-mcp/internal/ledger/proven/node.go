@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"sync"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 type node struct {
 	leaf    bool
 	entries []entry
+	// decoded holds, by an entry's place, the Go value that [Shared] has made of it.
+	decoded sync.Map
 }
 
 type entry struct{ key, value []byte }
@@ -83,7 +86,7 @@ func (n *node) split() iter.Seq[*node] {
 			for size := 0; count < len(rest) && (count < least || size < share); count++ {
 				size += rest[count].size()
 			}
-			if !yield(&node{n.leaf, rest[:count]}) {
+			if !yield(&node{leaf: n.leaf, entries: rest[:count]}) {
 				return
 			}
 			rest = rest[count:]

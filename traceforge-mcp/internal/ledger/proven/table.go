@@ -45,6 +45,26 @@ func Lookup[T any](t *Table, key []byte) (value T) {
 	return value
 }
 
+// Shared is [Lookup] for a value that is costly to decode. With a [Cache], other callers
+// get the same maps and slices, so none may change them.
+func Shared[T any](t *Table, key []byte) T {
+	if t.Cache == nil || len(t.edited)+len(t.changes) > 0 {
+		return Lookup[T](t, key)
+	}
+	leaf, i := t.find(key)
+	if leaf == nil {
+		return *new(T)
+	}
+	if known, ok := leaf.decoded.Load(i); ok {
+		return known.(T)
+	}
+	value := Decode[T](t, key, leaf.entries[i].value)
+	if t.err == nil {
+		leaf.decoded.Store(i, value)
+	}
+	return value
+}
+
 // Edit returns the value under key, to be changed in place.
 func Edit[T any](t *Table, key []byte) *T {
 	value, ok := t.edited[string(key)].(*T)

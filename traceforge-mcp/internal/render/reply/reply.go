@@ -8,6 +8,7 @@ package reply
 import (
 	"fmt"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -55,15 +56,11 @@ func encode(v any, options json.Options) string {
 // written as a JSON string.
 func wireSize(encoded string) int {
 	size := len(encoded)
-	for _, r := range encoded {
-		switch r {
-		case '"', '\\', '\n':
-			size++
-		case '<', '>', '&':
-			size += len(`\u003c`) - 1
-		case '\u2028', '\u2029':
-			size += len(`\u2028`) - 3
-		}
+	for _, short := range []string{`"`, `\`, "\n"} {
+		size += strings.Count(encoded, short)
+	}
+	for _, long := range []string{"<", ">", "&", "\u2028", "\u2029"} {
+		size += strings.Count(encoded, long) * (len(`\u003c`) - len(long))
 	}
 	return size
 }
