@@ -43,7 +43,8 @@ func byTime(a, b Ref) int {
 
 func byPlace(a, b Ref) int { return cmp.Or(cmp.Compare(a.Trace, b.Trace), cmp.Compare(a.Seq, b.Seq)) }
 
-// Loader calls add for each of the events, which are sorted by trace and Seq. The
+// Loader calls add for each of the events, which it finds by Trace and Seq and is given
+// in that order. The
 // content is nil if it was erased.
 type Loader func(refs []Ref, add func(Ref, *event.Event, *event.Content)) error
 
@@ -59,6 +60,7 @@ type Bookmark struct {
 	Overview  overview
 	Subtotals []Subtotal
 	Passed    []passedCalls
+	Left      leftReports
 	Spread    int64
 }
 
@@ -80,10 +82,11 @@ func Continue(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookma
 
 func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookmark, error) {
 	from = cmp.Or(from, new(Bookmark))
-	w := &moving{Reader: NewReader(Brief), load: load, sums: sums{}, passed: from.Passed, spread: from.Spread}
+	w := &moving{Reader: NewReader(Brief), load: load, sums: sums{}, passed: from.Passed, left: slices.Clip(from.Left), spread: from.Spread}
 	w.overview = from.Overview.clone()
 	w.sums.addAll(+1, from.Subtotals)
-	if err := w.take(from.Kept); err != nil {
+	var err error
+	if w.events, err = w.fetch(from.Kept); err != nil {
 		return Figures{}, Story{}, nil, err
 	}
 
@@ -103,7 +106,7 @@ func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story
 
 	var mark *Bookmark
 	if len(w.sums) > 0 {
-		mark = &Bookmark{horizon, w.refs(), slices.Clone(ahead), w.overview.clone(), w.sums.sorted(), w.passed, w.spread}
+		mark = &Bookmark{horizon, w.refs(), slices.Clone(ahead), w.overview.clone(), w.sums.sorted(), w.passed, w.left, w.spread}
 	}
 	if err := w.take(ahead); err != nil {
 		return Figures{}, Story{}, nil, err
@@ -120,6 +123,7 @@ type moving struct {
 	// events is in the order of their times.
 	events []loaded
 	passed []passedCalls
+	left   leftReports
 	spread int64
 	// sums is what the run's subtotals have beyond those of the window.
 	sums sums
@@ -138,17 +142,43 @@ func (w *moving) refs() (refs []Ref) {
 	return refs
 }
 
-// take adds events to the window.
-func (w *moving) take(refs []Ref) error {
+// fetch loads events, and returns them in the order of their times.
+func (w *moving) fetch(refs []Ref) (events []loaded, err error) {
 	if len(refs) == 0 {
-		return nil
+		return nil, nil
 	}
-	err := w.load(slices.SortedFunc(slices.Values(refs), byPlace), func(ref Ref, e *event.Event, c *event.Content) {
+	err = w.load(slices.SortedFunc(slices.Values(refs), byPlace), func(ref Ref, e *event.Event, c *event.Content) {
 		w.Add(e, c)
-		w.events = append(w.events, loaded{ref, w.reports})
+		events = append(events, loaded{RefOf(ref.Trace, e), w.reports})
 		w.reports, w.addresses = nil, w.addresses[:0]
 	})
-	slices.SortFunc(w.events, func(a, b loaded) int { return byTime(a.Ref, b.Ref) })
+	return inOrder(events), err
+}
+
+func inOrder(events []loaded) []loaded {
+	slices.SortFunc(events, func(a, b loaded) int { return byTime(a.Ref, b.Ref) })
+	return events
+}
+
+// take adds events to the window, and brings back those that they may need.
+func (w *moving) take(refs []Ref) error {
+	added, err := w.fetch(refs)
+	if err != nil {
+		return err
+	}
+	var needed []Ref
+	needed, w.left = w.left.recall(added)
+	held := slices.SortedFunc(slices.Values(w.refs()), byPlace)
+	recalled, err := w.fetch(slices.DeleteFunc(needed, func(ref Ref) bool {
+		_, found := slices.BinarySearchFunc(held, ref, byPlace)
+		return found
+	}))
+	if len(recalled) > 0 { // which the sums count already
+		w.sums.count(+1, w.overview.read(w.copies(), new(Figures)))
+		w.events = inOrder(append(w.events, recalled...))
+		w.sums.count(-1, w.overview.read(w.copies(), new(Figures)))
+	}
+	w.events = append(w.events, added...)
 	return err
 }
 
@@ -194,17 +224,20 @@ func (w *moving) move(behind int) {
 	keep(slices.Concat(own[recent:]...)...)
 	keepNeeded(sorted, w.events[recent].Time)
 
-	var staying []loaded
+	var staying, leaving []loaded
 	var stay []*report
+	var leave [][]*report
 	for i, e := range w.events {
 		if i >= recent || slices.ContainsFunc(own[i], func(p *report) bool { return p.kept }) {
 			staying, stay = append(staying, e), append(stay, own[i]...)
+		} else {
+			leaving, leave = append(leaving, e), append(leave, own[i])
 		}
 	}
 	for _, p := range stay {
 		keep(p.lead())
 	}
-	w.events, w.passed = staying, condense(steps)
+	w.events, w.passed, w.left = staying, condense(steps), w.left.leave(leaving, leave)
 	w.sums.count(-1, w.overview.read(w.copies(), new(Figures)))
 	clear(w.names)
 }

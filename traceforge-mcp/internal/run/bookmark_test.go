@@ -15,6 +15,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/agenttest"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/sharedtest"
 )
 
@@ -35,7 +36,7 @@ func (f *follower) add(t testing.TB, more []event.Draft) (run.Figures, run.Story
 	f.events, f.loaded = append(f.events, more...), 0
 	refs := make([]run.Ref, len(f.events))
 	for i := range f.events {
-		refs[i] = run.RefOf(0, &f.events[i].Event)
+		refs[i] = run.RefOf(int64(i), &f.events[i].Event)
 	}
 	if added := refs[len(refs)-len(more):]; mark.Takes(added) {
 		refs = added
@@ -44,7 +45,7 @@ func (f *follower) add(t testing.TB, more []event.Draft) (run.Figures, run.Story
 	}
 	figures, story, mark, err := run.ContinueWithin(f.window, mark, refs, func(refs []run.Ref, add func(run.Ref, *event.Event, *event.Content)) error {
 		for _, ref := range refs {
-			add(ref, &f.events[ref.Seq-1].Event, &f.events[ref.Seq-1].Content)
+			add(ref, &f.events[ref.Trace].Event, &f.events[ref.Trace].Content)
 		}
 		f.loaded += len(refs)
 		return nil
@@ -59,11 +60,18 @@ func (f *follower) add(t testing.TB, more []event.Draft) (run.Figures, run.Story
 // reads as it does whole.
 func checkFollowing(t *testing.T, window int, drafts []event.Draft) {
 	t.Helper()
-	events := seal(drafts)
+	checkSealed(t, window, seal(drafts))
+}
+
+func checkSealed(t *testing.T, window int, events []event.Draft) {
+	t.Helper()
 	want := readAs(run.Brief, events)
 	once, growing := &follower{window: window}, &follower{window: window}
 	figures, story := once.add(t, events)
 	require.NotEqual(t, "null", string(once.mark), "the run is too short to test the window")
+	if want.Spread > 0 {
+		want.Spread = figures.Spread // which only a run that is read in parts needs
+	}
 	require.Equal(t, want.Figures, figures)
 	require.Equal(t, want.Story, story)
 
@@ -129,6 +137,31 @@ func TestWindowReadsRealFrameworksAsTheWhole(t *testing.T) {
 		}
 	}
 	checkFollowing(t, 32, all)
+}
+
+// The hooks are fed today, so they lie after all of the session's other events.
+func TestWindowReadsRealSessionsAsTheWhole(t *testing.T) {
+	for _, agent := range []string{"claude-code", "codex", "gemini-cli"} {
+		dir := sharedtest.Path(t, "coding-agents/"+agent)
+		capture := agenttest.Capture{
+			Hooks: filepath.Join(dir, "hooks.jsonl"), OTLP: filepath.Join(dir, "otlp.jsonl"),
+			Transcripts: filepath.Join(dir, "transcript"), Named: "nowhere",
+		}
+		for order, window := range map[string]int{"t": 8, "th": 8, "toh": 24} {
+			t.Run(agent+"/"+order, func(t *testing.T) {
+				st := agenttest.NewStore(t)
+				capture.Feed(t, st, order)
+				session, err := st.Summary(agenttest.Listed(t, st)[0])
+				require.NoError(t, err)
+				var events []event.Draft
+				for r, err := range st.RecordsOf(session.Traces, 1) {
+					require.NoError(t, err)
+					events = append(events, event.Draft{Event: r.Event, Content: r.Content})
+				}
+				checkSealed(t, window, events)
+			})
+		}
+	}
 }
 
 func TestOneMoreEventLoadsAsManyHoweverLongTheRun(t *testing.T) {

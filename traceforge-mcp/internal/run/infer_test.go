@@ -92,6 +92,8 @@ func TestPromptsAreInferredOnce(t *testing.T) {
 	const observed = `,{"role":"user","content":"Observation: dry"}`
 	const acts = `{"role":"assistant","content":"Thought: I must look.\nAction: sky\nAction Input: A"}`
 	assert.EqualValues(t, 1, readSpans(t, call(2, question, acts), call(3, question+","+acts+observed, answer)).Prompts)
+	const calling = `{"role":"assistant","content":"Calling tools:\n[{'id': 'c'}]"}`
+	assert.EqualValues(t, 1, readSpans(t, call(2, question, calling), call(3, question+","+calling+observed, answer)).Prompts)
 	assert.EqualValues(t, 2, readSpans(t, call(2, question, answer), call(3, question+","+answer+observed, answer)).Prompts)
 	assert.EqualValues(t, 1, readSpans(t, call(2, observed[1:], answer)).Prompts)
 }

@@ -156,7 +156,7 @@ func TestMessageIsSealedAsItCame(t *testing.T) {
 }
 
 func TestEveryMessageIsReadOrNamed(t *testing.T) {
-	for _, role := range []string{"Assistant"} {
+	for _, role := range []string{" assistant ", "Assistant", "planner"} {
 		call := strings.Replace(refund("7"), "assistant", role, 1)
 		assert.Equal(t, []string{"user: Observation: it is late", "assistant: ", `refund({"order":7}) success: ok`, "critic: Good", "message: odd"},
 			outline(read(t, chatLog("", user("Observation: it is late"), call, result("ok"), `{"role":"critic","content":"Good"}`, `"odd"`))[0]), role)

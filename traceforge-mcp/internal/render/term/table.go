@@ -27,7 +27,12 @@ func columns(zone *time.Location) []column {
 	const nameWidth, taskWidth = 40, 60
 	return []column{
 		{"TRACE", false, func(s *catalog.Summary) string { return text.Isolate(text.Line(s.ID)) }},
-		{"STARTED", false, func(s *catalog.Summary) string { return s.Started.In(zone).Format(time.DateTime) }},
+		{"STARTED", false, func(s *catalog.Summary) string {
+			if s.Undated {
+				return "unknown"
+			}
+			return s.Started.In(zone).Format(time.DateTime)
+		}},
 		{"STATUS", false, func(s *catalog.Summary) string {
 			if len(s.Faults) > 0 {
 				return "TAMPERED"

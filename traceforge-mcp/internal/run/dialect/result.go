@@ -71,9 +71,9 @@ func objectSaysFailed(text string) bool {
 }
 
 // action matches the line on which a model that is prompted in the ReAct way names a tool.
-var action = regexp.MustCompile(`(?m)^\W{0,3}Action\s?\d*\W{0,3}:|<code>|` + "```py")
+var action = regexp.MustCompile(`(?m)^\W{0,3}Action\s?\d*\W{0,3}:|^Calling tools:|<code>|` + "```py")
 
 // Acts reports whether a model's message asks for a tool to be run: by a tool call, by
-// ReAct's "Action:", or by the block of code that a code agent runs. The result then
+// ReAct's "Action:", or as smolagents writes down a call or the code to run. The result then
 // comes back as a user's message that begins "Observation:".
 func Acts(m *chat.Message) bool { return len(m.Of(chat.ToolCall)) > 0 || action.MatchString(m.Text()) }
