@@ -10,6 +10,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 	"agent-evidence.example/mcp.git/verify"
@@ -84,6 +85,7 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 		if options.Key, err = readFileOrText("--pubkey", pubkey, verify.ReadPublicKey); err != nil {
 			return unchecked(err)
 		}
+		a.store = catalog.OpenCopy(a.store.Dir(), options.Key)
 	}
 	if options.Saved, err = a.savedCheckpoint(cmd, checkpoint, options.Key); err != nil {
 		return unchecked(err)

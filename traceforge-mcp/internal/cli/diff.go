@@ -55,7 +55,7 @@ func (a *app) diffCommand() *cobra.Command {
 	}
 	addIgnoreFlag(cmd, &ignore)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	return cmd
+	return a.addPubkeyFlag(cmd)
 }
 
 // addIgnoreFlag adds the --ignore that diff, replay and model-diff share.

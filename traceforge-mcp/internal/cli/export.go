@@ -27,12 +27,13 @@ func (a *app) exportCommand() *cobra.Command {
 	var filters *filterFlags
 	var asCase *cases.Options
 	cmd := &cobra.Command{
-		Use:   "export [ID] [flags] [-- COMMAND...]",
+		Use:   "export [ID|FILE] [flags] [-- COMMAND...]",
 		Short: "Write a run as a signed bundle, a case, an HTML report or OTLP, or hand over a period",
 		Long: "Write a trace, or all the traces of a session, as a signed bundle, which evidence-verify checks\n" +
 			"offline. It proves the word of each witness and timestamp authority that covers all of it.\n" +
 			"A trace that fails its checks is not signed. The other formats are views, not evidence.\n" +
-			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.\n\n" +
+			"The id of a comparison, mdr_…, gives the signed result that `model-diff -o` writes.\n" +
+			"With --pubkey and --format html, it checks the bundle in FILE and writes its report, with no store.\n\n" +
 			"--format case writes a run, or a session's turns, as a YAML file for `test`, with stand-ins for personal\n" +
 			"data. The command after -- is the one that tests it. A case that it replaces keeps its rules.\n\n" +
 			"With no ID, write all the runs of a period, an agent or a sender into the new folder that -o names,\n" +
@@ -60,6 +61,8 @@ func (a *app) exportCommand() *cobra.Command {
 				return fmt.Errorf("give the id of the run to write as %s: a period is handed over as bundles", text.Line(format))
 			case slices.ContainsFunc(periodFields, cmd.Flags().Changed):
 				return errors.New("give either a run's id or the filters of a period, not both")
+			case saved == nil && a.namesBundle(args[0]):
+				return a.exportBundleFile(cmd, args[0], format, output)
 			case isCase && saved == nil:
 				return a.exportCase(cmd, args[0], output, *asCase)
 			}
@@ -103,7 +106,7 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, case, html or otlp")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "case", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
-	return cmd
+	return a.addPubkeyFlag(cmd)
 }
 
 // exportComparison writes the signed file that `model-diff -o` does.

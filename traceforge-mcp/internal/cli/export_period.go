@@ -3,12 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +38,7 @@ func (a *app) exportPeriod(cmd *cobra.Command, filters *filterFlags, dir string,
 		return hint.With(errors.New("give a run's id, or the folder for a period's runs"),
 			"for example: export --agent ID --since 2026-11-01 --until 2026-11-30 -o november")
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	progress, finish := term.Progress(cmd.ErrOrStderr(), "Writing the runs")
 	result, err := handover.Write(ctx, a.store, dir, handover.Options{

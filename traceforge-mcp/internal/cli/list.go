@@ -66,5 +66,5 @@ func (a *app) listCommand() *cobra.Command {
 		}
 		return nil
 	}
-	return cmd
+	return a.addPubkeyFlag(cmd)
 }

@@ -17,11 +17,11 @@ func (a *app) showCommand() *cobra.Command {
 	var view term.View
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "show ID",
+		Use:   "show ID|FILE",
 		Short: "Show a run as a conversation",
 		Long: "Show what was asked, each call with its arguments and result, what failed or was refused, the answer\n" +
 			"and the cost, and check every event. ID is that of a trace or of a coding agent's session, in any case,\n" +
-			"or any start of it that no other has.\n\n" +
+			"or any start of it that no other has. With --pubkey, it checks and shows the bundle in FILE, with no store.\n\n" +
 			"The exit code is 0 for a sound trace, 1 for one that was tampered with, and 2 for an error.",
 		Example:           "  traceforge-mcp show 3f2a\n  traceforge-mcp show 3f2a --status error --full",
 		Annotations:       map[string]string{errorExitCode: "2"},
@@ -39,10 +39,7 @@ func (a *app) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.limitMemory(cmd.Context(), args[0]); err != nil {
-			return err
-		}
-		r, err := query.Read(cmd.Context(), a.store, args[0])
+		r, err := a.readRun(cmd, args[0])
 		if err != nil {
 			return err
 		}
@@ -66,7 +63,18 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		return err
 	}
-	return cmd
+	return a.addPubkeyFlag(cmd)
+}
+
+// readRun reads the run that an argument names, by its id or by its bundle's file.
+func (a *app) readRun(cmd *cobra.Command, arg string) (*query.Run, error) {
+	if a.namesBundle(arg) {
+		return a.readBundle(cmd, arg)
+	}
+	if err := a.limitMemory(cmd.Context(), arg); err != nil {
+		return nil, err
+	}
+	return query.Read(cmd.Context(), a.store, arg)
 }
 
 // limitMemory has the collector keep close to what reading the run with the given

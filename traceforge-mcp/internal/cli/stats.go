@@ -62,5 +62,5 @@ func (a *app) statsCommand() *cobra.Command {
 		}
 		return cmp.Or(err, stats.Err())
 	}
-	return cmd
+	return a.addPubkeyFlag(cmd)
 }

@@ -128,14 +128,26 @@ func (e *Event) Seal() ([]byte, error) {
 // does not, Open returns an error together with whatever it could read.
 func Open(sealed []byte) (Event, error) {
 	var few [24]attr
-	var err error
 	stored, attrs, ok := openPlain(sealed, few[:0])
-	if !ok {
-		stored, err = verify.OpenEvent(sealed)
-		for name, value := range stored.Attrs {
-			attrs = append(attrs, attr{name, value})
-		}
+	if ok {
+		return decode(&stored, attrs)
 	}
+	stored, err := verify.OpenEvent(sealed)
+	e, decodeErr := FromBundle(stored)
+	return e, cmp.Or(err, decodeErr)
+}
+
+// FromBundle reads an event of a bundle, and checks no hash. With an error, it returns
+// whatever it could read.
+func FromBundle(stored verify.Event) (Event, error) {
+	var attrs attrList
+	for name, value := range stored.Attrs {
+		attrs = append(attrs, attr{name, value})
+	}
+	return decode(&stored, attrs)
+}
+
+func decode(stored *verify.Event, attrs attrList) (_ Event, err error) {
 	parse := func(text string) int64 {
 		n, parseErr := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 		err = cmp.Or(err, parseErr)

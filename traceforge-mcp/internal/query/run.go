@@ -53,6 +53,9 @@ type Run struct {
 	Ruling *Ruling
 	// Part counts from 0, and Parts is 1 unless only a part was read.
 	Part, Parts int
+	// Signed is what the verifier says of the bundle that the run was read from. It is
+	// nil for a run of a store.
+	Signed *verify.Summary
 
 	store   *catalog.Store
 	events  map[eventKey]*Event // nil if they are too many to keep
@@ -80,7 +83,12 @@ func (r *Run) Conclusion() string {
 
 // Vouchers returns the word of each witness and timestamp authority that covers
 // all of the run, earliest first. It is the store's own account of them.
-func (r *Run) Vouchers() ([]verify.Attestation, error) { return r.store.Vouchers(r.Traces) }
+func (r *Run) Vouchers() ([]verify.Attestation, error) {
+	if r.Signed != nil {
+		return r.Signed.Attestations, nil
+	}
+	return r.store.Vouchers(r.Traces)
+}
 
 // Read checks every event of the run that [catalog.Store.Find] finds, and reads its steps. Its
 // memory grows with the number of events, but not with their size.

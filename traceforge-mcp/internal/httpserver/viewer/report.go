@@ -32,6 +32,19 @@ func WriteReport(ctx context.Context, w io.Writer, st *catalog.Store, id, versio
 	return v.writeReport(w, page)
 }
 
+// WriteBundleReport is [WriteReport] for a run that was read from the bundle in a file.
+func WriteBundleReport(w io.Writer, r *query.Run, file, version string) error {
+	page, err := web.NewRun(r, web.Conversation)
+	if err != nil {
+		return err
+	}
+	page.Bundle = &web.Bundle{
+		Root: r.Signed.Run.MerkleRoot, Fingerprint: r.Signed.KeyFingerprint, Events: r.Signed.Run.Events,
+		File: text.ShellWord(file), Notes: r.Signed.Notes,
+	}
+	return (&viewer{version: version}).writeReport(w, page)
+}
+
 func (v *viewer) writeReport(w io.Writer, page web.Page) error {
 	return web.Write(w, web.Frame{Version: v.version, Written: time.Now()}, page)
 }

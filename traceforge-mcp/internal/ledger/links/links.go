@@ -71,8 +71,8 @@ type Head struct {
 	Erased time.Time `json:"erased,omitzero"`
 }
 
-// follow moves the head on by one event.
-func (h *Head) follow(e *event.Event) {
+// Follow moves the head on by one event.
+func (h *Head) Follow(e *event.Event) {
 	h.LastSeq, h.Hash = e.Seq, e.Hash
 	if e.Kind != event.Comparison || e.Seq == 1 {
 		h.Recorded = e.Recorded
@@ -256,7 +256,7 @@ func (x *Index) Add(number int64, e *event.Event) Head {
 		x.MarkRead(number, false)
 	}
 	h := proven.Edit[Head](x.Table, traceKey(number, headPart, ""))
-	h.follow(e)
+	h.Follow(e)
 	return *h
 }
 

@@ -44,6 +44,12 @@ func WriteRun(out io.Writer, r *query.Run, steps iter.Seq2[*query.Entry, error],
 	for _, voucher := range vouchers {
 		row(w, "Witnessed", text.Line(voucher.String()))
 	}
+	if r.Signed != nil {
+		row(w, "Bundle", "signed by the key "+r.Signed.KeyFingerprint+", with the root "+r.Signed.Run.MerkleRoot)
+		for _, note := range r.Signed.Notes {
+			row(w, "Note", note)
+		}
+	}
 	fmt.Fprintln(w)
 	day, empty := r.Started.In(v.Zone).Format(time.DateOnly), true
 	for e, err := range steps {

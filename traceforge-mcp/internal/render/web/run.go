@@ -82,8 +82,11 @@ type Witness struct {
 type Bundle struct {
 	Root, Fingerprint string
 	Events            int64
-	// File is a name for it, and Arguments is what follows `export` to write it.
+	// File is a name for it, and Arguments is what follows `export` to write it,
+	// or empty if the report was made from that file.
 	File, Arguments string
+	// Notes are the verifier's, in that case.
+	Notes []string
 }
 
 func (*Run) template() string { return "run.html" }

@@ -1,0 +1,38 @@
+package query
+
+import (
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+)
+
+// FromBundle returns the run that a checked bundle holds.
+func FromBundle(b *catalog.Bundle) *Run {
+	r := newRun(nil, b.Summary)
+	r.Signed, r.Parts, r.events = b.Signed, 1, map[eventKey]*Event{}
+	r.Task, r.Answer = b.Reading.Task, b.Reading.Answer
+
+	type call struct{ trace, id string }
+	halves := map[call]*Event{} // the first of each
+	for _, record := range b.Records {
+		e := &Event{Event: record.Event, Content: record.Content}
+		r.events[e.key()] = e
+		if e.Phase != event.Request && e.Phase != event.Result {
+			continue
+		}
+		first := halves[call{e.TraceID, e.CallID}]
+		if first == nil {
+			halves[call{e.TraceID, e.CallID}] = e
+		} else if first.Phase != e.Phase && first.partner == 0 {
+			first.partner, e.partner = e.Seq, first.Seq
+		}
+	}
+	own := r.Traces[ownTrace(&r.Summary)]
+	if start := r.events[eventKey{own.ID, own.StartSeq}]; start != nil {
+		r.Start = *start
+	}
+	if end := r.events[eventKey{own.ID, own.EndSeq}]; end != nil {
+		r.End = *end
+	}
+	r.setSteps(b.Reading)
+	return r
+}
