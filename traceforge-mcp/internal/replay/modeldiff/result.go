@@ -34,13 +34,14 @@ func medianMS(times []time.Duration) float64 {
 
 // conclude works out all that follows from the calls.
 func (b *batch) conclude(r *comparison.Result, stopped error) {
-	unrepeated := 0
+	unrepeated, otherResults := 0, false
 	for _, trace := range r.Traces {
 		rooted := false
 		for i := range trace.Calls {
 			c := &trace.Calls[i]
 			c.Consequent, rooted = rooted && c.Class.Stands(), rooted || c.Class.Stands()
 			r.Counts.Add(*c)
+			otherResults = otherResults || c.Class == comparison.Behavioural && c.Control == ""
 			if c.Class == comparison.Unstable && c.Control == comparison.Inconclusive {
 				unrepeated++
 			}
@@ -71,6 +72,7 @@ func (b *batch) conclude(r *comparison.Result, stopped error) {
 		text.Count(unrepeated, "call"))
 	note(b.inferred > 0, "For %s the record lacks the tools' definitions, so those were inferred from the calls that were made.",
 		text.Count(b.inferred, "call"))
+	note(otherResults, "If part of a tool's result differs on every run, as a time or an id does, leave it out with --ignore.")
 	note(b.unkept != nil, "Answers could not be kept for a second try: %v", b.unkept)
 }
 
