@@ -16,7 +16,8 @@ import (
 )
 
 func printEstimate(w io.Writer, p *modeldiff.Plan) {
-	say(w, "%s in %s, of which %d can be asked again", text.Count(p.Calls, "model call"), text.Count(len(p.Traces), "trace"), p.Estimate.Requests)
+	say(w, "%s in %s, of which %d can be asked again",
+		text.Count(p.Calls, "model call"), text.Count(len(p.Traces), "trace"), p.Estimate.Requests)
 	if p.NotAsked > 0 {
 		say(w, "the change does not touch %s, which will not be asked", text.Count(p.NotAsked, "other call"))
 	}
@@ -107,7 +108,8 @@ func printModelDiff(out io.Writer, r *comparison.Result) error {
 		fmt.Fprintf(w, "Skipped:  %s, which the change does not touch\n", text.Count(r.NotAsked, "call"))
 	}
 	if s := r.CostUSD; s != nil {
-		fmt.Fprintf(w, "Cost:     %s -> %s%s, over %s\n", text.Dollars(s.Recorded, 0), text.Dollars(s.New, 0), percent(s), text.Count(s.Calls, "call"))
+		fmt.Fprintf(w, "Cost:     %s -> %s%s, over %s\n",
+			text.Dollars(s.Recorded, 0), text.Dollars(s.New, 0), percent(s), text.Count(s.Calls, "call"))
 	} else {
 		fmt.Fprintln(w, "Cost:     not known for both set-ups")
 	}
@@ -238,7 +240,8 @@ func modelDiffReport(title string, r *comparison.Result) *ci.Report {
 	if !accounted { // by any one run
 		var detail strings.Builder
 		printExcluded(&detail, r.Excluded)
-		report.Checks = append(report.Checks, ci.Check{Name: "the batch", Message: r.Headline(), Detail: strings.TrimSpace(detail.String())})
+		batch := ci.Check{Name: "the batch", Message: r.Headline(), Detail: strings.TrimSpace(detail.String())}
+		report.Checks = append(report.Checks, batch)
 	}
 	return report
 }

@@ -56,7 +56,8 @@ func Sign(w io.Writer, st *catalog.Store, r *Result) error {
 	signed := verify.Comparison{ChangeID: r.ChangeID, Started: r.Started, Completed: r.Completed, ExcludeKeys: r.Ignore, Method: how}
 	for _, t := range r.Traces {
 		if t.Erased {
-			signed.Excluded = append(signed.Excluded, verify.ExcludedTrace{TraceID: t.TraceID, Reason: "it was compared, and has been erased since"})
+			const reason = "it was compared, and has been erased since"
+			signed.Excluded = append(signed.Excluded, verify.ExcludedTrace{TraceID: t.TraceID, Reason: reason})
 			continue
 		}
 		compared := verify.ComparedTrace{TraceID: t.TraceID}

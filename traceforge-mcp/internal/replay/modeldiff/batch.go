@@ -137,7 +137,8 @@ func (b *batch) start(ctx context.Context, id string) (comparison.Trace, error) 
 		others, notes = offPath(played), played.Notes()
 	}
 	if r.Lost > 0 {
-		others = append(others, comparison.Call{Class: comparison.NotRebuilt, Detail: text.Count(r.Lost, "model call") + " of the run could not be recorded"})
+		lost := text.Count(r.Lost, "model call") + " of the run could not be recorded"
+		others = append(others, comparison.Call{Class: comparison.NotRebuilt, Detail: lost})
 	}
 
 	recorded, tools := answered(r), inferredTools(r)
@@ -185,14 +186,16 @@ func (b *batch) classByProgram(c *comparison.Call, r *replay.Recording, call *re
 	}
 	asked, found := played.Asked[call]
 	if !found {
-		c.Class, c.Detail = comparison.NotCalled, fmt.Sprintf("the program ended, with exit code %d, and had not made this call", played.ExitCode)
+		c.Class = comparison.NotCalled
+		c.Detail = fmt.Sprintf("the program ended, with exit code %d, and had not made this call", played.ExitCode)
 		return nil
 	}
 	if len(asked.Changes) > 0 {
 		c.Asked = asked.Changes[0].String()
 	}
 	if tool, changes := b.changedResult(r, call, &asked); len(changes) > 0 {
-		c.Class, c.Label, c.Detail, c.Changes = comparison.Behavioural, tool, "it gave another result: "+changes[0].String(), changes
+		c.Class, c.Label, c.Changes = comparison.Behavioural, tool, changes
+		c.Detail = "it gave another result: " + strings.TrimPrefix(changes[0].String(), "result: ")
 	}
 	return &asked
 }

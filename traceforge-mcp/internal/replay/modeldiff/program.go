@@ -16,25 +16,28 @@ import (
 // offPath returns an entry for each way in which a changed program left its recorded
 // path, other than by leaving out a model call.
 func offPath(played *replay.Performance) (calls []comparison.Call) {
+	add := func(class comparison.Class, detail string, changes ...compare.Change) {
+		calls = append(calls, comparison.Call{Label: "program", Class: class, Detail: detail, Changes: changes})
+	}
 	for _, d := range played.Departures {
-		c := comparison.Call{Label: "program", Class: comparison.Halted, Detail: d.String(), Changes: d.Changes}
+		class, detail := comparison.NotRebuilt, d.String()
+		if d.Acts {
+			class = comparison.Halted
+		}
 		if len(d.Changes) > 0 {
-			c.Detail += fmt.Sprintf(" (%s)", d.Changes[0])
+			detail += fmt.Sprintf(" (%s)", d.Changes[0])
 		}
-		if !d.Acts {
-			c.Class = comparison.NotRebuilt
-		}
-		calls = append(calls, c)
+		add(class, detail, d.Changes...)
 	}
 	if more := played.Refused - len(played.Departures); more > 0 {
-		calls = append(calls, comparison.Call{Label: "program", Class: comparison.NotRebuilt, Detail: text.Count(more, "more request") + " of it had no answer"})
+		add(comparison.NotRebuilt, text.Count(more, "more request")+" of it had no answer")
 	}
 	if len(calls) == 0 && played.Fails {
-		calls = append(calls, comparison.Call{Label: "program", Class: comparison.Errored, Detail: fmt.Sprintf("it failed with exit code %d", played.ExitCode)})
+		add(comparison.Errored, fmt.Sprintf("it failed with exit code %d", played.ExitCode))
 	}
 	for _, missed := range played.Unasked {
 		if missed.Call == nil {
-			calls = append(calls, comparison.Call{Label: "program", Class: comparison.NotCalled, Detail: "it did not make " + missed.Name})
+			add(comparison.NotCalled, "it did not make "+missed.Name)
 		}
 	}
 	return calls

@@ -167,7 +167,8 @@ func (t *trial) meaningOf(aspect sampling.Aspect, d compare.Departure) (string, 
 // is then one of a few choices and no free text.
 func (t *trial) isListed(d compare.Departure) bool {
 	return slices.ContainsFunc(t.Model.Tools, func(tool chat.ToolSpec) bool {
-		return tool.Name == d.Label && strings.Contains(tool.Parameters, `"enum"`) && strings.Contains(tool.Parameters, strconv.Quote(d.Prose[0]))
+		hasChoices := tool.Name == d.Label && strings.Contains(tool.Parameters, `"enum"`)
+		return hasChoices && strings.Contains(tool.Parameters, strconv.Quote(d.Prose[0]))
 	})
 }
 
@@ -181,9 +182,12 @@ func (t *trial) askJudge(ctx context.Context, message string, read func(string) 
 
 const judgeName = "judge"
 
+// reader takes an answer, or rejects it.
+type reader func(ask.Answer, provider.Reply) error
+
 // ask gives read the next answer to q, which an unfinished comparison may have kept. An
 // answer is kept unless read rejects it.
-func (t *trial) ask(ctx context.Context, who string, q rebuild.Question, likely event.Usage, read func(ask.Answer, provider.Reply) error) error {
+func (t *trial) ask(ctx context.Context, who string, q rebuild.Question, likely event.Usage, read reader) error {
 	hash := sha256.Sum256(fmt.Appendln(nil, who, t.result.Number, q.Endpoint(), q.Body()))
 	request := fmt.Sprintf("%x %d", hash, t.answers[hash])
 	a, wasKept := t.kept.get(request)

@@ -82,7 +82,10 @@ type habits struct {
 }
 
 func (b *Batch) oldHabits() habits {
-	h := habits{map[Trait]int{}, map[string]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect]int{}, map[Aspect][]*Call{}}
+	h := habits{
+		calls: map[Trait]int{}, oneOffs: map[string]int{}, probes: map[Aspect][]*Call{},
+		seen: map[Aspect]int{}, departed: map[Aspect]int{}, later: map[Aspect]int{}, novel: map[Aspect]int{},
+	}
 	for _, c := range b.Calls {
 		for aspect, at := range c.spreads {
 			h.seen[aspect] += at.seen[Old]
