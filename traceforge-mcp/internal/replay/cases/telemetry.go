@@ -20,6 +20,7 @@ type reportedRequest struct {
 	Provider string         `json:"provider,omitzero"`
 	Model    string         `json:"model,omitzero"`
 	Asked    string         `json:"asked_for,omitzero"`
+	Partial  bool           `json:"only_new_messages,omitzero"`
 	Settings casefile.JSON  `json:"settings,omitempty"`
 	Tools    []reportedTool `json:"tools,omitempty"`
 }
@@ -53,7 +54,7 @@ type reportedPart struct {
 
 func splitReport(step *run.Step) casefile.Call {
 	m := step.Model
-	request := reportedRequest{Provider: m.Provider, Model: step.Name, Asked: m.Asked, Settings: asJSON(m.Settings)}
+	request := reportedRequest{Provider: m.Provider, Model: step.Name, Asked: m.Asked, Partial: m.Partial, Settings: asJSON(m.Settings)}
 	for _, tool := range m.Tools {
 		request.Tools = append(request.Tools, reportedTool{tool.Name, tool.Description, asJSON(tool.Parameters)})
 	}
@@ -83,7 +84,7 @@ func joinReport(c casefile.Call) *run.Step {
 	_ = json.Unmarshal(c.Response, &response)
 
 	m := &run.ModelCall{Provider: request.Provider, Host: c.Endpoint.Host, Asked: request.Asked, ResponseID: response.ID}
-	m.Settings = string(request.Settings)
+	m.Settings, m.Partial = string(request.Settings), request.Partial
 	for _, tool := range request.Tools {
 		m.Tools = append(m.Tools, chat.ToolSpec{Name: tool.Name, Description: tool.Description, Parameters: string(tool.Parameters)})
 	}
