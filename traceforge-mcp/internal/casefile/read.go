@@ -68,7 +68,7 @@ func readTree(root *yaml.Node, v Vocabulary) (*Case, error) {
 	switch version := rawjson.Members(whole).Get(versionKey); {
 	case version == nil:
 		return nil, mistake{"", fmt.Errorf("this is no case, which starts with `%s: %d`", versionKey, Version)}
-	case string(version) != strconv.Itoa(Version):
+	case rawjson.Text(version) != strconv.Itoa(Version):
 		newer := fmt.Errorf("the case has version %s, and this program reads version %d", version, Version)
 		return nil, mistake{"/" + versionKey, hint.With(newer, "upgrade traceforge-mcp")}
 	}

@@ -134,7 +134,7 @@ func anchorName(label string, value JSON) string {
 
 // How wide a list or mapping may be on one line. A call's details are seldom read.
 const (
-	usualWidth   = 150
+	usualWidth   = 120
 	detailsWidth = 1000
 )
 

@@ -23,6 +23,11 @@ func phrases(text string) iter.Seq[[]letter] {
 		var phrase []letter
 		for at := 0; at < len(text); {
 			r, size := decode(text[at:])
+			if len(phrase) == 0 || phrase[len(phrase)-1].r == ',' {
+				if n := base64Length(text[at:]); n > 0 {
+					r, size = '\n', n
+				}
+			}
 			if r != '"' && r != '\n' {
 				phrase = append(phrase, letter{r, at, at + size})
 			} else if len(phrase) > 0 {
@@ -37,6 +42,17 @@ func phrases(text string) iter.Seq[[]letter] {
 			yield(phrase)
 		}
 	}
+}
+
+// base64Length returns the length of the Base64, such as an image's, with which s starts. Its
+// letters are no words, so it is passed over like a line break.
+func base64Length(s string) int {
+	const shortest = 1000
+	n := len(s) - len(strings.TrimLeft(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"))
+	if n < shortest {
+		return 0
+	}
+	return n
 }
 
 // decode returns the first character of s. JSON may lie within JSON, to any depth.

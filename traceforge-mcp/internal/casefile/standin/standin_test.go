@@ -76,6 +76,13 @@ func TestOnlyAProgramThatHasAnOriginalGetsItBack(t *testing.T) {
 	assert.Equal(t, other, s.Hide(other))
 }
 
+func TestAnImageIsLeftAlone(t *testing.T) {
+	image := `"data:image/png;base64,` + strings.Repeat("iVB+Ann/", 200) + `"`
+	hidden := setFor(t, "Ann"+image, "Ann").Hide("Ann" + image)
+	assert.Equal(t, image, hidden[3:])
+	assert.NotEqual(t, "Ann", hidden[:3])
+}
+
 func TestManyOriginalsStayApart(t *testing.T) {
 	var text strings.Builder
 	for i := range 2000 {
