@@ -187,7 +187,8 @@ type lastRead struct {
 // prepareErasure checks a run, since erasing it would hide what was done to it, and
 // returns the erasure of each of its traces.
 func (s *Store) prepareErasure(ctx context.Context, summary Summary, reason string) (erasures []ledger.Erasure, err error) {
-	read, err := s.read(ctx, summary.ID, summary.Traces, nil, math.MaxInt64)
+	in := &intake{store: s, ctx: ctx} // which collects no words
+	read, err := in.read(summary.ID, summary.Traces, nil, math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}

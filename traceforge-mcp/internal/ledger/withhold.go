@@ -28,10 +28,14 @@ func (w *writer) repeatsErased(d *event.Draft, trace Head) bool {
 	return endedBefore(d, trace) || wasErased(trace, begun)
 }
 
-// inErasedSession reports whether d would begin a further trace of a session, and was
-// over when that session was erased. Without its content it would belong to no run.
-func (w *writer) inErasedSession(d *event.Draft) bool {
-	if d.Joins == "" {
+// wouldCountTwice reports whether d tells of the erased time of a coding agent's session,
+// and could not be told from other reports of the same calls once it had no content.
+// That is so of telemetry in a further trace, and of a transcript's line with no Origin.
+func (w *writer) wouldCountTwice(d *event.Draft, trace Head) bool {
+	if d.Channel == event.Transcript && d.Origin == "" {
+		return endedBefore(d, trace)
+	}
+	if d.Joins == "" || trace.ErasureSeq != 0 {
 		return false
 	}
 	session, _ := w.links.Head(d.Joins)

@@ -93,9 +93,6 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 		if d.Strict && e.Kind != event.Start {
 			return Receipt{}, TraceNotFound(e.TraceID)
 		}
-		if w.inErasedSession(d) {
-			return Receipt{Event: e, Duplicate: true}, nil
-		}
 		trace.ID, trace.Number = e.TraceID, w.edge.Size
 	}
 	var keyedSeq int64
@@ -110,7 +107,7 @@ func (w *writer) admit(d *event.Draft) (Receipt, error) {
 	if seq := cmp.Or(keyedSeq, spanSeq); seq != 0 {
 		return w.duplicate(d, trace, seq)
 	}
-	if w.isCopy(d, trace) {
+	if w.isCopy(d, trace) || w.wouldCountTwice(d, trace) {
 		return Receipt{Event: e, Duplicate: true, Trace: trace}, nil
 	}
 	if err := w.checkReferences(d, trace); err != nil {

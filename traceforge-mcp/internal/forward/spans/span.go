@@ -27,6 +27,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
 const (
@@ -104,6 +105,9 @@ func (b batch) spans(step *joint, gap Gap) ([]*wire.Span, error) {
 }
 
 func span(step *joint, root string, gap Gap) *wire.Span {
+	if step.Erased && wasSpan(&step.Event) && !dialect.IsToolName(step.Tool) {
+		step.Tool = "" // version 0.1.0 sealed a span's name as a tool's
+	}
 	last := &step.Event
 	if step.result != nil {
 		last = &step.result.Event

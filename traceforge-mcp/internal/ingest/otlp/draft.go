@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/cores"
@@ -34,6 +35,8 @@ type translator struct {
 	// their hash.
 	moment time.Time
 	seen   map[[sha256.Size]byte]int
+	// sessions has, by trace id, the coding agent's session that the trace belongs to.
+	sessions map[string]string
 }
 
 // translate returns the events of records, in the room of drafts. It counts in tally
@@ -59,7 +62,25 @@ func (t *translator) translate(drafts []event.Draft, records []wire.Record, tall
 		}
 	}
 	clear(drafts[kept:])
+	t.shareSessions(drafts[:kept])
 	return drafts[:kept]
+}
+
+// shareSessions gives each draft the session that another of its trace has named, so
+// that none of the trace is stored if that session has been erased.
+func (t *translator) shareSessions(drafts []event.Draft) {
+	const maxRemembered = 4096
+	for i := range drafts {
+		if d := &drafts[i]; d.Joins != "" && t.sessions[d.TraceID] == "" {
+			if t.sessions == nil || len(t.sessions) == maxRemembered {
+				t.sessions = map[string]string{}
+			}
+			t.sessions[d.TraceID] = strings.Clone(d.Joins)
+		}
+	}
+	for i := range drafts {
+		drafts[i].Joins = cmp.Or(drafts[i].Joins, t.sessions[drafts[i].TraceID])
+	}
 }
 
 // draft returns r's event, less its key. An error is [errStray] or an [event.ErrInvalid].
