@@ -58,6 +58,7 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 		}
 		search.at = last.position()
 	}
+	search.found = make([]Summary, 0, min(limit, DefaultLimit))
 
 	var found Found
 	mayBeSeen := s.mayBeSeen(ctx)

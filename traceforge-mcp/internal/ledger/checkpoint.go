@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -18,6 +19,8 @@ type signedCheckpoint struct {
 	verify.Checkpoint
 	note []byte
 	key  ed25519.PublicKey
+	// fits says that the stored log has been found to be the one that it signs.
+	fits atomic.Bool
 }
 
 // Checkpoint returns the store's signed checkpoint, in the C2SP form.
@@ -84,6 +87,9 @@ func (l *Ledger) CheckKey() error {
 		if err == nil {
 			_, err = l.openIndex(t, key.Public)
 		}
+		if err == nil {
+			_, err = l.checkedCheckpoint(t)
+		}
 		return err
 	})
 	if errors.Is(err, errNoStore) {
@@ -104,12 +110,17 @@ func (l *Ledger) SignedSize() (int64, error) {
 // currentCheckpoint checks the stored checkpoint, and that it signs the log.
 func (l *Ledger) currentCheckpoint() (c *signedCheckpoint, err error) {
 	err = l.view(func(t *tx) error {
-		if c, err = l.ownCheckpoint(t); err != nil {
-			return err
-		}
-		_, err = t.checkedEdge(c.Checkpoint)
+		c, err = l.checkedCheckpoint(t)
 		return err
 	})
+	return c, err
+}
+
+func (l *Ledger) checkedCheckpoint(t *tx) (*signedCheckpoint, error) {
+	c, err := l.ownCheckpoint(t)
+	if err == nil {
+		_, err = t.checkedEdge(c.Checkpoint)
+	}
 	return c, err
 }
 

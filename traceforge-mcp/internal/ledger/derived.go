@@ -40,7 +40,7 @@ func (d Derived) Update(f func(*Tx) error) error {
 func (d Derived) reading(f func(*Tx) error) func(*indexed) error {
 	return func(x *indexed) error {
 		t := d.open(x)
-		t.Table.Cache = d.cache
+		t.Table.Cache, x.links.Cache = d.cache, d.cache
 		return f(t)
 	}
 }

@@ -105,8 +105,13 @@ func (l *Ledger) openIndex(t *tx, key ed25519.PublicKey) (x *indexed, err error)
 	if x.signed, err = l.openCheckpoint(t.meta.Get(checkpointKey), key); err != nil {
 		return nil, err
 	}
-	if x.edge, err = t.checkedEdge(x.signed.Checkpoint); err != nil {
-		return nil, err
+	// A write builds on the edge. A read proves each event that it returns, and so
+	// checks the edge only once for each checkpoint.
+	if t.meta.Writable() || !x.signed.fits.Load() || t.logSize() != x.signed.Size {
+		if x.edge, err = t.checkedEdge(x.signed.Checkpoint); err != nil {
+			return nil, err
+		}
+		x.signed.fits.Store(true)
 	}
 	if x.state, err = l.openState(t, x.signed); err != nil {
 		return nil, err
