@@ -59,7 +59,8 @@ var story = []scene{
 		question: "Is the new prompt safe to ship?",
 		command:  "traceforge-mcp model-diff tests --fail-on=behavioural --yes -o result.json", exitCode: 5, prints: "amount: 12 -> 249",
 	},
-	{question: "Can we prove it?", command: "evidence-verify result.json --pubkey store/public-key.txt", prints: "OK"},
+	{question: "Can we prove it?", command: "traceforge-mcp key > key.txt"},
+	{command: "evidence-verify result.json --pubkey key.txt", prints: "OK"},
 	{
 		question: "A better edit is accepted.", prompt: betterPrompt,
 		command: "traceforge-mcp test tests --update --yes", prints: "updated",
@@ -114,15 +115,26 @@ func tell(w io.Writer, bin, out string) error {
 				return err
 			}
 		}
-		args := strings.Fields(strings.ReplaceAll(s.command, "TRACE", trace))
-		fmt.Fprintln(w, "$", strings.Join(args, " "))
-		var printed bytes.Buffer
+		line := strings.ReplaceAll(s.command, "TRACE", trace)
+		fmt.Fprintln(w, "$", line)
+		line, file, redirected := strings.Cut(line, " > ")
+		args := strings.Fields(line)
+		var printed, output bytes.Buffer
 		cmd := exec.Command(filepath.Join(bin, args[0]), args[1:]...)
 		cmd.Env = slices.Concat(env, []string{"TRACEFORGE_HOME=store"})
 		cmd.Dir, cmd.Stdout = out, io.MultiWriter(w, &printed)
 		cmd.Stderr = cmd.Stdout
-		if err := cmd.Run(); cmd.ProcessState == nil {
+		if redirected {
+			cmd.Stdout = &output
+		}
+		err := cmd.Run()
+		if cmd.ProcessState == nil {
 			return err
+		}
+		if redirected {
+			if err := os.WriteFile(filepath.Join(out, file), output.Bytes(), 0o644); err != nil {
+				return err
+			}
 		}
 		if code := cmd.ProcessState.ExitCode(); code != s.exitCode || !strings.Contains(printed.String(), s.prints) {
 			return fmt.Errorf("that should have printed %q and exited %d, and exited %d", s.prints, s.exitCode, code)

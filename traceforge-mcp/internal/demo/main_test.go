@@ -26,13 +26,18 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"agent": main, "traceforge-mcp": func() { os.Exit(cli.Main("test")) }})
 }
 
-func TestTheStoryRuns(t *testing.T) {
+// programs returns the folder, which is on PATH, of the recorder and the verifier.
+func programs(t *testing.T) string {
 	recorder, err := exec.LookPath("traceforge-mcp")
 	require.NoError(t, err)
 	bin := filepath.Dir(recorder)
 	built, err := exec.Command("go", "build", "-o", bin, "agent-evidence.example/mcp.git/verify/cmd/evidence-verify").CombinedOutput()
 	require.NoError(t, err, "%s", built)
-	require.NoError(t, tell(t.Output(), bin, t.TempDir()))
+	return bin
+}
+
+func TestTheStoryRuns(t *testing.T) {
+	require.NoError(t, tell(t.Output(), programs(t), t.TempDir()))
 }
 
 func TestTheREADMETellsTheStory(t *testing.T) {
