@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,7 +119,32 @@ func besideAWriter(b *testing.B, server *pipetest.Server, args ...string) {
 func BenchmarkOneLongTrace(b *testing.B) {
 	homes := [2]string{b.TempDir(), b.TempDir()}
 	atBothSizes(b, "import", homes, func(size int) []string { return []string{"import", spansFile(b, size, size)} })
+	atBothSizes(b, "first-read", homes, func(int) []string { return []string{"stats"} })
 	atBothSizes(b, "export", homes, func(int) []string { return []string{"export", firstTrace, "-o", os.DevNull} })
+	atBothSizes(b, "erase", homes, func(int) []string { return []string{"erase", firstTrace, "--reason", "benchmark", "--yes"} })
+}
+
+// BenchmarkListAfterOneMoreEvent compares a run with one that is ten times as long.
+func BenchmarkListAfterOneMoreEvent(b *testing.B) {
+	const oneTrace, rounds = 1e9, 15
+	homes, sizes, more := [2]string{b.TempDir(), b.TempDir()}, [2]int{2000, 20_000}, filepath.Join(b.TempDir(), "more.json")
+	var secs [2]float64
+	for round := range 1 + rounds {
+		for i, home := range homes {
+			first, end := 0, sizes[i]+round
+			if round > 0 {
+				first = end - 1
+			}
+			var spans bytes.Buffer
+			require.NoError(b, writeSpans(&spans, first, end, oneTrace))
+			require.NoError(b, os.WriteFile(more, spans.Bytes(), 0o600))
+			measure(b, 0, "--home", home, "import", more)
+			if took, _ := measure(b, 0, "--home", home, "list"); round > 0 {
+				secs[i] += took / rounds
+			}
+		}
+	}
+	report(b, "list", map[string]float64{"ms": 1e3 * secs[1], "x-time-at-a-tenth": secs[1] / secs[0]})
 }
 
 // BenchmarkUpgrade uses a store that the released program has written.
