@@ -107,7 +107,7 @@ linters:
             - &compare agent-evidence.example/mcp.git/traceforge-mcp/internal/compare
             - agent-evidence.example/mcp.git/traceforge-mcp/internal/forward
         replay:
-          files: ["**/traceforge-mcp/internal/replay/**", "!$test"]
+          files: ["**/traceforge-mcp/internal/{replay,copies}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
