@@ -25,6 +25,9 @@ type Route struct {
 	// Address is where a program that follows the variable sends its requests. It may
 	// hold a key, and has no slash at its end.
 	Address *url.URL
+	// YieldsTo is set if the user gave no address, so that this one is the provider's own.
+	// It lists the variables by which the program may yet choose another.
+	YieldsTo []string
 
 	service *service
 }
@@ -81,7 +84,9 @@ func (e Environment) Routes(setsLater func(variable string) bool) []*Route {
 	for _, s := range []*service{openAI, anthropic} {
 		isTaken := func(variable string) bool { return e.get(variable) != "" || setsLater(variable) }
 		if !slices.ContainsFunc(s.variables, isTaken) {
-			routes = append(routes, newRoute(s, s.variables[0], s.address))
+			route := newRoute(s, s.variables[0], s.address)
+			route.YieldsTo = s.variables
+			routes = append(routes, route)
 		}
 	}
 	return routes
@@ -93,7 +98,11 @@ func (e Environment) ReplayRoutes(setsLater func(variable string) bool, calls []
 	routes := e.Routes(setsLater)
 	for _, c := range calls {
 		s := serviceOfVariable(c.Variable)
-		if s == nil || slices.ContainsFunc(routes, func(r *Route) bool { return r.Variable == c.Variable }) {
+		if s == nil {
+			continue
+		}
+		if i := slices.IndexFunc(routes, func(r *Route) bool { return r.Variable == c.Variable }); i >= 0 {
+			routes[i] = &Route{Variable: c.Variable, Address: routes[i].Address, service: s} // which does not yield
 			continue
 		}
 		route := newRoute(s, c.Variable, "https://"+c.Host)

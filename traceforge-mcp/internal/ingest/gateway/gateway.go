@@ -132,9 +132,14 @@ func (g *Gateway) Environ(environ []string) ([]string, error) {
 
 	host := g.address.String()
 	added = append(added, "PATH="+text.Join(string(os.PathListSeparator), getenv("PATH"), linkEntry(host, g.secret)))
+	var yielding []string // for sitecustomize.py
 	for _, route := range g.routes {
 		added = append(added, route.Variable+"="+g.standIn(route))
+		if route.YieldsTo != nil {
+			yielding = append(yielding, strings.Join(route.YieldsTo, ","))
+		}
 	}
+	added = append(added, "TRACEFORGE_DEFAULT_ADDRESSES="+strings.Join(yielding, " "))
 	// The user's own proxy, and the hosts that bypass it, now hold for the [Upstream].
 	proxy := (&url.URL{Scheme: "http", User: url.UserPassword(proxyUser, g.secret), Host: host}).String()
 	for _, variable := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {

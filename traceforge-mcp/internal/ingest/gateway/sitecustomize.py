@@ -2,6 +2,9 @@
 
 Two common clients ignore the variables that lead the others to the gateway. Each is
 adjusted when the program imports it, and only in a default that the program may still set.
+
+An address that the gateway set only for lack of the user's own gives way to any that the
+program sets as it runs, so that no request goes to another host than it would have.
 """
 
 import os
@@ -46,6 +49,27 @@ class _Adjuster:
         return spec
 
 
+def _let_default_addresses_yield() -> None:
+    # Each group is a variable that the gateway set, and then its rivals.
+    groups = [g.split(",") for g in os.environ.get("TRACEFORGE_DEFAULT_ADDRESSES", "").split()]
+    if not groups:
+        return
+    usual: Any = type(os.environ)
+
+    def contains(self: "Any", name: str) -> bool:
+        """Make setdefault and load_dotenv find the variable unset, as it would have been."""
+        return all(name != group[0] for group in groups) and bool(usual.__contains__(self, name))
+
+    def set_item(self: "Any", name: str, value: str) -> None:
+        for group in [group for group in groups if name in group]:
+            groups.remove(group)
+            self.pop(group[0], None)
+        usual.__setitem__(self, name, value)
+
+    methods = {"__contains__": contains, "__setitem__": set_item}
+    os.environ.__class__ = type(usual.__name__, (usual,), methods)
+
+
 def _run_the_hidden_sitecustomize() -> None:
     here = os.path.dirname(__file__)  # noqa: PTH120 (importing pathlib would slow every start)
     sys.path[:] = [folder for folder in sys.path if folder != here]
@@ -60,4 +84,5 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 sys.meta_path.insert(0, _Adjuster())
+_let_default_addresses_yield()
 _run_the_hidden_sitecustomize()
