@@ -1,9 +1,12 @@
 package chat
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
@@ -69,30 +72,65 @@ var figureNamed = sync.OnceValue(func() map[string]figure {
 // Add takes in one count, such as "cache_read.input_tokens". It passes over an
 // unknown name, and a number that no event could hold. Senders write numbers as
 // integers, doubles and strings alike.
-func (t *Tally) Add(name, number string) {
+func (t *Tally) Add(name, number string) { t.add("", name, number) }
+
+func (t *Tally) add(prefix, name, number string) {
 	if n, err := strconv.ParseFloat(strings.TrimSpace(number), 64); err == nil && n > 0 && n <= event.MaxTokens {
-		f := figureNamed()[fillers.Replace(strings.ToLower(name))]
+		f := figureOf(prefix, name)
 		t.counts[f] = max(t.counts[f], int64(n))
 	}
+}
+
+// spelled remembers the figure of each name as senders spell it, since the same few come
+// with every call.
+var spelled = struct {
+	sync.RWMutex
+	figures map[[2]string]figure
+}{figures: map[[2]string]figure{}}
+
+func figureOf(prefix, name string) figure {
+	const most, longest = 1024, 100
+	spelled.RLock()
+	f, known := spelled.figures[[2]string{prefix, name}]
+	spelled.RUnlock()
+	if known {
+		return f
+	}
+	f = figureNamed()[fillers.Replace(strings.ToLower(prefix+name))]
+	spelled.Lock()
+	defer spelled.Unlock()
+	if len(spelled.figures) < most && len(prefix)+len(name) <= longest {
+		spelled.figures[[2]string{strings.Clone(prefix), strings.Clone(name)}] = f
+	}
+	return f
 }
 
 // AddObject takes in a JSON object of counts, as a provider's response has one.
 func (t *Tally) AddObject(text string) { t.addObject("", parse(text), 0) }
 
 func (t *Tally) addObject(prefix string, v value, depth int) {
-	o := objectOf(v)
-	// Anthropic and Bedrock count what was cached apart from the input. A gateway
-	// that adds those members to OpenAI's does not.
-	t.Apart = t.Apart || depth == 0 && !o.has("prompt_tokens") &&
-		o.has("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens")
-	for _, m := range o {
-		if m.IsObject() && depth < 2 {
-			t.addObject(prefix+m.key+".", m.value, depth+1)
-		} else {
-			t.Add(prefix+m.key, textOf(m.value))
-		}
+	if !v.IsObject() {
+		return
 	}
+	cached, openAIs := false, false
+	v.ForEach(func(key, m value) bool {
+		switch {
+		case m.Type == gjson.Null:
+			return true
+		case m.IsObject() && depth < 2:
+			t.addObject(prefix+key.Str+".", m, depth+1)
+		case m.Type == gjson.Number && m.Num != 0, m.Type == gjson.String && m.Str != "" && m.Str[0] <= '9':
+			t.add(prefix, key.Str, textOf(m))
+		}
+		cached, openAIs = cached || slices.Contains(countedApart, key.Str), openAIs || key.Str == "prompt_tokens"
+		return true
+	})
+	t.Apart = t.Apart || depth == 0 && cached && !openAIs
 }
+
+// countedApart names what Anthropic and Bedrock count apart from the input. A gateway
+// that adds those members to OpenAI's does not.
+var countedApart = []string{"cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens"}
 
 // Usage returns the counts in the one form, where the input includes the cached
 // tokens and the output the reasoning. Senders differ in that. A total shows

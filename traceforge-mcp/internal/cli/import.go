@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +18,7 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import FILE|FOLDER...",
 		Short: "Record runs that were saved to files",
 		Long: "Record the runs in files, or in every file below a folder. Each file is known by its content:\n" +
-			"  - a transcript of Claude Code, Codex or Gemini CLI\n" +
+			"  - a transcript of Claude Code, Codex, Gemini CLI or Copilot\n" +
 			"  - OTLP in JSON or protobuf, also as the Collector's file exporter writes it\n" +
 			"  - an export of Jaeger, Langfuse, LangSmith or MLflow, or the output of Python's console exporter\n" +
 			"  - an ATIF trajectory, or a chat log in OpenAI's or Anthropic's form\n" +
@@ -34,6 +36,10 @@ func (a *app) importCommand() *cobra.Command {
 				if n := len(result.Foreign); n > 0 {
 					fmt.Fprintf(cmd.ErrOrStderr(), "%s: passed over %s of no known format, such as %s\n",
 						text.Line(path), text.Count(n, "file"), text.Line(result.Foreign[0]))
+				}
+				for _, kind := range slices.Sorted(maps.Keys(result.Unknown)) {
+					fmt.Fprintf(cmd.ErrOrStderr(), "%s: kept %s of the unknown type %q, which may not be read in full\n",
+						text.Line(path), text.Count(result.Unknown[kind], "line"), kind)
 				}
 				for _, err := range result.Errors {
 					printError(cmd.ErrOrStderr(), err)

@@ -60,18 +60,20 @@ func (d *Draft) Normalize() error {
 		what  string
 		value *string
 	}
-	names := []name{
+	names := append(make([]name, 0, 16), []name{ // a constant size stays on the stack
 		{"trace id", &d.TraceID}, {"agent id", &d.Agent}, {"tool name", &d.Tool}, {"model name", &d.Model},
 		{"span id", &d.SpanID}, {"parent span id", &d.ParentID}, {"call id", &d.CallID}, {"event id", &d.Target},
 		{"provider name", &d.Provider}, {"service tier", &d.Tier}, {"sender name", &d.Sender}, {"origin", &d.Origin},
-	}
+	}...)
 	countsValid := d.Usage.Valid()
 	for i := range d.Extras {
 		names = append(names, name{"model name", &d.Extras[i].Model})
 		countsValid = countsValid && d.Extras[i].Usage.Valid()
 	}
 	for _, name := range names {
-		*name.value = strings.ToValidUTF8(*name.value, "\uFFFD")
+		if !utf8.ValidString(*name.value) {
+			*name.value = strings.ToValidUTF8(*name.value, "\uFFFD")
+		}
 		if n := len(*name.value); n > MaxName {
 			return invalid("the %s is %d bytes long; the limit is %d", name.what, n, MaxName)
 		}

@@ -16,8 +16,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"regexp"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
@@ -39,6 +37,8 @@ type Result struct {
 	Files, Transcripts int
 	// Foreign lists the files of a folder that are of no known format.
 	Foreign []string
+	// Unknown counts, by type, the lines of transcripts whose type is not known.
+	Unknown map[string]int
 	// Errors has an error for each file that was not read whole. It names the file.
 	Errors []error
 }
@@ -60,11 +60,12 @@ func Import(ctx context.Context, st *catalog.Store, path string, progress ledger
 		im.folder(path)
 	default:
 		im.total = info.Size()
-		im.fail(path, im.file(path))
+		im.fail(path, im.file(path, info))
 	}
 
 	lines, err := im.transcripts.Close()
-	if im.Lines = lines; lines.Refused > 0 {
+	im.Lines, im.Unknown = lines, im.transcripts.Unknown
+	if lines.Refused > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of its lines could not be read, such as %w", lines.Refused, lines.Cause))
 	}
 	im.fail(path, err)
@@ -98,49 +99,11 @@ func (im *importer) fail(path string, err error) {
 	}
 }
 
-// meantAsJSON matches the name of a file that is damaged if it is not valid JSON.
-var meantAsJSON = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.zst)?$`)
-
-// folder reads the regular files below root. It follows links to files, but none
-// to a folder other than root itself.
-func (im *importer) folder(root string) {
-	var paths []string
-	sizes := map[string]int64{}
-	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if im.fail(path, err); err == nil && entry.IsDir() && (entry.Name() == ".git" || im.isStore(path)) {
-			return fs.SkipDir
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			paths, sizes[path], im.total = append(paths, path), info.Size(), im.total+info.Size()
-		}
+func (im *importer) file(path string, info fs.FileInfo) error {
+	if im.transcripts.Unchanged(path, info) {
+		im.Files, im.Transcripts = im.Files+1, im.Transcripts+1
 		return nil
-	})
-
-	for _, path := range paths {
-		switch err := im.file(path); {
-		case im.ctx.Err() != nil:
-			im.fail(root, im.ctx.Err())
-			return
-		case errors.Is(err, errUnknown), errors.Is(err, errEmpty), errors.Is(err, errNotJSON) && !meantAsJSON.MatchString(path):
-			im.Foreign = append(im.Foreign, path)
-		default:
-			im.fail(path, err)
-		}
-		im.done += sizes[path]
-		im.advance(0)
 	}
-	if im.Files == 0 && len(im.Errors) == 0 {
-		im.fail(root, withFormats(errors.New("the folder holds no file of a format that import reads")))
-	}
-}
-
-func (im *importer) isStore(dir string) bool {
-	own, _ := os.Stat(im.store.Dir())
-	info, _ := os.Stat(dir)
-	return os.SameFile(own, info)
-}
-
-func (im *importer) file(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -187,7 +150,11 @@ func (im *importer) read(f *os.File, path string) error {
 		}
 		return im.transcripts.Read(im.ctx, content, path)
 	default:
-		spans, err = im.translate(f, bufio.NewReaderSize(content, longHead), within(form.MayHold))
+		size := longHead
+		if len(head) < shortHead { // it is all there is
+			size = shortHead
+		}
+		spans, err = im.translate(f, bufio.NewReaderSize(content, size), within(form.MayHold))
 	}
 	return im.count(spans, err)
 }

@@ -148,7 +148,7 @@ type Form struct {
 
 // Unpack returns r's content decompressed and, if it is text, in UTF-8.
 func Unpack(r io.Reader) (content io.Reader, form Form, err error) {
-	const sniffed, buffered = 512, 64 << 10
+	const sniffed, buffered = 512, 16 << 10
 	unpacked, err := unpack.File(r)
 	if err != nil {
 		return nil, form, err

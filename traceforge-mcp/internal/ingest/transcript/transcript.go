@@ -58,6 +58,7 @@ type Importer struct {
 
 	to                sink.Sink
 	home, destination string
+	workDir           string
 	saved             *bookmarks // nil until they are needed
 
 	drafts    []event.Draft
@@ -88,13 +89,16 @@ func (im *Importer) bookmarkOf(path string) (name string, b bookmark, err error)
 	if im.saved == nil {
 		im.saved, err = loadBookmarks(im.home, im.destination, im.to)
 	}
-	if err == nil {
-		path, err = filepath.Abs(path)
+	if err == nil && im.workDir == "" && !filepath.IsAbs(path) {
+		im.workDir, err = os.Getwd()
 	}
 	if err != nil {
 		return "", b, err
 	}
-	name = nameOf(path)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(im.workDir, path)
+	}
+	name = nameOf(filepath.Clean(path))
 	return name, im.saved.byName[name], nil
 }
 
@@ -244,7 +248,7 @@ func (im *Importer) take(ctx context.Context, e *events, taken func(*event.Draft
 // flush starts to write the batch, and waits for the one before.
 func (im *Importer) flush() {
 	drafts, bookmarks, before, put := im.drafts, im.bookmarks, im.put, make(chan struct{})
-	im.drafts, im.size, im.bookmarks, im.put = nil, 0, map[string]bookmark{}, put
+	im.drafts, im.size, im.bookmarks, im.put = make([]event.Draft, 0, len(drafts)), 0, map[string]bookmark{}, put
 	var wait func() (sink.Tally, error)
 	go func() {
 		if before != nil {

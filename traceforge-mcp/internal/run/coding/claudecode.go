@@ -33,7 +33,7 @@ var claudeCode = Agent{
 		Part: claudePart,
 		Fork: claudeFork,
 		BeginsTurn: func(line gjson.Result) bool {
-			return line.Get("type").Str == "user" && !strings.Contains(line.Raw, `"tool_result"`)
+			return strings.Contains(line.Raw, `"type":"user"`) && !strings.Contains(line.Raw, `"tool_result"`)
 		},
 		Subagents: func(path string, _ Origin) string {
 			return filepath.Join(strings.TrimSuffix(path, filepath.Ext(path)), "subagents")

@@ -72,13 +72,14 @@ func (c *cursor) members(read func(key string)) {
 	}
 }
 
-func (c *cursor) attributes() (as attributes) {
+func (c *cursor) attributes() attributes {
+	as := make(attributes, 0, 32) // a constant size stays on the stack
 	c.members(func(key string) {
 		if value := c.text(); value != "" {
 			as = append(as, attribute{key, value})
 		}
 	})
-	return as
+	return append(attributes(nil), as...)
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
