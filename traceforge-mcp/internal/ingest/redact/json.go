@@ -19,6 +19,8 @@ type room struct {
 	dec jsontext.Decoder
 	// names remembers the names of members that hold no secret, which come again and again.
 	names [512]judgedName
+	// clean does the same for short values, such as the ids that every line repeats.
+	clean [512]judgedName
 }
 
 type judgedName struct {
@@ -83,13 +85,30 @@ func (w *walk) value(s sensitivity) (item, error) {
 	it.start = it.end - len(raw)
 	if it.kind == '"' {
 		it.text = unescape(w.text[it.start:it.end])
-		it.found = w.find(it.text, w.nesting+1)
+		it.found = w.findInValue(it.text)
 		w.replace(it, it.found...)
 	} else if it.kind == '0' && slices.ContainsFunc(w.patterns, func(p *regexp.Regexp) bool { return p.Match(raw) }) {
 		w.edits = append(w.edits, edit{it.start, it.end, `"` + marker("pattern") + `"`})
 	}
 	w.cover(it, s)
 	return it, nil
+}
+
+func (w *walk) findInValue(text string) []edit {
+	const shortest = 20 // below which looking costs as little as remembering
+	if len(text) < shortest || len(text) >= minRemembered {
+		return w.find(text, w.nesting+1)
+	}
+	h := hash(text) + uint64(w.nesting)
+	known := &w.clean[h%uint64(len(w.clean))]
+	if known.by == w.memo && known.hash == h {
+		return nil
+	}
+	found := w.find(text, w.nesting+1)
+	if len(found) == 0 {
+		*known = judgedName{by: w.memo, hash: h}
+	}
+	return found
 }
 
 // name reads the name of a member.
