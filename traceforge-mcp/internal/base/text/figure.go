@@ -23,6 +23,14 @@ func Duration(d time.Duration) string {
 	return d.Round(unit).String()
 }
 
+// Guessed marks a cost of which some calls' part is only a guess.
+func Guessed(cost string, calls int64) string {
+	if calls == 0 {
+		return cost
+	}
+	return fmt.Sprintf("~%s (%d guessed)", cost, calls)
+}
+
 // Dollars returns a cost, and says so if it leaves out unpriced calls.
 func Dollars(usd float64, unpricedCalls int64) string {
 	amount := "$" + strconv.FormatFloat(usd, 'f', -1, 64)

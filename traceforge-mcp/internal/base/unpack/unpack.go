@@ -61,7 +61,7 @@ func (c *counter) Read(p []byte) (int, error) {
 
 // File reads a file, whose first bytes say whether it is in gzip or zstd.
 func File(file io.Reader) (*Reader, error) {
-	in := bufio.NewReader(file) // which a large read passes by
+	in := bufio.NewReader(file)         // which a large read passes by
 	magic, _ := in.Peek(len(ZstdMagic)) // the next read meets any error again
 	switch {
 	case bytes.HasPrefix(magic, []byte(gzipMagic)):

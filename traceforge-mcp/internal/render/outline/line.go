@@ -173,6 +173,8 @@ func measures(e *query.Entry) (parts []string) {
 		parts = append(parts, text.Count(tokens, "token"))
 	}
 	switch repeated := e.Repeated().Total(); {
+	case e.Guessed:
+		parts = append(parts, "~"+text.Dollars(e.Cost.USD(), 0)+" (a guess)")
 	case e.HasCost():
 		parts = append(parts, text.Dollars(e.Cost.USD(), 0))
 	case e.Unpriced():

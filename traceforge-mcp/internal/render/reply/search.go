@@ -31,6 +31,7 @@ type rowJSON struct {
 	Denied       int64          `json:"denied_count,omitzero"`
 	Cost         float64        `json:"estimated_cost,omitzero"`
 	Unpriced     int64          `json:"unpriced_calls,omitzero"`
+	Guessed      int64          `json:"guessed_calls,omitzero"`
 	Housekeeping bool           `json:"housekeeping,omitzero"`
 	Erased       bool           `json:"erased,omitzero"`
 	Integrity    string         `json:"integrity,omitzero"`
@@ -52,6 +53,7 @@ func rows(runs []catalog.Summary, taskLimit int) []rowJSON {
 			Session: c.text("session_id", r.Session), User: c.text("user_id", r.User),
 			Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch),
 			Errors: r.Errors, Denied: r.Denied, Cost: r.Cost.USD(), Unpriced: r.Unpriced,
+			Guessed:      r.Guessed,
 			Housekeeping: r.Housekeeping, Erased: r.Erased(), Faults: faultsJSON(r.Faults),
 		}
 		if r.TaskBytes > min(taskLimit, len(r.Task)) {

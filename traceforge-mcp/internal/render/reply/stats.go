@@ -30,6 +30,7 @@ type Stats struct {
 	ErrorRate  float64  `json:"error_rate"`
 	Cost       *float64 `json:"total_estimated_cost"`
 	Unpriced   int64    `json:"unpriced_calls"`
+	Guessed    int64    `json:"guessed_calls,omitzero"`
 	Tampered   int64    `json:"tampered_traces,omitzero"`
 	// The last four divisions are there only if they were asked for.
 	Agents   []Group `json:"by_agent"`
@@ -58,6 +59,7 @@ type Group struct {
 	OutputTokens int64    `json:"output_tokens,omitzero"`
 	Cost         *float64 `json:"estimated_cost"`
 	Unpriced     int64    `json:"unpriced_calls"`
+	Guessed      int64    `json:"guessed_calls,omitzero"`
 }
 
 // StatsOf returns totals in their shape.
@@ -71,6 +73,7 @@ func StatsOf(s catalog.Stats) Stats {
 		GeneratedAt: timestamp(time.Now()),
 		tokensJSON:  tokensJSON{s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens},
 		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied, ErrorRate: rate(s.ErrorRate()), Cost: costOrNull(s.Totals), Unpriced: s.Unpriced,
+		Guessed:  s.Guessed,
 		Tampered: s.Faulty,
 		Agents:   groups(catalog.ByAgent), Tools: groups(catalog.ByTool), Models: groups(catalog.ByModel),
 		Sessions: groups(catalog.BySession), Projects: groups(catalog.ByProject), Users: groups(catalog.ByUser), Days: groups(catalog.ByDay),
@@ -97,6 +100,7 @@ func groupsOf(groups []catalog.Group) []Group {
 		shapes[i] = Group{
 			Name: g.Name, Traces: g.Traces, Failed: g.Failed, Calls: g.Calls(), Errors: g.Errors, Denied: g.Denied, ErrorRate: rate(g.ErrorRate()),
 			Tokens: g.Tokens, InputTokens: g.InputTokens, OutputTokens: g.OutputTokens, Cost: costOrNull(g.Totals), Unpriced: g.Unpriced,
+			Guessed: g.Guessed,
 		}
 	}
 	return shapes

@@ -59,6 +59,7 @@ type measuresJSON struct {
 	CacheReadTokens  int64  `json:"cache_read_tokens,omitzero"`
 	CacheWriteTokens int64  `json:"cache_write_tokens,omitzero"`
 	Unpriced         bool   `json:"unpriced,omitzero"`
+	Guessed          bool   `json:"cost_guessed,omitzero"`
 	CountedBelow     bool   `json:"usage_counted_below,omitzero"`
 }
 
@@ -198,7 +199,7 @@ func (c *clipper) measures(s *query.Entry) *measuresJSON {
 	m := &measuresJSON{
 		Tokens: orNull(usage.Total()), Status: orNull(c.text("status", string(s.Status))), Error: c.text("error", s.Error),
 		InputTokens: usage.Input, OutputTokens: usage.Output, CacheReadTokens: usage.CacheRead, CacheWriteTokens: usage.CacheWrite,
-		Unpriced: s.Unpriced(), CountedBelow: usage != s.Usage,
+		Unpriced: s.Unpriced(), Guessed: s.Guessed, CountedBelow: usage != s.Usage,
 	}
 	if s.Unfinished() {
 		m.Status = new(noResult)

@@ -59,6 +59,7 @@ type moreFieldsJSON struct {
 	Errors     int64 `json:"total_errors"`
 	Denied     int64 `json:"total_denied"`
 	Unpriced   int64 `json:"unpriced_calls,omitzero"`
+	Guessed    int64 `json:"guessed_calls,omitzero"`
 
 	Answer    string         `json:"final_answer,omitzero"`
 	Session   *string        `json:"session_id"`
@@ -173,6 +174,7 @@ func (c *clipper) header(r *query.Run) headerJSON {
 	}, moreFieldsJSON{
 		tokensJSON: tokensJSON{r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens},
 		ModelCalls: r.ModelCalls, Reviews: r.Reviews, Errors: r.Errors, Denied: r.Denied, Unpriced: r.Unpriced,
+		Guessed: r.Guessed,
 		Session: orNull(c.text("session_id", r.Session)), User: orNull(c.text("user_id", r.User)),
 		Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch), Dir: c.text("working_directory", r.Start.Content.Dir),
 		Channels: c.list("channels", asStrings(r.Channels)), Senders: c.list("senders", r.NamedSenders()),

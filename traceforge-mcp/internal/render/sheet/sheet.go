@@ -23,7 +23,8 @@ func Write(out io.Writer, by catalog.By, groups []catalog.Group) error {
 		_ = w.Write(cells) // a csv.Writer keeps its first error for Error to return
 	}
 	write(string(by), "traces", "model_calls", "tool_calls", "errors", "denied",
-		"tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "unpriced_calls", "cost_usd")
+		"tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "unpriced_calls", "cost_usd",
+		"guessed_calls")
 	for _, g := range groups {
 		row := []string{cell(g.Name)}
 		for _, n := range []int64{g.Traces, g.ModelCalls, g.ToolCalls, g.Errors, g.Denied} {
@@ -38,7 +39,7 @@ func Write(out io.Writer, by catalog.By, groups []catalog.Group) error {
 		if g.Cost > 0 || g.Unpriced == 0 && g.Tokens > 0 {
 			cost = strconv.FormatFloat(g.Cost.USD(), 'f', -1, 64)
 		}
-		write(append(row, strconv.FormatInt(g.Unpriced, 10), cost)...)
+		write(append(row, strconv.FormatInt(g.Unpriced, 10), cost, strconv.FormatInt(g.Guessed, 10))...)
 	}
 	w.Flush()
 	return w.Error()

@@ -25,8 +25,8 @@ func TestAnUnknownCostIsEmptyNotZero(t *testing.T) {
 	groups[1].ModelCalls, groups[1].Unpriced = 1, 1
 	var out strings.Builder
 	require.NoError(t, Write(&out, catalog.ByModel, groups))
-	assert.Equal(t, `model,model_calls,tool_calls,errors,denied,tokens,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,unpriced_calls,cost_usd
-"a, b",2,0,0,0,0,0,0,0,0,0,0.000003
-home-made,1,0,0,0,,,,,,1,
+	assert.Equal(t, `model,model_calls,tool_calls,errors,denied,tokens,input_tokens,output_tokens,cache_read_tokens,cache_write_tokens,unpriced_calls,cost_usd,guessed_calls
+"a, b",2,0,0,0,0,0,0,0,0,0,0.000003,0
+home-made,1,0,0,0,,,,,,1,,0
 `, out.String())
 }

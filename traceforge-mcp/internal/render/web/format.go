@@ -61,15 +61,16 @@ type figure struct {
 
 // spent describes a cost. What is not known is never shown as free.
 func spent(s run.Spend) figure {
+	amount := text.Guessed(money(s.Cost), s.Guessed)
 	switch {
 	case s.Cost > 0 && s.Unpriced > 0:
-		return figure{Value: money(s.Cost), Lacks: "+ " + count(s.Unpriced) + " unpriced"}
+		return figure{Value: amount, Lacks: "+ " + count(s.Unpriced) + " unpriced"}
 	case s.Unpriced > 0:
 		return figure{Value: "unpriced", Unknown: true}
 	case s.Cost == 0 && s.Tokens == 0:
 		return figure{Value: "not recorded", Unknown: true}
 	}
-	return figure{Value: money(s.Cost)}
+	return figure{Value: amount}
 }
 
 func tokens(s run.Spend) figure {
