@@ -29,10 +29,14 @@ const (
 	teamPatience  = 600 * time.Millisecond
 )
 
+// writingTime is how long an agent may take to write the end of a turn in its transcript.
+const writingTime = 3 * time.Second
+
 // hookApp is what the hook's commands share.
 type hookApp struct {
 	*app
-	agent, url string // the flags
+	after      time.Duration // how long a flush waits before it begins
+	agent, url string        // the flags
 	// upgrade says that the store must be upgraded, which a hook leaves to `hook flush`.
 	upgrade bool
 
@@ -56,6 +60,8 @@ func (a *app) hookCommand() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&h.url, "url", "", "record to the server at this `address`, not on this machine (default $TRACEFORGE_URL)")
 	cmd.PersistentFlags().BoolVar(&h.upgrade, "upgrade", false, "")
 	cmd.PersistentFlags().Lookup("upgrade").Hidden = true
+	cmd.PersistentFlags().DurationVar(&h.after, "after", 0, "")
+	cmd.PersistentFlags().Lookup("after").Hidden = true
 	cmd.AddCommand(h.installCommand(), h.uninstallCommand(), h.configCommand(), &cobra.Command{
 		Use:   "flush [TRANSCRIPT...]",
 		Short: "Send the events that wait for the team's server",
@@ -102,6 +108,9 @@ func (h *hookApp) record(cmd *cobra.Command, _ []string) (err error) {
 		h.to = sink.Aside{Store: sink.Store{Store: h.store}}
 	}
 	recorded, err := hook.Record(h.to, cmd.InOrStdin(), h.agent)
+	if recorded.Unfinished {
+		h.after = writingTime
+	}
 	if err == nil && h.upgrade {
 		h.store.Notify("upgrading the store in the background; the event waits on disk until that is done")
 		err = h.flushInBackground(recorded.Transcripts)
@@ -125,7 +134,7 @@ func (h *hookApp) followUp(cmd *cobra.Command, transcripts []string, deadline ti
 	if h.outbox != nil {
 		_, err = h.outbox.Send(ctx)
 	}
-	if errors.Is(errors.Join(unread, err), context.DeadlineExceeded) {
+	if errors.Is(errors.Join(unread, err), context.DeadlineExceeded) || h.after > 0 && unread == nil {
 		unread = h.flushInBackground(transcripts)
 	}
 	if unread != nil && !errors.Is(unread, fs.ErrNotExist) && !errors.Is(unread, transcript.ErrUnknown) {
@@ -157,6 +166,7 @@ func (h *hookApp) readTranscripts(ctx context.Context, paths []string) (err erro
 }
 
 func (h *hookApp) flush(cmd *cobra.Command, transcripts []string) error {
+	time.Sleep(h.after)
 	if h.upgrade {
 		if err := h.store.Upgrade(); err != nil {
 			return err
@@ -182,7 +192,10 @@ func (h *hookApp) flushInBackground(transcripts []string) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"hook", "flush", "--home", h.store.Dir(), "--url", h.url, "--agent", h.agent, fmt.Sprint("--upgrade=", h.upgrade), "--"}
+	args := []string{
+		"hook", "flush", "--home", h.store.Dir(), "--url", h.url, "--agent", h.agent,
+		fmt.Sprint("--upgrade=", h.upgrade), "--after", h.after.String(), "--",
+	}
 	flush := exec.Command(program, append(args, transcripts...)...)
 	flush.SysProcAttr = detached()
 	if err := flush.Start(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,7 +63,10 @@ func TestCopilot(t *testing.T) {
 			listed := agenttest.Listed(t, st)
 			require.Len(t, listed, 1)
 			truth := s.truth(listed[0], "Check it", "Again")
+			caughtUp := func() bool { return agenttest.Read(t, st, listed[0]).Tokens == truth.Input+truth.Output }
+			assert.Eventually(t, caughtUp, time.Minute, 200*time.Millisecond, "Copilot writes a turn's end after its hooks")
 			truth.Check(t, st)
+			require.Eventually(t, func() bool { return exec.Command("pgrep", "-f", s.hooked).Run() != nil }, time.Minute, 200*time.Millisecond)
 
 			imported := t.TempDir()
 			s.run(traceforge, "--home", imported, "import", filepath.Join(s.home, ".copilot", "session-state"))

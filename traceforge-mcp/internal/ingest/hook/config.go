@@ -32,6 +32,8 @@ type Agent struct {
 	// The agent keeps its settings in file, inside folder in the user's home,
 	// unless the variable folderVar moves the folder or homeVar the home.
 	folder, file, folderVar, homeVar string
+	// transcript is a session's, in that folder, for an agent whose events do not all name it.
+	transcript string
 	// flat settings have a version, and list handlers with no groups around them.
 	flat bool
 	// toolEvents take a matcher, and events do not.
@@ -88,6 +90,7 @@ var agents = []Agent{
 	},
 	{
 		ID: coding.Copilot, folder: ".copilot", file: "hooks/traceforge.json", folderVar: "COPILOT_HOME", flat: true,
+		transcript: "session-state/%s/events.jsonl",
 		events: "sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure subagentStart subagentStop " +
 			"errorOccurred agentStop sessionEnd",
 		handler: func(_ string, command []string) handler {
@@ -119,12 +122,28 @@ func Find(name string) (Agent, error) {
 }
 
 // SettingsFile returns the path of the user's own settings for the agent.
-func (a Agent) SettingsFile() (path string, err error) {
+func (a Agent) SettingsFile() (string, error) { return a.inFolder(a.file) }
+
+// usualTranscript returns the path of a session's transcript, if it lies where its
+// agent keeps them, and otherwise "".
+func usualTranscript(agentID, session string) string {
+	a, _ := Find(agentID)
+	if a.transcript == "" || session != filepath.Base(session) {
+		return ""
+	}
+	path, _ := a.inFolder(fmt.Sprintf(a.transcript, session))
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}
+
+func (a Agent) inFolder(file string) (path string, err error) {
 	folder, home := os.Getenv(a.folderVar), os.Getenv(a.homeVar)
 	if folder == "" && home == "" {
 		home, err = os.UserHomeDir()
 	}
-	return filepath.Join(cmp.Or(folder, filepath.Join(home, a.folder)), a.file), err
+	return filepath.Join(cmp.Or(folder, filepath.Join(home, a.folder)), file), err
 }
 
 // entry is one element of an event's list in the settings: a handler, or a

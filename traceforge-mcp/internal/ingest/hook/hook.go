@@ -28,6 +28,8 @@ import (
 type Recorded struct {
 	// Transcripts are those to read now, since the event ends a turn.
 	Transcripts []string
+	// Unfinished says that the agent may have yet to write the end of the turn in them.
+	Unfinished bool
 	// FailureBlocks says that the agent refuses a tool call if the hook fails. It is
 	// set together with an error too.
 	FailureBlocks bool
@@ -40,7 +42,8 @@ func Record(to sink.Sink, r io.Reader, agent string) (Recorded, error) {
 	if err != nil {
 		return Recorded{}, fmt.Errorf("read the hook event: %w", err)
 	}
-	name, recorded := strings.ToLower(h.Name()), Recorded{FailureBlocks: h.FailureBlocks()}
+	name, sender := strings.ToLower(h.Name()), h.Sender()
+	recorded := Recorded{FailureBlocks: sender.FailureBlocks}
 	switch {
 	case h.Session() == "":
 		return recorded, errors.New(`the hook event has no "session_id"`)
@@ -70,12 +73,12 @@ func Record(to sink.Sink, r io.Reader, agent string) (Recorded, error) {
 	path := ""
 	switch name {
 	case "stop", "stopfailure", "afteragent", "agentstop", "sessionend":
-		path = h.Transcript()
+		path = cmp.Or(h.Transcript(), usualTranscript(sender.ID, h.Session()))
 	case "subagentstop":
 		path = h.Text("agent_transcript_path")
 	}
 	if path != "" {
-		recorded.Transcripts = []string{path}
+		recorded.Transcripts, recorded.Unfinished = []string{path}, sender.WritesLate
 	}
 	return recorded, err
 }

@@ -28,8 +28,9 @@ type Agent struct {
 
 	// sentHook reports whether a hook's event bears the agent's marks.
 	sentHook func(Hook) bool
-	// failureBlocks says that the agent refuses a tool call if its hook fails.
-	failureBlocks bool
+	// FailureBlocks says that the agent refuses a tool call if its hook fails, and
+	// WritesLate that a turn may reach its transcript only after the hooks have run.
+	FailureBlocks, WritesLate bool
 	// labelHook gives one of the agent's own events the members and the name, in lower
 	// case, of the common one that it amounts to.
 	labelHook func(h *Hook, d *event.Draft, name string) string

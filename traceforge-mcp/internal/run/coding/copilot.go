@@ -22,7 +22,8 @@ var copilot = Agent{
 		timed := h.Get("timestamp") != nil && h.Get("transcript_path") == nil && !hasAnyPrefix(h.Name(), "Before", "After", "PreCompress")
 		return h.Get("sessionId") != nil || h.transcriptIs("events.jsonl") || timed
 	},
-	failureBlocks: true,
+	FailureBlocks: true,
+	WritesLate:    true,
 	hookStatus: func(_ string, response gjson.Result) event.Status {
 		output := first(response, "textResultForLlm", "text_result_for_llm").Str
 		return cmp.Or(hookStatuses[first(response, "resultType", "result_type").Str], copilotStatus(output))

@@ -32,11 +32,8 @@ func (h Hook) Session() string {
 // Transcript returns the path of the session's transcript, or "".
 func (h Hook) Transcript() string { return h.First("transcript_path", "transcriptPath") }
 
-// FailureBlocks reports whether the event's sender refuses a tool call if the hook fails.
-func (h Hook) FailureBlocks() bool {
-	sender := h.sender()
-	return sender != nil && sender.failureBlocks
-}
+// Sender returns the agent that sent the event.
+func (h Hook) Sender() *Agent { return cmp.Or(h.marked(), &claudeCode) }
 
 // Dir returns the agent's working directory, or "".
 func (h Hook) Dir() string {
@@ -58,9 +55,9 @@ func (h Hook) Name() string {
 	return cmp.Or(h.First("hook_event_name", "hookName"), copilotEventName(h))
 }
 
-// sender returns the agent whose marks the event bears, or nil. Cursor and Copilot
+// marked returns the agent whose marks the event bears, or nil. Cursor and Copilot
 // also run the hooks in Claude Code's settings, so the settings alone do not say.
-func (h Hook) sender() *Agent {
+func (h Hook) marked() *Agent {
 	return findAgent(func(a *Agent) bool { return a.sentHook(h) })
 }
 
@@ -112,7 +109,7 @@ func LabelHook(d *event.Draft) {
 	if agent == nil && d.Agent != ClaudeCode { // whose settings other agents read too
 		agent = agentNamed(d.Agent)
 	}
-	agent = cmp.Or(agent, h.sender(), agentNamed(ClaudeCode))
+	agent = cmp.Or(agent, h.Sender())
 	d.Harness = agent.ID
 	if d.Agent == "" || d.Agent == ClaudeCode {
 		d.Agent = agent.ID
@@ -234,7 +231,7 @@ func readHook(r *record) (*Agent, facts) {
 	h := Hook{rawjson.Members([]byte(r.Content().Metadata))}
 	agent, d := agentNamed(r.Harness), event.Draft{Event: *r.Event, Content: *r.Content()}
 	if agent == nil { // store formats 1 and 2 have only a guess at it, in the agent's id
-		agent = cmp.Or(h.sender(), agentNamed(r.Agent), agentNamed(ClaudeCode))
+		agent = cmp.Or(h.marked(), agentNamed(r.Agent), agentNamed(ClaudeCode))
 		d.Harness = agent.ID
 		if agentNamed(d.Agent) != nil {
 			d.Agent = agent.ID
