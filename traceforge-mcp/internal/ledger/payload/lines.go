@@ -98,9 +98,9 @@ func (hs *histories) putLine(b Bucket, at place, after int64, plain []byte) erro
 	return b.Put(at.key(), value)
 }
 
-func hashStart(text []byte) uint64 {
+func hashOf(word uint64) uint64 {
 	const odd = 0x9e3779b97f4a7c15
-	return binary.LittleEndian.Uint64(text) * odd >> (64 - tableBits)
+	return word * odd >> (64 - tableBits)
 }
 
 // appendSteps adds plain to the history, and appends the steps that make it.
@@ -109,17 +109,21 @@ func (h *history) appendSteps(steps, plain []byte) []byte {
 	h.text = append(h.text, plain...)
 	text := h.text
 	for at, back := done, 0; at+8 <= len(text); {
+		word := binary.LittleEndian.Uint64(text[at:])
+		offset := &h.offsets[hashOf(word)]
+		known := int(*offset)
+		*offset = uint32(at)
 		// Lines differ most often in an id, after which the last copy goes on.
-		length := commonPrefix(text[at-back:at], text[at:])
-		offset := &h.offsets[hashStart(text[at:])]
-		from, shortest := at-back, minResumed
-		if known := int(*offset); known < at && known != from {
-			if other := commonPrefix(text[known:at], text[at:]); other >= max(minCopy, length+2) {
-				from, length, shortest = known, other, minCopy
+		from, length := at-back, 0
+		if back >= minResumed && uint32(word) == binary.LittleEndian.Uint32(text[from:]) {
+			length = commonPrefix(text[from:at], text[at:])
+		}
+		if known+minCopy <= at && known != from && word == binary.LittleEndian.Uint64(text[known:]) {
+			if other := commonPrefix(text[known:at], text[at:]); other >= length+2 {
+				from, length = known, other
 			}
 		}
-		*offset = uint32(at)
-		if length < shortest {
+		if length == 0 {
 			at += 1 + (at-done)/hurryAfter
 			continue
 		}
