@@ -52,13 +52,13 @@ lint: tools ## Check the Go, the Python and the links and install commands in th
 	@$(PYTHON) .release/check_links.py
 
 interop: tools ## Test against other people's programs, and install by every route
-	@for programs in agents cases clients exporters frameworks models providers released witness; do .ci/$$programs || exit; done
+	@for programs in agents cases clients exporters frameworks models providers released transcripts witness; do .ci/$$programs || exit; done
 	$(call each,$(MODULES),$(WITH_TOOLS) go test -tags interop -count=1 -timeout 45m ./internal/interop/...)
 	@echo "== .release"
 	@$(PYTHON) -m unittest discover --verbose --top-level-directory .release --start-directory .release/tests
 
 bench: tools ## Measure the programs beside their baselines
-	@for programs in cases phoenix released; do .ci/$$programs || exit; done
+	@for programs in cases phoenix released transcripts; do .ci/$$programs || exit; done
 	$(call each,$(MODULES),$(WITH_TOOLS) go test -exec "$(CURDIR)/.ci/offline" -tags interop \
 		-run '^$$' -bench . -benchtime 1x -timeout 120m ./internal/interop/...)
 

@@ -1,7 +1,8 @@
 """Write table.json and table.LICENSE from the installed genai-prices.
 
 Run it with `go generate ./internal/run/price`, after `make tools`. To refresh the
-prices, first raise the version of genai-prices in .ci/requirements.txt.
+prices, first raise the version of genai-prices in .ci/requirements.txt, and
+raise run.Version so that stores read their traces again.
 """
 
 import json
