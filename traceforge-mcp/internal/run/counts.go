@@ -40,13 +40,18 @@ type Spend struct {
 // billion is a billion US dollars.
 const billion = event.Cost(1e18)
 
-// MaxTotalCost is the largest cost that a total shows.
+// MaxTotalCost is the largest Cost of a total.
 const MaxTotalCost = 9 * billion
 
 // Excess is a cost that may be too large for an [event.Cost].
 type Excess struct {
 	Billions int64      `json:"billions"`
 	Rest     event.Cost `json:"rest"`
+}
+
+// USD returns the whole cost in dollars, with any excess.
+func (s Spend) USD() float64 {
+	return s.Cost.USD() + float64(s.Excess.Billions)*billion.USD() + s.Excess.Rest.USD()
 }
 
 // Events returns the number of steps that are not spans, starts, ends or erasures.

@@ -22,6 +22,7 @@ func (f *Figures) setTimes(reports []*report, senders int, session bool) {
 		if !p.oversight() {
 			first, last = cmp.Or(first, p), p
 			endings[p.standing].add(p, session)
+			endings[p.standing].first = cmp.Or(endings[p.standing].first, p)
 		}
 	}
 	if len(reports) == 0 {
@@ -33,7 +34,7 @@ func (f *Figures) setTimes(reports []*report, senders int, session bool) {
 
 	var decided ending
 	for _, e := range endings {
-		keep(e.final.by, e.reported.by, e.root.by, e.entry.by, e.restart, e.root.open, e.entry.open)
+		keep(e.first, e.final.by, e.reported.by, e.root.by, e.entry.by, e.restart, e.root.open, e.entry.open)
 		// That a part of a run in another process went well says nothing of the whole.
 		said := e.ending()
 		partOnly := decided.by != nil && decided.part && decided.outcome == event.Success && said.by != nil && said.by == decided.top
@@ -41,15 +42,22 @@ func (f *Figures) setTimes(reports []*report, senders int, session bool) {
 			decided = said
 		}
 	}
-	if decided.by != nil {
-		f.Outcome, f.Ended = decided.outcome, decided.by.end()
+	if decided.by == nil {
+		return
+	}
+	// Senders after that one add steps, but do not change how long the run took.
+	f.Outcome, f.Started, f.Ended = decided.outcome, decided.by.Time, decided.by.end()
+	for _, e := range endings[:decided.by.standing+1] {
+		if e.first != nil && !e.first.Time.After(f.Started) {
+			f.Started, f.Undated = e.first.Time, e.first.dateless
+		}
 	}
 }
 
 // endings gathers what one sender's reports say of the end of a run.
 type endings struct {
 	final, reported, root, entry ending
-	restart                      *report
+	first, restart               *report
 }
 
 func (e *endings) add(p *report, session bool) {
@@ -65,6 +73,8 @@ func (e *endings) add(p *report, session bool) {
 		e.root.add(p, outcomeOf(p.Status))
 	case p.Entry && (p.parent == nil || p.parent.standing > p.standing):
 		e.entry.add(p, outcomeOf(p.Status))
+	case p.IsAgent && p.Status.Failed() && p.parent != nil && p.parent.standing > p.standing:
+		e.entry.add(p, event.Failure) // which a later sender's span around it does not undo
 	}
 }
 

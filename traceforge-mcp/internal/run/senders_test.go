@@ -51,7 +51,7 @@ func TestSecondSenderReplacesNothing(t *testing.T) {
 					span{id: 2, parent: 1, start: 1, end: 2, attributes: tool("refund", `{"n":7}`) + `,"gen_ai.tool.call.id":"c"`, more: failed},
 					span{id: 3, parent: 1, start: 4, end: 8, attributes: gpt + tokens(100, 10)})
 				r := read(t, slices.Concat(first, later)...)
-				assert.Equal(t, []any{"refunds", event.Failure, at(9), false}, []any{r.Agent, r.Outcome, r.Ended, r.Housekeeping})
+				assert.Equal(t, []any{"refunds", event.Failure, at(0), at(9), false}, []any{r.Agent, r.Outcome, r.Started, r.Ended, r.Housekeeping})
 				assert.Equal(t, []string{"Refund", "No", "alice", "hers", ""}, []string{r.Task, r.Answer, r.User, r.Session, r.Joins})
 				assert.EqualValues(t, 110, r.Tokens)
 				calls := stepsOf(r, event.ToolCall)
@@ -76,6 +76,15 @@ func TestSecondSenderAddsStepsAndFillsIn(t *testing.T) {
 	assert.Equal(t, event.Failure, r.Outcome, "a part that went well said nothing of the whole")
 }
 
+func TestLateRootDoesNotUndoAnotherSendersFailure(t *testing.T) {
+	outcome := func(attributes string) event.Outcome {
+		child := from(t, "first", span{id: 2, parent: 1, start: 1, end: 2, attributes: attributes, more: failed})
+		return read(t, append(child, from(t, "second", span{id: 1, end: 9})...)...).Outcome
+	}
+	assert.Equal(t, event.Failure, outcome(agent("a")))
+	assert.Equal(t, event.Success, outcome(tool("t", "{}")), "a run may get over a call that failed")
+}
+
 func TestRunKnowsEveryUserAndSession(t *testing.T) {
 	r := readSpans(t, span{id: 1, end: 9, attributes: agent("a") + alice},
 		span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + `,"user.id":"bob","enduser.id":"carol","gen_ai.conversation.id":"c"`})
@@ -91,7 +100,7 @@ func TestNoTotalOverflows(t *testing.T) {
 		require.Positive(t, total.Cost)
 	}
 	assert.Equal(t, run.MaxTotalCost, total.Cost)
-	assert.Equal(t, 9e9, total.Cost.USD())
+	assert.InDelta(t, 3e10, total.USD(), 0.01)
 
 	twice := total
 	twice.Add(+1, total)

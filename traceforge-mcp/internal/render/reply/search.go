@@ -52,7 +52,7 @@ func rows(runs []catalog.Summary, taskLimit int) []rowJSON {
 			Events: r.Events(), Spans: r.Spans,
 			Session: c.text("session_id", r.Session), User: c.text("user_id", r.User),
 			Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch),
-			Errors: r.Errors, Denied: r.Denied, Cost: r.Cost.USD(), Unpriced: r.Unpriced,
+			Errors: r.Errors, Denied: r.Denied, Cost: r.USD(), Unpriced: r.Unpriced,
 			Guessed:      r.Guessed,
 			Housekeeping: r.Housekeeping, Erased: r.Erased(), Faults: faultsJSON(r.Faults),
 		}

@@ -85,7 +85,7 @@ func costOrNull(t catalog.Totals) *float64 {
 	if t.Cost == 0 && t.Unpriced > 0 {
 		return nil
 	}
-	return new(t.Cost.USD())
+	return new(t.USD())
 }
 
 func rate(share float64) float64 { return math.Round(share*1000) / 1000 }

@@ -170,7 +170,7 @@ func (c *clipper) header(r *query.Run) headerJSON {
 		StartedAt: recorded(r.Started, r.Undated), EndedAt: recorded(r.Ended, r.Undated),
 		Outcome: orNull(c.text("outcome", string(r.Outcome))), Summary: orNull(c.text("summary", r.Conclusion())),
 		DurationMS: durationOf(&r.Summary),
-		Events:     r.Events(), Spans: r.Spans, ToolCalls: r.ToolCalls, Decisions: r.Decisions, Tokens: r.Tokens, Cost: r.Cost.USD(),
+		Events:     r.Events(), Spans: r.Spans, ToolCalls: r.ToolCalls, Decisions: r.Decisions, Tokens: r.Tokens, Cost: r.USD(),
 	}, moreFieldsJSON{
 		tokensJSON: tokensJSON{r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens},
 		ModelCalls: r.ModelCalls, Reviews: r.Reviews, Errors: r.Errors, Denied: r.Denied, Unpriced: r.Unpriced,

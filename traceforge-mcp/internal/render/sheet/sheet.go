@@ -37,7 +37,7 @@ func Write(out io.Writer, by catalog.By, groups []catalog.Group) error {
 		}
 		cost := ""
 		if g.Cost > 0 || g.Unpriced == 0 && g.Tokens > 0 {
-			cost = strconv.FormatFloat(g.Cost.USD(), 'f', -1, 64)
+			cost = strconv.FormatFloat(g.USD(), 'f', -1, 64)
 		}
 		write(append(row, strconv.FormatInt(g.Unpriced, 10), cost, strconv.FormatInt(g.Guessed, 10))...)
 	}

@@ -173,7 +173,7 @@ func cost(s run.Spend) string {
 	if s == (run.Spend{}) {
 		return unknown
 	}
-	return text.Guessed(text.Dollars(s.Cost.USD(), s.Unpriced), s.Guessed)
+	return text.Guessed(text.Dollars(s.USD(), s.Unpriced), s.Guessed)
 }
 
 type field struct{ label, value string }
