@@ -182,7 +182,8 @@ func (d *document) check(v Vocabulary) error {
 		case x.Request.Method == "" || x.Request.URL == "":
 			return mistakeAt("http", i, "a request needs a method and a url")
 		case !isStatus(x.Response.Status):
-			return mistakeAt("http", i, "%d is no HTTP status", x.Response.Status)
+			at := jsontext.Pointer(fmt.Sprintf("/http/%d/response/status", i))
+			return mistake{at, fmt.Errorf("%d is no HTTP status", x.Response.Status)}
 		}
 	}
 	for i, x := range d.MCP {
