@@ -18,6 +18,7 @@ const (
 	expiryKeys   = 'e' // when a run with content was last recorded, its number → nothing
 	listKeys     = 'l' // hash of a filter and a name, position → when the run's steps lie
 	nameKeys     = 'n' // an id in lower case, a zero byte, the id, whose it is → run number
+	rowKeys      = 'r' // position → the run's row
 	summaryKeys  = 's' // run number → Summary
 	wordKeys     = 'w' // position → words.Filter
 )
@@ -36,6 +37,8 @@ func lastNumber(b []byte) int64 { return int64(binary.BigEndian.Uint64(b[len(b)-
 func summaryKey(number int64) []byte { return appendNumber([]byte{summaryKeys}, number) }
 
 func bookmarkKey(number int64) []byte { return appendNumber([]byte{bookmarkKeys}, number) }
+
+func rowKey(at position) []byte { return at.append([]byte{rowKeys}) }
 
 func wordKey(at position) []byte { return at.append([]byte{wordKeys}) }
 
@@ -123,7 +126,7 @@ func (x entries) remove(s *Summary) {
 	x.count(-1, s)
 }
 
-// pointers returns each entry that leads to s: its names, and its places in the lists.
+// pointers returns each entry that leads to s: its names, its row and its places in the lists.
 func (s *Summary) pointers() map[string][]byte {
 	number := appendNumber(nil, s.number())
 	all := map[string][]byte{string(nameKey(s.ID, runName)): number}
@@ -134,6 +137,7 @@ func (s *Summary) pointers() map[string][]byte {
 		all[string(expiryKey(s.Recorded(), s.number()))] = []byte{}
 	}
 	at, steps := s.position(), s.extent()
+	all[string(rowKey(at))] = s.encodeRow()
 	value := steps.encode(at)
 	for list := range s.lists() {
 		all[string(at.append(list.prefix(false)))] = value

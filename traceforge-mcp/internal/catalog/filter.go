@@ -3,8 +3,8 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,17 +16,31 @@ import (
 // Filter selects runs. A run must pass every field that is set. Agent and the period ask
 // for one step that fits both, and totals count only the steps that do.
 type Filter struct {
-	Agent, Status, Tool, Calls             string
-	Session, User, Project, Branch, Sender string
-	// Text holds words that must each occur somewhere in the run: in its content, its
-	// ids, or the name of its agent, a tool or a model. What a comparison quotes of
+	// Each of these names may be [None].
+	Agent, Tool, Model                              string
+	Session, User, Project, Branch, Release, Sender string
+
+	Status, Calls, Review, Repeats, Score string
+	// Text holds words that must each occur in what was said and done in the run, in its
+	// ids, or in the name of its agent, a tool or a model. What a comparison quotes of
 	// another run does not count.
 	Text string
+	// Everywhere looks for the words in all that was recorded, such as a model's instructions.
+	Everywhere bool
 	// Since and Until bound the time of a step: Since ≤ time < Until.
 	Since, Until time.Time
 	// All takes in the traces that are only an agent's housekeeping.
 	All bool
 }
+
+// None stands in a filter for a name that was not recorded.
+const None = "(none)"
+
+// Unreviewed is the [Filter.Review] of a run with no review.
+const Unreviewed = "none"
+
+// Is reports whether a name fits what a filter wants, which may be nothing.
+func Is(name, wanted string) bool { return wanted == "" || wanted == cmp.Or(name, None) }
 
 // A Field is one thing that a user can ask of a run. The command line, the MCP tools and
 // the viewer all offer each of [Fields], and read it with [ParseFilter].
@@ -38,17 +52,23 @@ type Field struct {
 	Label string
 	// Help follows the words "only traces", and has the name of its value in backquotes.
 	Help string
+	// Hint is what a model must be told beside the argument's name, if anything.
+	Hint string
 	// Choices lists the values that it can have, if those are few.
 	Choices []string
 	// Among names the division whose groups are its values, if there is one.
 	Among By
 	// OfSteps says that it can also select among the steps of one run.
 	OfSteps bool
+	// Number says that its value is a whole number.
+	Number bool
 
 	// text returns its place in a filter. It is nil for the ends of the period.
 	text func(*Filter) *string
 	// names returns the values that select a run. It is nil for the words and the period.
 	names func(*Summary) []string
+	// test, for a value that is no name, reads it as a test of a run.
+	test func(value string) (func(*Summary) bool, error)
 	// listed is not zero if the catalog keeps a list of runs for each value. Of the
 	// fields that a search has, it walks the list of the one with the highest number.
 	listed int
@@ -58,7 +78,8 @@ type Field struct {
 var fields = []Field{
 	{
 		Name: "query", Parameter: "q", Label: "Words", OfSteps: true,
-		Help: "whose content holds each of these `WORDS`, in any case",
+		Help: "in which each of these `WORDS` was said or done, in any case",
+		Hint: "Words that must all occur in what was said or done.",
 		text: func(f *Filter) *string { return &f.Text },
 	},
 	{
@@ -82,15 +103,22 @@ var fields = []Field{
 		Name: "tool", Argument: "tool_name", Label: "Tool", Help: "that call the tool with this `NAME`",
 		Among: ByTool, OfSteps: true, listed: 3,
 		text:  func(f *Filter) *string { return &f.Tool },
-		names: func(s *Summary) []string { return slices.Collect(maps.Keys(s.Tools)) },
+		names: (*Summary).tools,
+	},
+	{
+		Name: "model", Label: "Model", Help: "that call the model with this `NAME`", Among: ByModel,
+		text:  func(f *Filter) *string { return &f.Model },
+		names: (*Summary).models,
 	},
 	{
 		Name: "since", Label: "Since", OfSteps: true,
-		Help: "active at this `TIME` or later, such as 2026-09-22 or 2026-09-22T10:00",
+		Help: "active at this `TIME` or later, such as 2026-09-22, 2026-09-22T10:00, today, yesterday, 24h or 7d",
+		Hint: "2026-09-22, 2026-09-22T10:00, today, yesterday, 24h or 7d.",
 	},
 	{
 		Name: "until", Label: "Until", OfSteps: true,
 		Help: "active at this `TIME` or earlier; a date takes in the whole day",
+		Hint: "Inclusive.",
 	},
 	{
 		Name: "session", Argument: "session_id", Label: "Session", Help: "of the session or conversation with this `ID`",
@@ -114,9 +142,33 @@ var fields = []Field{
 		names: func(s *Summary) []string { return []string{s.Branch} },
 	},
 	{
-		Name: "sender", Label: "Sender", Help: "sent with the token that has this `NAME`", listed: 5,
+		Name: "release", Label: "Release", Help: "of this `VERSION` of the agent (OpenTelemetry's service.version)",
+		Among: ByRelease,
+		text:  func(f *Filter) *string { return &f.Release },
+		names: func(s *Summary) []string { return []string{s.Release} },
+	},
+	{
+		Name: "sender", Label: "Sender", Help: "sent with the token that has this `NAME`", Among: BySender, listed: 5,
 		text:  func(f *Filter) *string { return &f.Sender },
 		names: func(s *Summary) []string { return s.Senders },
+	},
+	{
+		Name: "review", Label: "Review", Help: "on which this `VERDICT` of a reviewer stands",
+		Choices: append(asStrings(run.Verdicts()), Unreviewed),
+		text:    func(f *Filter) *string { return &f.Review },
+		names:   verdicts,
+	},
+	{
+		Name: "repeats", Label: "Same call, times", Help: "with the same tool call made `N` times or more", Number: true,
+		Hint: "The same tool call was made this often: a loop.",
+		text: func(f *Filter) *string { return &f.Repeats },
+		test: repeatsTest,
+	},
+	{
+		Name: "score", Label: "Score", Help: "with this `SCORE`: low, a name or a label, NAME=LABEL, or as in 'helpful<0.5'",
+		Hint: "low, a name or label, or as in helpful<0.5.",
+		text: func(f *Filter) *string { return &f.Score },
+		test: scoreTest,
 	},
 }
 
@@ -147,6 +199,28 @@ func badEnds(s *Summary) (names []string) {
 	return names
 }
 
+func verdicts(s *Summary) []string {
+	if len(s.Verdicts) == 0 {
+		return []string{Unreviewed}
+	}
+	return asStrings(s.Verdicts)
+}
+
+func asStrings[S ~string](values []S) (all []string) {
+	for _, value := range values {
+		all = append(all, string(value))
+	}
+	return all
+}
+
+func repeatsTest(value string) (func(*Summary) bool, error) {
+	times, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || times < 2 {
+		return nil, fmt.Errorf("repeats must be a whole number from 2, not %.30q", value)
+	}
+	return func(s *Summary) bool { return s.Repeat.Times >= times }, nil
+}
+
 // ParseFilter reads what a user gave for each field, by its Name. A time that names no
 // zone of its own is in zone. Whether a value is among its choices is left to [Filter.Check].
 func ParseFilter(given func(name string) string, zone *time.Location) (Filter, error) {
@@ -155,12 +229,17 @@ func ParseFilter(given func(name string) string, zone *time.Location) (Filter, e
 		value := strings.TrimSpace(given(field.Name))
 		if field.Choices != nil {
 			value = strings.ToLower(value)
+		} else if field.names != nil && value != "" {
+			value = given(field.Name) // a name may have a space at one end
 		}
 		if field.text != nil {
 			*field.text(&f) = value
 		}
 	}
 	if _, err := words.Parse(f.Text); err != nil {
+		return Filter{}, err
+	}
+	if _, err := f.test(); err != nil {
 		return Filter{}, err
 	}
 	err := f.SetPeriod(given("since"), given("until"), zone)
@@ -182,15 +261,41 @@ func (f Filter) Check() error {
 
 func (f *Filter) hasPeriod() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
 
-// passes reports whether f selects s, whatever its words.
-func (f *Filter) passes(s *Summary) bool {
-	for _, field := range fields {
-		if field.names == nil {
-			continue
+// test returns a function that reports whether f selects a run, whatever its words. The
+// run's row is enough for it.
+func (f *Filter) test() (func(*Summary) bool, error) {
+	tests := []func(*Summary) bool{func(s *Summary) bool { return f.All || !s.Housekeeping }}
+	for _, field := range f.fields() {
+		test, err := field.testOf(*field.text(f))
+		if err != nil {
+			return nil, err
 		}
-		if name := *field.text(f); name != "" && !slices.Contains(field.names(s), name) {
-			return false
+		tests = append(tests, test)
+	}
+	if f.hasPeriod() {
+		tests = append(tests, func(s *Summary) bool { return s.shares(f, s.Subtotals, run.Quarter) != nil })
+	}
+	return func(s *Summary) bool {
+		return !slices.ContainsFunc(tests, func(passes func(*Summary) bool) bool { return !passes(s) })
+	}, nil
+}
+
+// fields returns those that f sets, other than its words and its period.
+func (f *Filter) fields() (set []*Field) {
+	for i := range fields {
+		if field := &fields[i]; (field.names != nil || field.test != nil) && *field.text(f) != "" {
+			set = append(set, field)
 		}
 	}
-	return (f.All || !s.Housekeeping) && (!f.hasPeriod() || s.shares(f, s.Subtotals, run.Quarter) != nil)
+	return set
+}
+
+func (field *Field) testOf(value string) (func(*Summary) bool, error) {
+	if field.test != nil {
+		return field.test(value)
+	}
+	return func(s *Summary) bool {
+		names := field.names(s)
+		return len(names) == 0 && value == None || slices.ContainsFunc(names, func(name string) bool { return Is(name, value) })
+	}, nil
 }

@@ -15,12 +15,16 @@ import (
 // ErrAmbiguous is returned for the start of an id that fits several runs.
 var ErrAmbiguous = errors.New("starts more than one trace id")
 
+// leastOwnPrefix is the shortest start of an id for a caller who reads only their own
+// runs, since every other run that it fits must be looked at.
+const leastOwnPrefix = 4
+
 // Find returns the run with the given id, which may be in any case, or be that of
-// any of the run's traces. For a caller who may read every run, any start of an id
-// that no other has will do. A run that the caller may not see is not found.
+// any of the run's traces. Any start of an id will do that no other run has which the
+// caller may see. A run that they may not see is not found.
 func (s *Store) Find(ctx context.Context, id string) (Summary, error) {
 	who := caller.Of(ctx)
-	summary, err := s.find(ctx, id, who.May(caller.ReadAll))
+	summary, err := s.find(ctx, id, who.May(caller.ReadAll) || len(id) >= leastOwnPrefix)
 	if errors.Is(err, ledger.ErrNotFound) || err == nil && !who.Sees(summary.Senders) {
 		return Summary{}, s.noSuchRun(ctx, id)
 	}
@@ -64,7 +68,7 @@ func (s *Store) Resolve(prefix string) (string, error) {
 func (s *Store) find(ctx context.Context, id string, byPrefix bool) (summary Summary, err error) {
 	found := false
 	look := func(x entries) (err error) {
-		summary, found, err = x.resolve(id, byPrefix)
+		summary, found, err = x.resolve(id, byPrefix, caller.Of(ctx))
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -87,7 +91,7 @@ func (s *Store) find(ctx context.Context, id string, byPrefix bool) (summary Sum
 
 // resolve finds the run with an id. One in another letter case will do if only one
 // fits, and then, if byPrefix is set, one that only starts with it.
-func (x entries) resolve(id string, byPrefix bool) (Summary, bool, error) {
+func (x entries) resolve(id string, byPrefix bool, who caller.Caller) (Summary, bool, error) {
 	if summary, found := x.find(id); found || id == "" {
 		return summary, found, nil
 	}
@@ -95,6 +99,11 @@ func (x entries) resolve(id string, byPrefix bool) (Summary, bool, error) {
 	for other, n := range x.ids(id) { // those that differ only in case come first
 		if !strings.EqualFold(other, id) && (!byPrefix || strings.EqualFold(first, id)) {
 			break
+		}
+		if !strings.EqualFold(other, id) && !who.May(caller.ReadAll) {
+			if summary, _ := x.numbered(n); !who.Sees(summary.Senders) {
+				continue
+			}
 		}
 		if first != "" && n != number {
 			err := fmt.Errorf("%q %w, such as %q and %q", id, ErrAmbiguous, first, other)

@@ -71,7 +71,7 @@ func (e extent) strays(at position) bool {
 type list struct{ filter, name string }
 
 // prefix holds a hash, which keeps keys short. Lists that share one are told apart by
-// [Filter.passes].
+// [Filter.test].
 func (l list) prefix(strays bool) []byte {
 	hash := sha256.Sum256([]byte(l.filter + "=" + l.name))
 	hash[0] &^= 1
@@ -101,8 +101,8 @@ func (s *Summary) lists() iter.Seq[list] {
 // list returns the shortest list that is likely to hold all that f selects.
 func (f *Filter) list() (best list) {
 	rank := 0
-	for _, field := range fields {
-		if field.listed > rank && *field.text(f) != "" {
+	for _, field := range f.fields() {
+		if field.listed > rank && *field.text(f) != None {
 			best, rank = list{field.Name, *field.text(f)}, field.listed
 		}
 	}

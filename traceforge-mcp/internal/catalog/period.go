@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // for machines with no zone database; it is read only when a zone is asked for
@@ -54,8 +56,13 @@ func parseTime(name, text string, zone *time.Location) (start, end time.Time, er
 	if clean == "" {
 		return start, end, nil
 	}
-	if day, err := time.Parse(time.DateOnly, clean); err == nil {
-		return dayStart(day, zone), dayStart(day.AddDate(0, 0, 1), zone), nil
+	if first, next, ok := parseDays(clean, time.Now().In(zone)); ok {
+		return dayStart(first, zone), dayStart(next, zone), nil
+	}
+	if match := agoPattern.FindStringSubmatch(clean); match != nil {
+		n, _ := strconv.Atoi(match[1])
+		then := time.Unix(time.Now().Unix()-int64(n)*unitSeconds[match[2]], 0)
+		return then, then.Add(time.Second), nil
 	}
 	second := time.Second
 	if strings.Contains(clean, ".") {
@@ -69,7 +76,45 @@ func parseTime(name, text string, zone *time.Location) (start, end time.Time, er
 		}
 	}
 	return start, end, fmt.Errorf(
-		"%s: %.60q is not a date; write it like 2026-09-22, 2026-09-22 10:00 or 2026-09-22T10:00:00+09:00", name, text)
+		"%s: %.60q is not a date; write it like 2026-09-22, 2026-09-22 10:00, 2026-09-22T10:00:00+09:00, "+
+			"today, yesterday, 24h or 7d", name, text)
+}
+
+var (
+	agoPattern  = regexp.MustCompile(`^(\d{1,5})([SMHDW])$`)
+	unitSeconds = map[string]int64{"S": 1, "M": 60, "H": 3600, "D": 24 * 3600, "W": 7 * 24 * 3600}
+	weekPattern = regexp.MustCompile(`^(\d{4})-W(\d\d)$`)
+)
+
+const monthLayout = "2006-01"
+
+// weekOf names the ISO week that t lies in, which begins on a Monday.
+func weekOf(t time.Time) string {
+	year, week := t.ISOWeek()
+	return fmt.Sprintf("%04d-W%02d", year, week)
+}
+
+// parseDays reads a day, a week or a month, and returns its first date and the one after its last.
+func parseDays(text string, now time.Time) (first, next time.Time, ok bool) {
+	today := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, time.UTC)
+	switch text {
+	case "TODAY":
+		return today, today.AddDate(0, 0, 1), true
+	case "YESTERDAY":
+		return today.AddDate(0, 0, -1), today, true
+	}
+	if match := weekPattern.FindStringSubmatch(text); match != nil {
+		year, _ := strconv.Atoi(match[1])
+		week, _ := strconv.Atoi(match[2])
+		within := time.Date(year, time.January, 4+7*(week-1), 0, 0, 0, 0, time.UTC) // the 4th is in week 1
+		monday := within.AddDate(0, 0, -(int(within.Weekday())+6)%7)
+		return monday, monday.AddDate(0, 0, 7), weekOf(monday) == text
+	}
+	if month, err := time.Parse(monthLayout, text); err == nil {
+		return month, month.AddDate(0, 1, 0), true
+	}
+	day, err := time.Parse(time.DateOnly, text)
+	return day, day.AddDate(0, 0, 1), err == nil
 }
 
 // dayStart returns the first moment of a date in zone. Where the clocks skip

@@ -5,12 +5,13 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
+	"slices"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger/payload"
 )
@@ -24,9 +25,11 @@ const (
 	sliceRuns = 1024
 )
 
-// Found is one page of a search, newest first.
+// Found is one page of a search.
 type Found struct {
 	Runs []Summary
+	// More says that other runs follow the last of those.
+	More bool
 	// StoppedAt, if set, says that time ran out with the page not yet full. It is
 	// the id of the last run that was looked at, to go on from.
 	StoppedAt string
@@ -47,7 +50,7 @@ func (f Found) UnreadNote() string {
 // Search returns up to limit runs that pass f, after the run with the id before
 // if that is not empty. If ctx ends first, it returns what it has found.
 func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) (Found, error) {
-	search, err := newSearch(ctx, f, limit)
+	search, err := newSearch(ctx, f, min(limit, math.MaxInt-1)+1) // one more shows whether the list is cut
 	if err != nil {
 		return Found{}, err
 	}
@@ -58,7 +61,7 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 		}
 		search.at = last.position()
 	}
-	search.found = make([]Summary, 0, min(limit, DefaultLimit))
+	search.found = make([]Summary, 0, min(limit, DefaultLimit)+1)
 
 	var found Found
 	mayBeSeen := s.mayBeSeen(ctx)
@@ -79,7 +82,7 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 		}
 		search.paused = search.paused && v.ran
 	}
-	found.Runs = search.found
+	found.Runs, found.More = search.found[:min(limit, len(search.found))], len(search.found) > limit
 	if search.paused {
 		found.StoppedAt = search.last
 	}
@@ -88,11 +91,27 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 
 // Summaries yields every run that passes f, newest first.
 func (s *Store) Summaries(ctx context.Context, f Filter) iter.Seq2[Summary, error] {
+	return s.every(ctx, f, wholeSummaries)
+}
+
+// depth says how much of each run a search reads.
+type depth int
+
+const (
+	wholeSummaries depth = iota
+	// rows may give only a run's row.
+	rows
+	// likelyRows is [rows], and takes a run that may hold the words without reading it.
+	likelyRows
+)
+
+func (s *Store) every(ctx context.Context, f Filter, reads depth) iter.Seq2[Summary, error] {
 	return func(yield func(Summary, error) bool) {
 		search, err := newSearch(ctx, f, sliceRuns)
+		search.reads = reads
 		v := s.newView(ctx, s.mayBeSeen(ctx))
 		for err == nil {
-			search.found = nil
+			search.found = search.found[:0]
 			if err = cmp.Or(ctx.Err(), search.step(v)); err != nil {
 				break
 			}
@@ -115,16 +134,20 @@ type search struct {
 	text   words.Query
 	who    caller.Caller
 	limit  int
+	reads  depth
+	passes func(*Summary) bool
+	// rowsFirst says that many runs of the list may fail the filter.
+	rowsFirst bool
 
 	found  []Summary
 	paused bool
 	at     position // of the last run that was looked at
 	last   string   // the id of the last one that the caller may see
 
-	// Within the next run: the event to read, and the words not yet seen.
+	// Within the next run: the event to read, and the words seen so far.
 	within             string
 	nextTrace, nextSeq int64
-	missing            words.Query
+	sighted            sightings
 	payloads           payload.Reader
 
 	unmade []*reading // the runs that were searched for want of a filter
@@ -135,9 +158,29 @@ func newSearch(ctx context.Context, f Filter, limit int) (*search, error) {
 	if !who.May(caller.ReadAll) && f.Sender == "" {
 		f.Sender = who.Name // whose list is shorter
 	}
-	query, err := words.Parse(f.Text)
-	return &search{filter: f, text: query, who: who, limit: limit, at: newest, paused: true}, err
+	s := &search{filter: f, who: who, limit: limit, at: newest, paused: true}
+	s.rowsFirst = slices.ContainsFunc(f.fields(), func(field *Field) bool { return field.listed == 0 })
+	var badWords, err error
+	s.text, badWords = words.Parse(f.Text)
+	s.passes, err = s.filter.test()
+	return s, cmp.Or(badWords, err)
 }
+
+// look reads as much of a run as the search needs, and reports whether it passes but for
+// its words. may is false if it is known not to.
+func (s *search) look(x entries, at position, may bool) (summary Summary, passes, held bool) {
+	if s.rowsFirst || s.reads != wholeSummaries || !may {
+		summary, held = x.row(at)
+		passes = may && s.who.Sees(summary.Senders) && s.passes(&summary)
+		if !passes || s.reads != wholeSummaries && !s.readsContent() {
+			return summary, passes, held
+		}
+	}
+	summary, held = x.numbered(at.number)
+	return summary, s.who.Sees(summary.Senders) && s.passes(&summary), held
+}
+
+func (s *search) readsContent() bool { return len(s.text) > 0 && s.reads != likelyRows }
 
 // passedOver is how many runs in a row a slice rules out before it looks at the clock.
 const passedOver = 512
@@ -152,13 +195,14 @@ func (s *search) slice(x entries) error {
 			continue
 		}
 		ruledOut = 0
-		summary, held := x.numbered(at.number)
+		summary, passes, held := s.look(x, at, may)
 		if !held {
 			break
 		}
-		seen := s.who.Sees(summary.Senders)
-		searched := may && seen && s.filter.passes(&summary)
-		passes := searched && s.holdsWords(x, &summary, deadline)
+		searched := passes && s.readsContent()
+		if searched {
+			passes = s.holdsWords(x, &summary, deadline)
+		}
 		if s.paused {
 			break
 		}
@@ -166,7 +210,7 @@ func (s *search) slice(x entries) error {
 			s.noteUnmade(x, &summary)
 		}
 		s.at = at
-		if seen {
+		if s.who.Sees(summary.Senders) {
 			s.last = summary.ID
 		}
 		if passes {
@@ -180,41 +224,4 @@ func (s *search) slice(x entries) error {
 		}
 	}
 	return nil
-}
-
-// holdsWords reports whether a run holds all the words, or pauses the search. One
-// whose content cannot be unpacked may hold them, and is given a fault.
-func (s *search) holdsWords(x entries, summary *Summary, deadline time.Time) bool {
-	if len(s.text) == 0 {
-		return true
-	}
-	if s.within != summary.ID {
-		s.within, s.nextTrace, s.nextSeq, s.missing = summary.ID, 0, 0, s.text.NotInText(summary.Names()...)
-	}
-	for _, head := range summary.Traces {
-		if head.Number < s.nextTrace {
-			continue
-		} else if head.Number > s.nextTrace {
-			s.nextTrace, s.nextSeq = head.Number, 0
-		}
-		for seq, packed := range x.Payloads(head.Number, s.nextSeq, &s.payloads) {
-			if len(s.missing) == 0 {
-				return true
-			}
-			plain, err := packed.Bytes()
-			if err != nil {
-				summary.Faults = []ledger.Fault{{TraceID: head.ID, Seq: seq, Problem: "its compressed content is damaged"}}
-				return true
-			}
-			missing := s.missing.NotIn(plain)
-			if len(missing) < len(s.missing) && x.Kind(head.Number, seq) != event.Comparison {
-				s.missing = missing
-			}
-			s.nextSeq = max(seq, s.nextSeq) + 1
-			if s.paused = time.Now().After(deadline); s.paused {
-				return false
-			}
-		}
-	}
-	return len(s.missing) == 0
 }

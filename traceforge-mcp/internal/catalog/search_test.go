@@ -68,6 +68,9 @@ func TestARunIsFoundByAnyStepThatFits(t *testing.T) {
 func TestEveryFieldReachesTheFilter(t *testing.T) {
 	for _, field := range catalog.Fields() {
 		f, err := catalog.ParseFilter(func(name string) string {
+			if field.Number {
+				return map[string]string{field.Name: " 3 "}[name]
+			}
 			return map[string]string{field.Name: " 2026-10-15 "}[name]
 		}, time.UTC)
 		require.NoError(t, err)

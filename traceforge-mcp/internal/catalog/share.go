@@ -19,12 +19,15 @@ type share struct {
 	Totals
 }
 
-// date returns when the share's steps began, in a layout no finer than a day, or "".
-func (part *share) date(zone *time.Location, layout string) string {
-	if part.when == undated {
-		return ""
+// dated returns the naming of a division by when a share's steps began. name must be no
+// finer than a day.
+func dated(name func(time.Time) string) func(*Summary, *share, *time.Location) string {
+	return func(_ *Summary, part *share, zone *time.Location) string {
+		if part.when == undated {
+			return ""
+		}
+		return name(time.Unix(0, part.when.first).In(zone))
 	}
-	return time.Unix(0, part.when.first).In(zone).Format(layout)
 }
 
 // undated is the extent of a run whose times were not recorded. It lies in no period.
@@ -36,9 +39,16 @@ var undated = extent{-1, -1}
 // The run is counted under its own agent and its start or, if those do not fit, under
 // the first of its steps that does.
 func (s *Summary) shares(f *Filter, rows []run.Subtotal, width time.Duration) []share {
+	return s.appendShares(make([]share, 0, 1+len(rows)), f, rows, width)
+}
+
+// appendShares is [Summary.shares], made in the room of an empty slice.
+func (s *Summary) appendShares(room []share, f *Filter, rows []run.Subtotal, width time.Duration) []share {
 	whole := s.extent()
-	own := func(at int64) share { return share{Group: run.Group{Agent: s.Agent}, when: extent{at, at}} }
-	all := append(make([]share, 0, 1+len(rows)), own(whole.first))
+	own := func(at int64) share {
+		return share{Group: run.Group{Agent: s.Agent, Sender: s.firstSender()}, when: extent{at, at}}
+	}
+	all := append(room, own(whole.first))
 	for _, row := range rows {
 		// A review comes after the run's last step, and does not make the run last longer.
 		first := nanoseconds(row.Time)
@@ -62,7 +72,7 @@ func (s *Summary) shares(f *Filter, rows []run.Subtotal, width time.Duration) []
 }
 
 func (f *Filter) fits(part *share) bool {
-	return (f.Agent == "" || f.Agent == part.Agent) && part.when.overlaps(f.extent())
+	return Is(part.Agent, f.Agent) && part.when.overlaps(f.extent())
 }
 
 // straddles reports whether some of the shares lie partly outside f's period.
@@ -87,6 +97,8 @@ func (s *Summary) asOneRun() Totals {
 		t.Succeeded = 1
 	case event.Failure:
 		t.Failed = 1
+	case event.Ended:
+		t.Unjudged = 1
 	}
 	if len(s.Faults) > 0 {
 		t.Faulty = 1
@@ -100,6 +112,36 @@ func (s *Summary) agents() []string {
 	for _, row := range s.Subtotals {
 		if row.Agent != s.Agent && row.Agent != names[len(names)-1] {
 			names = append(names, row.Agent)
+		}
+	}
+	return names
+}
+
+// firstSender returns the sender that the run itself is counted under.
+func (s *Summary) firstSender() string {
+	if len(s.Senders) == 1 {
+		return s.Senders[0]
+	}
+	if i := slices.IndexFunc(s.Subtotals, func(row run.Subtotal) bool { return row.Reviews == 0 }); i >= 0 {
+		return s.Subtotals[i].Sender
+	}
+	return ""
+}
+
+// tools and models return the name of each that was called, some more than once.
+func (s *Summary) tools() (names []string) {
+	for i := range s.Subtotals {
+		if row := &s.Subtotals[i]; row.Tool != "" || row.ToolCalls > 0 {
+			names = append(names, row.Tool)
+		}
+	}
+	return names
+}
+
+func (s *Summary) models() (names []string) {
+	for i := range s.Subtotals {
+		if row := &s.Subtotals[i]; row.Model != "" || row.ModelCalls > 0 {
+			names = append(names, row.Model)
 		}
 	}
 	return names

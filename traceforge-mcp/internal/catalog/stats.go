@@ -14,56 +14,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
-// By names a way to divide totals.
-type By string
-
-// The ways to divide totals.
-const (
-	ByAgent   By = "agent"
-	ByModel   By = "model"
-	ByTool    By = "tool"
-	BySession By = "session"
-	ByProject By = "project"
-	ByUser    By = "user"
-	ByDay     By = "day"
-)
-
-// A division is one way to divide totals.
-type division struct {
-	by By
-	// name returns the group of one of a run's shares.
-	name func(s *Summary, part *share, zone *time.Location) string
-	// counted says that the catalog keeps its totals over the whole store, in UTC.
-	// That is part of the catalog's layout.
-	counted bool
-}
-
-var divisions = []division{
-	{ByAgent, func(_ *Summary, part *share, _ *time.Location) string { return part.Agent }, true},
-	{ByModel, func(_ *Summary, part *share, _ *time.Location) string { return part.Model }, true},
-	{ByTool, func(_ *Summary, part *share, _ *time.Location) string { return part.Tool }, true},
-	{BySession, func(s *Summary, _ *share, _ *time.Location) string { return s.Session }, false},
-	{ByProject, func(s *Summary, _ *share, _ *time.Location) string { return s.Project }, false},
-	{ByUser, func(s *Summary, _ *share, _ *time.Location) string { return s.User }, false},
-	{ByDay, func(_ *Summary, part *share, zone *time.Location) string { return part.date(zone, time.DateOnly) }, true},
-}
-
-var countedDivisions = slices.DeleteFunc(slices.Clone(divisions), func(d division) bool { return !d.counted })
-
-// Divisions returns every way to divide totals.
-func Divisions() (all []By) {
-	for _, d := range divisions {
-		all = append(all, d.by)
-	}
-	return all
-}
-
-// OfCalls reports whether by divides calls rather than runs.
-func (by By) OfCalls() bool { return by == ByModel || by == ByTool }
-
-// UsualDivisions returns the ways in which totals are divided unless told otherwise.
-func UsualDivisions() []By { return []By{ByAgent, ByTool, ByModel} }
-
 // Totals adds up a group of runs. For the calls to one tool or model, only its
 // Counts are set.
 type Totals struct {
@@ -72,6 +22,8 @@ type Totals struct {
 	Closed    int64 `json:"closed,omitzero"`
 	Succeeded int64 `json:"succeeded,omitzero"`
 	Failed    int64 `json:"failed,omitzero"`
+	// Unjudged counts the runs that were closed by something which cannot say how they went.
+	Unjudged int64 `json:"unjudged,omitzero"`
 	// DurationMS is the sum over the closed runs whose times are known, which Timed counts.
 	Timed      int64 `json:"timed,omitzero"`
 	DurationMS int64 `json:"duration_ms,omitzero"`
@@ -86,6 +38,13 @@ func (t Totals) Calls() int64 { return t.ToolCalls + t.ModelCalls }
 // ErrorRate returns the share of the calls that failed, or 0 if there are none.
 func (t Totals) ErrorRate() float64 { return float64(t.Errors) / float64(max(t.Calls(), 1)) }
 
+// SuccessRate returns the share that succeeded of the runs whose outcome is known, and
+// whether there are any.
+func (t Totals) SuccessRate() (share float64, known bool) {
+	judged := t.Closed - t.Unjudged
+	return float64(t.Succeeded) / float64(max(judged, 1)), judged > 0
+}
+
 // MeanDuration returns how long the closed runs took on average, or 0 if that is not known.
 func (t Totals) MeanDuration() time.Duration {
 	return time.Duration(float64(t.DurationMS) / float64(max(t.Timed, 1)) * float64(time.Millisecond)).Round(time.Millisecond)
@@ -97,6 +56,7 @@ func (t *Totals) add(sign int64, o *Totals) {
 	t.Closed += sign * o.Closed
 	t.Succeeded += sign * o.Succeeded
 	t.Failed += sign * o.Failed
+	t.Unjudged += sign * o.Unjudged
 	t.Timed += sign * o.Timed
 	t.DurationMS += sign * o.DurationMS
 	t.Faulty += sign * o.Faulty
@@ -107,13 +67,31 @@ func (t *Totals) add(sign int64, o *Totals) {
 // a tool call among the models, or an erased run among the users.
 type Group struct {
 	Name string
+	// Second is its name in the second of two divisions.
+	Second string
 	Totals
+	Durations *Percentiles
+}
+
+// Percentiles are of the durations of the closed runs whose times are known. They are nil
+// if there are none, and unless they come from [Store.TimedStats].
+type Percentiles struct{ P50, P95 time.Duration }
+
+// percentilesOf goes by the nearest rank, so that each is the duration of a real run.
+func percentilesOf(durations []time.Duration) *Percentiles {
+	if len(durations) == 0 {
+		return nil
+	}
+	slices.Sort(durations)
+	at := func(percent int) time.Duration { return durations[(len(durations)*percent+99)/100-1] }
+	return &Percentiles{at(50), at(95)}
 }
 
 // Stats is the totals of some runs.
 type Stats struct {
 	Totals
-	// Groups holds each division that was asked for. Days are in the order of the
+	Durations *Percentiles
+	// Groups holds each division that was asked for. Periods are in the order of the
 	// calendar, and other groups are sorted by cost and then by calls. The group with no
 	// name comes last.
 	Groups map[By][]Group
@@ -131,52 +109,69 @@ func (s *Stats) Err() error {
 // Stats adds up the runs that pass f, and divides them in the given ways, with days in
 // zone. A call belongs to its own day and agent, and a run to those of its start.
 func (s *Store) Stats(ctx context.Context, f Filter, zone *time.Location, by ...By) (Stats, error) {
-	asked := slices.DeleteFunc(slices.Clone(divisions), func(d division) bool { return !slices.Contains(by, d.by) })
-	uncounted := func(d division) bool { return !d.counted || d.by == ByDay && zone != time.UTC }
-	sums := counters{}
-	var err error
-	if f == (Filter{}) && caller.Of(ctx).May(caller.ReadAll) && !slices.ContainsFunc(asked, uncounted) {
-		err = s.newView(ctx, everyTrace).run(func(x entries) error {
-			x.readCounters(sums, asked)
-			return nil
-		})
-	} else {
-		err = s.addUp(ctx, &f, sums, asked, zone)
+	plans, sums := plansOf(by), newSums(zone)
+	uncounted := func(p plan) bool { return !p.isCounted(zone) }
+	if f != (Filter{}) || !caller.Of(ctx).May(caller.ReadAll) || slices.ContainsFunc(plans, uncounted) {
+		return s.addUp(ctx, &f, sums, plans)
 	}
+	err := s.newView(ctx, everyTrace).run(func(x entries) error {
+		x.readCounters(sums.counters, plans)
+		return nil
+	})
 	if err != nil {
 		return Stats{}, err
 	}
-	return sums.stats(asked), nil
+	return sums.stats(plans), nil
 }
 
-func (s *Store) addUp(ctx context.Context, f *Filter, sums counters, asked []division, zone *time.Location) error {
-	for summary, err := range s.Summaries(ctx, *f) {
+// TimedStats is [Store.Stats] with the percentiles of duration. For those it must go through
+// every run, where totals of the whole store can be had at once.
+func (s *Store) TimedStats(ctx context.Context, f Filter, zone *time.Location, by ...By) (Stats, error) {
+	sums := newSums(zone)
+	sums.durations = map[counter][]time.Duration{}
+	return s.addUp(ctx, &f, sums, plansOf(by))
+}
+
+func (s *Store) addUp(ctx context.Context, f *Filter, sums *sums, plans []plan) (Stats, error) {
+	var shares []share
+	for row, err := range s.every(ctx, *f, rows) {
 		if err != nil {
-			return err
+			return Stats{}, err
 		}
-		shares := summary.shares(f, summary.Subtotals, run.Quarter)
-		// Only its steps tell which side of the period's edge they lie on.
-		if f.straddles(shares) && !summary.Erased() && summary.Sealed() <= roundEvents {
-			read, faults, err := s.Read(summary, run.Brief)
-			if err != nil {
-				return err
+		shares = row.appendShares(shares[:0], f, row.Subtotals, run.Quarter)
+		if f.straddles(shares) {
+			if shares, err = s.exactShares(f, &row, shares); err != nil {
+				return Stats{}, err
 			}
-			var steps []run.Subtotal
-			for i := range read.Steps {
-				steps = append(steps, read.SubtotalsOf(i)...)
-			}
-			summary.Faults = append(summary.Faults, faults...)
-			shares = summary.shares(f, steps, time.Nanosecond)
 		}
-		sums.addShares(&summary, shares, asked, zone)
+		sums.add(&row, shares, plans)
 	}
-	return nil
+	return sums.stats(plans), nil
+}
+
+// exactShares reads a run at the edge of f's period, since only its steps tell which side
+// they lie on. It returns the rough shares of one that is erased or very long.
+func (s *Store) exactShares(f *Filter, row *Summary, rough []share) ([]share, error) {
+	summary, err := s.Summary(row.ID)
+	if err != nil || summary.Erased() || summary.Sealed() > roundEvents || !slices.Equal(summary.Senders, row.Senders) {
+		return rough, err
+	}
+	read, faults, err := s.Read(summary, run.Brief)
+	if err != nil {
+		return nil, err
+	}
+	var steps []run.Subtotal
+	for i := range read.Steps {
+		steps = append(steps, read.SubtotalsOf(i)...)
+	}
+	summary.Faults = slices.Concat(summary.Faults, row.Faults, faults)
+	return summary.shares(f, steps, time.Nanosecond), nil
 }
 
 // A counter names one group of a division. The zero counter names the whole.
 type counter struct {
-	by   By
-	name string
+	by           By
+	name, second string
 }
 
 func (c counter) key() []byte { return []byte(string(counterKeys) + string(c.by) + "=" + c.name) }
@@ -187,51 +182,83 @@ type counters map[counter]*Totals
 // add adds a run as the catalog counts it.
 func (c counters) add(s *Summary) {
 	if !s.Housekeeping {
-		c.addShares(s, s.shares(new(Filter), s.Subtotals, run.Quarter), countedDivisions, time.UTC)
+		(&sums{counters: c, zone: time.UTC}).add(s, s.shares(new(Filter), s.Subtotals, run.Quarter), countedPlans)
 	}
 }
 
-func (c counters) addShares(s *Summary, shares []share, asked []division, zone *time.Location) {
-	add := func(to counter, part *share) {
-		if c[to] == nil {
-			c[to] = new(Totals)
-		}
-		c[to].add(+1, &part.Totals)
-	}
+// sums holds an answer while it is added up.
+type sums struct {
+	counters  counters
+	zone      *time.Location
+	durations map[counter][]time.Duration // nil if they are not wanted
+}
+
+func newSums(zone *time.Location) *sums { return &sums{counters: counters{}, zone: zone} }
+
+func (m *sums) add(s *Summary, shares []share, plans []plan) {
 	for i := range shares {
 		part := &shares[i]
-		add(counter{}, part)
-		for _, d := range asked {
-			if !part.isRun || !d.by.OfCalls() {
-				add(counter{d.by, d.name(s, part, zone)}, part)
+		m.addTo(counter{}, s, part)
+		for i := range plans {
+			if p := &plans[i]; !part.isRun || !p.ofCalls {
+				m.addTo(p.counterOf(s, part, m.zone), s, part)
 			}
 		}
 	}
 }
 
-func (c counters) stats(asked []division) Stats {
-	stats := Stats{Totals: *cmp.Or(c[counter{}], new(Totals)), Groups: map[By][]Group{}}
-	for _, d := range asked {
-		stats.Groups[d.by] = []Group{}
+func (m *sums) addTo(of counter, s *Summary, part *share) {
+	totals := m.counters[of]
+	if totals == nil {
+		totals = new(Totals)
+		m.counters[of] = totals
 	}
-	for of, totals := range c {
-		noCall := of.by.OfCalls() && totals.Calls() == 0 && totals.Spend == run.Spend{}
-		if of.by != "" && !noCall {
-			stats.Groups[of.by] = append(stats.Groups[of.by], Group{of.name, *totals})
-		}
+	totals.add(+1, &part.Totals)
+	if m.durations != nil && part.Timed > 0 {
+		m.durations[of] = append(m.durations[of], s.Duration())
 	}
-	for by, groups := range stats.Groups {
-		slices.SortFunc(groups, func(a, b Group) int {
-			switch {
-			case a.Name == "" || b.Name == "":
-				return cmp.Compare(b.Name, a.Name)
-			case by == ByDay:
-				return cmp.Compare(a.Name, b.Name)
+}
+
+func (m *sums) stats(plans []plan) Stats {
+	stats := Stats{*cmp.Or(m.counters[counter{}], new(Totals)), percentilesOf(m.durations[counter{}]), map[By][]Group{}}
+	for _, p := range plans {
+		groups := []Group{}
+		for of, totals := range m.counters {
+			noCall := totals.Calls() == 0 && totals.Spend == run.Spend{}
+			if of.by == p.by && (!noCall || !p.ofCalls) {
+				groups = append(groups, Group{of.name, of.second, *totals, percentilesOf(m.durations[of])})
 			}
-			return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.Calls(), a.Calls()), cmp.Compare(a.Name, b.Name))
-		})
+		}
+		p.sort(groups)
+		stats.Groups[p.by] = groups
 	}
 	return stats
+}
+
+// sort keeps together the groups that have the same first name.
+func (p *plan) sort(groups []Group) {
+	firsts := make(map[string]*Totals, len(groups))
+	for i := range groups {
+		if firsts[groups[i].Name] == nil {
+			firsts[groups[i].Name] = new(Totals)
+		}
+		firsts[groups[i].Name].add(+1, &groups[i].Totals)
+	}
+	compare := func(d division, a, b string, ofA, ofB *Totals) int {
+		switch {
+		case a == "" || b == "":
+			return cmp.Compare(b, a)
+		case d.by.OfTime():
+			return cmp.Compare(a, b)
+		}
+		return cmp.Or(cmp.Compare(ofB.Cost, ofA.Cost), cmp.Compare(ofB.Calls(), ofA.Calls()), cmp.Compare(a, b))
+	}
+	slices.SortFunc(groups, func(a, b Group) int {
+		if a.Name != b.Name {
+			return compare(p.parts[0], a.Name, b.Name, firsts[a.Name], firsts[b.Name])
+		}
+		return compare(p.parts[len(p.parts)-1], a.Second, b.Second, &a.Totals, &b.Totals)
+	})
 }
 
 // count adds a run to the stored counters, or takes it out.
@@ -247,11 +274,11 @@ func (x entries) count(sign int64, s *Summary) {
 	}
 }
 
-func (x entries) readCounters(into counters, asked []division) {
-	for _, d := range append([]division{{}}, asked...) {
-		prefix := counter{by: d.by}.key()
+func (x entries) readCounters(into counters, plans []plan) {
+	for _, p := range append([]plan{{}}, plans...) {
+		prefix := counter{by: p.by}.key()
 		for key, value := range x.Table.Ascend(prefix, prefix) {
-			into[counter{d.by, string(key[len(prefix):])}] = new(proven.Decode[Totals](x.Table, key, value))
+			into[counter{by: p.by, name: string(key[len(prefix):])}] = new(proven.Decode[Totals](x.Table, key, value))
 		}
 	}
 }

@@ -89,6 +89,9 @@ func (s Summary) Duration() time.Duration {
 	return max(s.Ended.Sub(s.Started), 0)
 }
 
+// Elapsed returns how long the run took or, if it is active, how long until its last step.
+func (s Summary) Elapsed() time.Duration { return max(cmp.Or(s.Ended, s.Latest).Sub(s.Started), 0) }
+
 // TraceIDs returns the ids of the run's traces.
 func (s Summary) TraceIDs() []string {
 	ids := make([]string, len(s.Traces))

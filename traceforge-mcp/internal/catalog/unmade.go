@@ -24,7 +24,7 @@ func (s *search) step(v *view) error {
 
 // noteUnmade remembers a run that has been searched, if it has no filter yet.
 func (s *search) noteUnmade(x entries, summary *Summary) {
-	if len(s.text) > 0 && bytes.Equal(x.Table.Get(wordKey(summary.position())), words.Unmade) {
+	if bytes.Equal(x.Table.Get(wordKey(summary.position())), words.Unmade) {
 		s.unmade = append(s.unmade, &reading{Summary: *summary})
 	}
 }

@@ -115,13 +115,14 @@ func (t *Tx) Payloads(number, from int64, reader *payload.Reader) iter.Seq2[int6
 	}
 }
 
-// Kind returns the kind of an event, or "" if it does not match its hash.
-func (t *Tx) Kind(number, seq int64) event.Kind {
+// Event returns an event, or nil if it does not match its hash. It is not proved to a
+// signature, and so serves only to search by.
+func (t *Tx) Event(number, seq int64) *event.Event {
 	r := t.x.sealedRecord(eventKey{number, seq})
 	if !r.openEvent() {
-		return ""
+		return nil
 	}
-	return r.Kind
+	return &r.Event
 }
 
 // Sweep visits each entry of the table, in slices, which proves every node of it. It

@@ -59,6 +59,7 @@ type Bookmark struct {
 	// The rest is what has been made of the events up to the horizon.
 	Overview  overview
 	Subtotals []Subtotal
+	Repeats   []countedCall
 	Passed    []passedCalls
 	Left      leftReports
 	Spread    int64
@@ -82,7 +83,13 @@ func Continue(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookma
 
 func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookmark, error) {
 	from = cmp.Or(from, new(Bookmark))
-	w := &moving{Reader: NewReader(Brief), load: load, sums: sums{}, passed: from.Passed, left: slices.Clip(from.Left), spread: from.Spread}
+	w := &moving{
+		Reader: NewReader(Brief), load: load, sums: sums{}, repeats: repeats{},
+		passed: from.Passed, left: slices.Clip(from.Left), spread: from.Spread,
+	}
+	for _, call := range from.Repeats {
+		w.repeats[call.sameCall] = call.Times
+	}
 	w.overview = from.Overview.clone()
 	w.sums.addAll(+1, from.Subtotals)
 	var err error
@@ -106,14 +113,17 @@ func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story
 
 	var mark *Bookmark
 	if len(w.sums) > 0 {
-		mark = &Bookmark{horizon, w.refs(), slices.Clone(ahead), w.overview.clone(), w.sums.sorted(), w.passed, w.left, w.spread}
+		mark = &Bookmark{
+			Horizon: horizon, Kept: w.refs(), Ahead: slices.Clone(ahead), Overview: w.overview.clone(),
+			Subtotals: w.sums.sorted(), Repeats: w.repeats.sorted(), Passed: w.passed, Left: w.left, Spread: w.spread,
+		}
 	}
 	if err := w.take(ahead); err != nil {
 		return Figures{}, Story{}, nil, err
 	}
 	f := Figures{Spread: w.spread}
-	w.sums.count(+1, w.overview.read(w.copies(), &f))
-	return f, w.overview.finish(&f, w.sums), mark, nil
+	w.count(+1, w.overview.read(w.copies(), &f))
+	return f, w.overview.finish(&f, w.sums, w.repeats), mark, nil
 }
 
 // moving is the window.
@@ -125,8 +135,14 @@ type moving struct {
 	passed []passedCalls
 	left   leftReports
 	spread int64
-	// sums is what the run's subtotals have beyond those of the window.
-	sums sums
+	// sums and repeats are what the run has beyond the window.
+	sums    sums
+	repeats repeats
+}
+
+func (w *moving) count(sign int64, steps []*report) {
+	w.sums.count(sign, steps)
+	w.repeats.count(sign, steps)
 }
 
 // loaded is an event with its reports.
@@ -174,9 +190,9 @@ func (w *moving) take(refs []Ref) error {
 		return found
 	}))
 	if len(recalled) > 0 { // which the sums count already
-		w.sums.count(+1, w.overview.read(w.copies(), new(Figures)))
+		w.count(+1, w.overview.read(w.copies(), new(Figures)))
 		w.events = inOrder(append(w.events, recalled...))
-		w.sums.count(-1, w.overview.read(w.copies(), new(Figures)))
+		w.count(-1, w.overview.read(w.copies(), new(Figures)))
 	}
 	w.events = append(w.events, added...)
 	return err
@@ -213,7 +229,7 @@ func (w *moving) move(behind int) {
 	f := Figures{Spread: w.spread}
 	steps := w.overview.read(sorted, &f)
 	w.spread = f.Spread
-	w.sums.count(+1, steps)
+	w.count(+1, steps)
 
 	// Each event has its own stretch of the copies.
 	own := make([][]*report, len(w.events))
@@ -238,6 +254,7 @@ func (w *moving) move(behind int) {
 		keep(p.lead())
 	}
 	w.events, w.passed, w.left = staying, condense(steps), w.left.leave(leaving, leave)
-	w.sums.count(-1, w.overview.read(w.copies(), new(Figures)))
+	w.count(-1, w.overview.read(w.copies(), new(Figures)))
+	w.repeats.forgetRare()
 	clear(w.names)
 }

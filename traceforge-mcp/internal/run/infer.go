@@ -243,7 +243,7 @@ func (p *report) complete(a *ask) {
 	texts := &p.origin.texts
 	switch {
 	case p.arguments == 0, p.Form != dialect.Sealed && a.structured && !p.structured:
-		texts[inputField] = a.place
+		texts[inputField], p.arguments = a.place, a.print
 	case p.structured && a.structured && p.arguments != a.print:
 		texts[requestedField] = cmp.Or(texts[requestedField], a.place)
 	}

@@ -21,6 +21,7 @@ type overview struct {
 	Sessions, Users map[string]bool
 	Scores          []scored
 	ScoresCut       bool
+	Verdicts        map[string]verdict // by what they are about
 }
 
 // account is what one sender says of a run.
@@ -45,7 +46,9 @@ type scored struct {
 const maxScores = 100
 
 func newOverview() overview {
-	return overview{Accounts: map[string]account{}, Sessions: map[string]bool{}, Users: map[string]bool{}}
+	return overview{
+		Accounts: map[string]account{}, Sessions: map[string]bool{}, Users: map[string]bool{}, Verdicts: map[string]verdict{},
+	}
 }
 
 func (o overview) clone() overview {
@@ -54,6 +57,7 @@ func (o overview) clone() overview {
 	maps.Copy(clone.Accounts, o.Accounts)
 	maps.Copy(clone.Sessions, o.Sessions)
 	maps.Copy(clone.Users, o.Users)
+	maps.Copy(clone.Verdicts, o.Verdicts)
 	return clone
 }
 
@@ -61,6 +65,9 @@ func (o overview) clone() overview {
 func (o *overview) add(e *event.Event, all []*dialect.Facts) {
 	if i, found := slices.BinarySearch(o.Channels, e.Channel); !found {
 		o.Channels = slices.Insert(o.Channels, i, event.Channel(strings.Clone(string(e.Channel))))
+	}
+	if e.Kind == event.Review {
+		o.addReview(e)
 	}
 	if e.Oversight() && e.Seq != 1 { // a comparison has a trace of its own
 		return
@@ -144,7 +151,7 @@ func (o *overview) describe(f *Figures) Story {
 	}
 
 	joins := o.owner().Story.Joins.Text
-	s := Story{Joins: joins, Session: joins, ScoresCut: o.ScoresCut}
+	s := Story{Joins: joins, Session: joins, ScoresCut: o.ScoresCut, Verdicts: o.verdicts()}
 	users, rootName := maps.Clone(o.Users), ""
 	for _, sender := range o.senders() {
 		c := o.Accounts[sender].Story

@@ -85,9 +85,10 @@ func (r *Reader) Run() *Run {
 	run := new(Run)
 	steps := r.overview.read(r.reports, &run.Figures)
 	r.reports = nil
-	subtotals := sums{}
+	subtotals, calls := sums{}, repeats{}
 	subtotals.count(+1, steps)
-	run.Story = r.overview.finish(&run.Figures, subtotals)
+	calls.count(+1, steps)
+	run.Story = r.overview.finish(&run.Figures, subtotals, calls)
 
 	for _, p := range steps { // so that each is freed once it is copied
 		p.parent, p.call, p.node, p.group, p.talk = nil, nil, nil, group{}, nil
@@ -174,8 +175,9 @@ func settle(reports []*report) {
 
 // finish completes the figures that read began, and returns the story. Steps with no
 // agent of their own are the run's.
-func (o *overview) finish(f *Figures, subtotals sums) Story {
+func (o *overview) finish(f *Figures, subtotals sums, calls repeats) Story {
 	story := o.describe(f)
+	story.Repeat = calls.most()
 	f.setCounts(subtotals.regroup(func(g *Group) {
 		g.AgentFromContent = g.AgentFromContent || g.Agent == "" && f.AgentFromContent
 		g.Agent = cmp.Or(g.Agent, f.Agent)

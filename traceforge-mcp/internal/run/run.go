@@ -118,4 +118,9 @@ type Story struct {
 	// says that there were too many, and the oldest are left out.
 	Scores    []Score `json:"scores,omitempty"`
 	ScoresCut bool    `json:"scores_cut,omitzero"`
+	// Verdicts has each verdict that stands on the run or on one of its steps, the gravest
+	// first. A run with one that is rejected or stopped is not also approved.
+	Verdicts []event.Status `json:"verdicts,omitempty"`
+	// Repeat is the tool call that was made most often, if any was made twice.
+	Repeat Repeat `json:"repeat,omitzero"`
 }

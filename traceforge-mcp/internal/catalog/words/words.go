@@ -20,7 +20,7 @@ const MaxQuery = 1000
 // Query is a set of folded words.
 type Query [][]byte
 
-// Parse splits text at white space.
+// Parse splits text at white space, and takes off the punctuation round each word.
 func Parse(text string) (Query, error) {
 	if len(text) > MaxQuery {
 		return nil, fmt.Errorf("the query is %d bytes long; the limit is %d", len(text), MaxQuery)
@@ -28,11 +28,21 @@ func Parse(text string) (Query, error) {
 	q := Query(bytes.Fields(Fold(nil, []byte(text))))
 	for i, word := range q {
 		// In JSON a last backslash is followed by a quote, and is folded away.
-		if len(word) > 1 {
-			q[i] = bytes.TrimSuffix(word, []byte(`\`))
+		bare := bytes.TrimRight(bytes.TrimLeft(word, enclosing+"#¿¡"), enclosing+`.\`)
+		if len(bare) > 0 {
+			q[i] = bare
 		}
 	}
 	return q, nil
+}
+
+// enclosing is what comes along with a word that is copied from a sentence. A dot before
+// it is part of the word, as in .env.
+const enclosing = "\"'`()[]{}<>*,;:!?“”‘’„«»「」『』（）【】。、，：；！？…"
+
+// Has reports whether word is one of q's.
+func (q Query) Has(word []byte) bool {
+	return slices.ContainsFunc(q, func(own []byte) bool { return bytes.Equal(own, word) })
 }
 
 // NotIn returns the words of q that the content of a stored payload does not
