@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,17 @@ func (c exitCode) Error() string { return "exit " + strconv.Itoa(int(c)) }
 // errorExitCode is the annotation of a command whose exit code 1 is a verdict.
 // It gives the code for an error instead.
 const errorExitCode = "error-exit-code"
+
+// spaceOutCollections returns the function to defer around work that makes far more
+// garbage than it keeps. Until then, memory that is never touched keeps the collector
+// from running more than once in size bytes.
+func spaceOutCollections(size int64) func() {
+	ballast := make([]byte, size)
+	return func() { runtime.KeepAlive(ballast) }
+}
+
+// bulkGarbage is that size for a command that may read a whole store or folder.
+const bulkGarbage = 32 << 20
 
 func printError(w io.Writer, err error) { term.PrintError(w, "traceforge-mcp", err) }
 

@@ -26,6 +26,7 @@ func (a *app) importCommand() *cobra.Command {
 		Example: "  traceforge-mcp import ~/.claude/projects",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) (failed error) {
+			defer spaceOutCollections(bulkGarbage)()
 			for _, path := range paths {
 				update, finish := term.Progress(cmd.ErrOrStderr(), text.Line(path))
 				result := files.Import(cmd.Context(), a.store, path, update)

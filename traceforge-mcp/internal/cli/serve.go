@@ -48,10 +48,7 @@ func (a *app) serveHTTP(cmd *cobra.Command, config httpserver.Config, attesting 
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
 
-	// Between requests the heap is nearly empty, so the collector would run
-	// several times in each. Memory that is never touched spaces it out.
-	ballast := make([]byte, min(config.Memory/20, 4<<20))
-	defer runtime.KeepAlive(ballast)
+	defer spaceOutCollections(min(config.Memory/20, 4<<20))() // between requests the heap is nearly empty
 
 	var tokenFile string
 	if !config.NoAuth {

@@ -85,7 +85,7 @@ func (c *Content) members(salt *string) [11]member {
 // that was erased.
 func (c Content) Seal() (payload []byte, ref string, err error) {
 	salt, size := rand.Text(), c.Size()
-	payload = append(make([]byte, 0, size+size/4+192), '{')
+	payload = append(make([]byte, 0, size+size/3+256), '{')
 	for _, m := range c.members(&salt) {
 		if *m.value != "" {
 			payload = append(quoted.Append(append(quoted.Append(payload, m.name), ':'), *m.value), ',')

@@ -78,6 +78,7 @@ type importer struct {
 	store       *catalog.Store
 	transcripts *transcript.Importer
 	logs        *logs
+	head        [2 << 10]byte
 
 	progress ledger.Progress
 	// done is the size of the files that are finished, and within is how far the
@@ -109,6 +110,11 @@ func (im *importer) file(path string, info fs.FileInfo) error {
 		return err
 	}
 	defer f.Close()
+	// Most files are plain transcripts, which need none of the buffers that others do.
+	if n, _ := f.ReadAt(im.head[:], 0); transcript.Recognise(im.head[:n]) != "" && !isOTLP(parseHead(im.head[:n])) {
+		im.Files, im.Transcripts = im.Files+1, im.Transcripts+1
+		return im.transcripts.File(im.ctx, path)
+	}
 	return im.read(f, path)
 }
 

@@ -32,7 +32,9 @@ var ErrUnknown = errors.New("it is not a transcript of Claude Code, Codex, Gemin
 // Recognise returns the id of the agent whose transcript starts with head, or
 // "". The first 4 KiB of a file are enough.
 func Recognise(head []byte) string {
-	head, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), head)
+	if !bytes.HasPrefix(head, []byte(`{"`)) {
+		head, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), head)
+	}
 	if agent := coding.Author(string(bytes.TrimSpace(head))); agent != nil {
 		return agent.ID
 	}
@@ -248,7 +250,7 @@ func (im *Importer) take(ctx context.Context, e *events, taken func(*event.Draft
 // flush starts to write the batch, and waits for the one before.
 func (im *Importer) flush() {
 	drafts, bookmarks, before, put := im.drafts, im.bookmarks, im.put, make(chan struct{})
-	im.drafts, im.size, im.bookmarks, im.put = make([]event.Draft, 0, len(drafts)), 0, map[string]bookmark{}, put
+	im.drafts, im.size, im.bookmarks, im.put = make([]event.Draft, 0, cap(drafts)), 0, map[string]bookmark{}, put
 	var wait func() (sink.Tally, error)
 	go func() {
 		if before != nil {
