@@ -22,8 +22,13 @@ var unseen = []string{"stream", "stream_options", "user", "metadata", "prompt_ca
 // accounts. It holds a hash that differs between runs.
 var billingLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`x-anthropic-billing-header:[^"\\]*`) })
 
+// steady returns a request without what differs between any two runs of a program.
+func (s *session) steady(request string) string {
+	return s.dates.asRecorded(billingLine().ReplaceAllLiteralString(request, ""))
+}
+
 func (s *session) modelForm(request string) string {
-	return s.Ignore.Form(s.dates.asRecorded(billingLine().ReplaceAllLiteralString(request, "")), unseen...)
+	return s.Ignore.Form(s.steady(request), unseen...)
 }
 
 func (s *session) recordedForm(call *Call) string {
@@ -49,12 +54,14 @@ func (s *session) answerModelCall(w http.ResponseWriter, r *gateway.Request) {
 		refuse(Departure{What: fmt.Sprintf("a model call that could not be read (%v)", r.Unread)})
 		return
 	}
-	cleaned := r.Call
-	cleaned.Request = s.clean(cleaned.Request)
-	m := s.match(cleaned)
-	asked := Asked{r.Call, r.HTTP.Header, m.departure.Changes}
-	asked.Request = s.standIns.Hide(asked.Request)
-	asked.Request, cleaned.Request = restoredBody(asked.Request, m.restored), restoredBody(cleaned.Request, m.restored)
+	cleaned, asked := r.Call, Asked{Call: r.Call, Header: r.HTTP.Header}
+	m := match{entry: s.takeUnchanged(r.Call)}
+	if m.entry == nil {
+		cleaned.Request = s.clean(cleaned.Request)
+		m = s.match(cleaned)
+		cleaned.Request = restoredBody(cleaned.Request, m.restored)
+		asked.Request, asked.Changes = restoredBody(s.standIns.Hide(asked.Request), m.restored), m.departure.Changes
+	}
 
 	var x provider.Exchange
 	var err error

@@ -32,20 +32,28 @@ type alike[T any] struct {
 }
 
 func (s *script[T]) add(name string, recorded T, form func() string, like func() *likeness) {
+	e := &entry[T]{name: name, number: len(s.entries) + 1, recorded: recorded, form: form, like: sync.OnceValue(like)}
+	s.entries = append(s.entries, e)
+}
+
+// alike returns the entries of a form, or nil. Their forms are made when the first is looked for.
+func (s *script[T]) alike(form string) *alike[T] {
 	if s.byForm == nil {
 		s.byForm = map[string]*alike[T]{}
+		for _, e := range s.entries {
+			key := compare.Fingerprint(e.form())
+			if s.byForm[key] == nil {
+				s.byForm[key] = new(alike[T])
+			}
+			s.byForm[key].entries = append(s.byForm[key].entries, e)
+		}
 	}
-	e := &entry[T]{name: name, number: len(s.entries) + 1, recorded: recorded, form: form, like: sync.OnceValue(like)}
-	key := compare.Fingerprint(form())
-	if s.byForm[key] == nil {
-		s.byForm[key] = new(alike[T])
-	}
-	s.entries, s.byForm[key].entries = append(s.entries, e), append(s.byForm[key].entries, e)
+	return s.byForm[compare.Fingerprint(form)]
 }
 
 // peek returns the first entry of a form that has not been given, or nil.
 func (s *script[T]) peek(form string) *entry[T] {
-	same := s.byForm[compare.Fingerprint(form)]
+	same := s.alike(form)
 	for ; same != nil && same.next < len(same.entries); same.next++ {
 		if e := same.entries[same.next]; !e.given {
 			return e
@@ -62,7 +70,7 @@ func (s *script[T]) take(form string, repeatable bool) *entry[T] {
 		e.given = true
 		return e
 	}
-	if same := s.byForm[compare.Fingerprint(form)]; same != nil && repeatable {
+	if same := s.alike(form); same != nil && repeatable {
 		return same.entries[len(same.entries)-1]
 	}
 	return nil
