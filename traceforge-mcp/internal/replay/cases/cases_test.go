@@ -8,6 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 )
 
 const refund = `traceforge_case: 1
@@ -54,6 +57,20 @@ func TestAnUnknownCostIsNoPass(t *testing.T) {
 	require.NoError(t, err)
 	_, err = checkRules(f.Rules, f.Recording)
 	assert.ErrorContains(t, err, "cannot be checked")
+}
+
+func TestTheUsersIDIsReplacedWhereverItWasSent(t *testing.T) {
+	for member, kept := range map[string]bool{
+		`"user":"cust-4711"`: false, `"metadata":{"user_id":"{\"account\":\"cust-4711\"}"}`: false,
+		`"user":"user"`: true, `"seed":"cust-4711"`: true,
+	} {
+		request := `{"messages":[{"role":"user","content":"I am cust-4711"}],` + member + "}"
+		call := replay.NewCall(provider.Exchange{Call: provider.Call{API: provider.Chat, Request: request}})
+		file, _, err := Make(&replay.Recording{Calls: []*replay.Call{call}}, Options{})
+		require.NoError(t, err)
+		assert.Equal(t, kept, strings.Contains(string(file), "4711"), member)
+		assert.Contains(t, string(file), "- user: I am ")
+	}
 }
 
 func TestABadIgnoreIsNamedWithItsLine(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
@@ -44,11 +46,13 @@ func Make(r *replay.Recording, o Options) (file []byte, notes []string, err erro
 		c.Ignore = o.Ignore
 	}
 
-	names := o.Replace
-	if isDistinctive(r.User) {
-		names = append(slices.Clip(names), r.User)
-	} else if r.User != "" {
-		notes = append(notes, fmt.Sprintf("the user's id %q was not replaced, since it could be any word or figure", r.User))
+	names := slices.Clone(o.Replace)
+	for _, id := range userIDs(r) {
+		if isDistinctive(id) {
+			names = append(names, id)
+		} else {
+			notes = append(notes, fmt.Sprintf("the user's id %q was not replaced, since it could be any word or figure", id))
+		}
 	}
 	set, notFound := hide(c, names)
 	for _, name := range notFound {
@@ -71,9 +75,35 @@ func Make(r *replay.Recording, o Options) (file []byte, notes []string, err erro
 	return file, append(notes, review(c, file, names)...), err
 }
 
+// userIDs returns the run's user, and whomever its requests name to their provider.
+func userIDs(r *replay.Recording) (ids []string) {
+	add := func(id string) {
+		if id != "" && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	given := []string{r.User}
+	for _, x := range r.Exchanges() {
+		for _, id := range gjson.GetMany(x.Request, "user", "safety_identifier", "metadata.user_id") {
+			given = append(given, id.String())
+		}
+	}
+	for _, id := range given {
+		several := gjson.Parse(id) // as Claude Code sends them
+		if !several.IsObject() {
+			add(id)
+			continue
+		}
+		for _, value := range several.All() {
+			add(value.Str)
+		}
+	}
+	return ids
+}
+
 // isDistinctive reports whether a user's id can be replaced wherever it stands.
 func isDistinctive(id string) bool {
-	common := []string{"", "user", "assistant", "system", "tool", "text", "default", "test", "anonymous", "unknown", "none", "null"}
+	common := []string{"user", "assistant", "system", "tool", "text", "default", "test", "anonymous", "unknown", "none", "null"}
 	isFigure := len(id) < 4 && strings.Trim(id, "0123456789") == ""
 	return !isFigure && len(id) > 1 && !slices.Contains(common, strings.ToLower(id))
 }

@@ -98,7 +98,7 @@ func (u *Updater) Update(ctx context.Context, f *File) (*Result, error) {
 
 	c := caseOf(r)
 	c.Header = f.Header
-	hide(c, nil)
+	hide(c, slices.DeleteFunc(userIDs(r), func(id string) bool { return !isDistinctive(id) }))
 	data, err := casefile.Rewrite(f.data, c)
 	if err != nil {
 		return nil, err
