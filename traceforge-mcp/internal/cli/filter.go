@@ -22,9 +22,10 @@ type filterFlags struct {
 	zone *time.Location
 }
 
-// addFilterFlags gives cmd the flags that select runs.
-func (a *app) addFilterFlags(cmd *cobra.Command) *filterFlags {
-	f := a.addFieldFlags(cmd, "traces", catalog.Fields())
+// addFilterFlags gives cmd the flags that select runs, but for those whose names it uses otherwise.
+func (a *app) addFilterFlags(cmd *cobra.Command, taken ...string) *filterFlags {
+	fields := slices.DeleteFunc(catalog.Fields(), func(field catalog.Field) bool { return slices.Contains(taken, field.Name) })
+	f := a.addFieldFlags(cmd, "traces", fields)
 	cmd.Flags().BoolVar(&f.all, "all", false, "take in the traces that are only an agent's own housekeeping")
 	return f
 }

@@ -82,7 +82,8 @@ func (a *app) modelDiffCommand() *cobra.Command {
 			return a.runModelDiff(cmd, &f, plan)
 		},
 	}
-	f.filter, f.player, f.reports, f.spending = a.addFilterFlags(cmd), addPlayerFlags(cmd), addReportFlags(cmd), addSpendingFlags(cmd)
+	f.filter = a.addFilterFlags(cmd, "model")
+	f.player, f.reports, f.spending = addPlayerFlags(cmd), addReportFlags(cmd), addSpendingFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.change.Models, "model", nil,
 		"ask the model with this `NAME`, or with OLD=NEW replace only OLD; anthropic:NAME and the like name the provider; may be repeated")
