@@ -151,6 +151,9 @@ func TestFilesInBase64Stay(t *testing.T) {
 func TestAnyJumbleOfSyntaxKeepsJSONValid(t *testing.T) {
 	pieces := strings.Split("pin~password~Pwd~name~value~a1~é~curl~mysql~ -u~ -p~--~://~@~@tcp(~sqlplus ~machine ~with password '~"+
 		"=~:~;~,~ ~\n~\r~\\~\"~'~(~)~[~]~{~}~<pin>~</pin>~>~/~.0~|~b~;base64,", "~")
+	pieces = append(pieces, "cookie", " -b ", "expires", "?key=", "ENV ", "A_KEY", "|| ", `variable "`, " default ", "data:", "kind: Secret",
+		"\t", "\tTRUE\t/", "`", "** ", "%3D", "%2", "\x1b[", `\u00`, "&amp;", "1Q~", ":AA", "_mmk", "tfk_", "Private-Lines: ", "str", `\n`,
+		"cGFzc3dvcmQ9aHVudGVyMnh4", "70617373776f72643d6131623263", keyLine, pemLine("BEGIN"), pemLine("END"))
 	r := redactor{userRules: userRules{fields: []string{"pin"}}, memo: new(memo)}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
