@@ -295,7 +295,7 @@ func (w *world) exportAll() {
 func (w *world) erase(by []string) {
 	spared := []string{"bystander"}
 	if by != nil {
-		named := w.runs(catalog.Filter{Text: by[1]})
+		named := w.runs(catalog.Filter{Text: by[1], Everywhere: true})
 		require.GreaterOrEqual(w, len(named), 3)
 		spared = append(spared, named...)
 		w.run("", append([]string{"erase", "--reason", "request 17", "--yes"}, by...)...)
@@ -364,7 +364,7 @@ func TestEraseSaysNothingOfWhatItRefuses(t *testing.T) {
 	st := storetest.New(t)
 	storetest.Append(t, st, storetest.Conversation("a", 1)...)
 	refuses := func(cause string, flags ...string) {
-		args := append([]string{"--home", st.Dir(), "erase", "a", "--reason", "request 17"}, flags...)
+		args := append([]string{"--home", st.Dir(), "erase", "--reason", "request 17"}, flags...)
 		output, err := exec.CommandContext(t.Context(), "traceforge-mcp", args...).CombinedOutput()
 		require.Error(t, err)
 		assert.Regexp(t, `\Atraceforge-mcp: error: .*`+cause, string(output))
@@ -372,8 +372,9 @@ func TestEraseSaysNothingOfWhatItRefuses(t *testing.T) {
 	}
 	_, _, err := st.ExportFile("a", ledger.ExportOptions{})
 	require.NoError(t, err)
-	refuses("no terminal")
+	refuses("no terminal", "a")
+	refuses("names no user", "--user", catalog.None, "--yes")
 	storetest.Replace(t, st, "payloads", "secret-of", "SECRET-of")
-	refuses("tampered", "--yes")
+	refuses("tampered", "a", "--yes")
 	storetest.Replace(t, st, "payloads", "SECRET-of", "secret-of")
 }

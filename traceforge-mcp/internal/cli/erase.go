@@ -43,6 +43,8 @@ func (a *app) eraseCommand() *cobra.Command {
 		switch {
 		case cmd.Flags().Changed("session") && of.Session == "", cmd.Flags().Changed("user") && of.User == "":
 			return errors.New("--session and --user must not be empty")
+		case of.Session == catalog.None || of.User == catalog.None: // which would select every run that has none
+			return errors.New(catalog.None + " names no user or session; erase such traces by their ids, or with prune")
 		case (len(args) == 0) == (of == catalog.Filter{}):
 			return errors.New("say what to erase: either a trace's id, or --session or --user")
 		case strings.TrimSpace(reason) == "":

@@ -57,7 +57,7 @@ func (f *finder) forks(ctx context.Context, run catalog.Summary) (left []remaind
 		if id == "" || len(id) > maxSought {
 			continue
 		}
-		for other, err := range f.store.Summaries(ctx, catalog.Filter{Text: id, All: true}) {
+		for other, err := range f.store.Summaries(ctx, catalog.Filter{Text: id, Everywhere: true, All: true}) {
 			if err != nil {
 				return nil, err
 			}

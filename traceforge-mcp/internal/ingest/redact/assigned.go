@@ -204,7 +204,8 @@ func (n *named) tuple(at int) int {
 	rest := strings.TrimLeft(n.text[v.end:], `\"'`)
 	if isCall { // more may follow, but no further name
 		rest = strings.TrimLeft(rest, ", \t\r\n")
-		v.secret = v.secret && !isVariable(n.text[v.start:v.end]) && (rest == "" || !isQuote(rest[0]) || isRandom(n.text[v.start:v.end]))
+		held := n.text[v.start:v.end]
+		v.secret = v.secret && !isVariable(held) && (rest == "" || !isQuote(rest[0]) || isRandom(held))
 	} else if !strings.HasPrefix(rest, ")") {
 		v.secret = false
 	}

@@ -56,7 +56,8 @@ func (f *File) write(path string, do func(*bbolt.Tx) error) error {
 func keepReserve(path string, tx *bbolt.Tx) error {
 	const perPage, overhead = 2, 40 // bbolt puts two values on a page at least
 	pageSize := tx.DB().Info().PageSize
-	want := perPage * uint64(min(max(tx.Size()/int64(pageSize)/reserveShare, minReserve), maxReserve)) //nolint:gosec // it is positive
+	pages := min(max(tx.Size()/int64(pageSize)/reserveShare, minReserve), maxReserve)
+	want := perPage * uint64(pages) //nolint:gosec // it is positive
 	if reserve := tx.Bucket(reserveBucket); reserve != nil && reserve.Sequence() > want/2 || exists(path+scrubSuffix) {
 		return nil
 	}
