@@ -137,6 +137,7 @@ linters:
             - *query
             - *compare
             - *replay
+            - *gateway
             - &render agent-evidence.example/mcp.git/traceforge-mcp/internal/render
         bbolt:
           files: [$all, "!**/internal/ledger/**", "!**/internal/testutil/**", "!$test"]

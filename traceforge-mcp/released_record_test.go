@@ -75,6 +75,10 @@ func recordConversation(t *testing.T, st *catalog.Store) {
 	drafts[2].Kind, drafts[2].Channel = event.Note, event.Gateway
 	drafts[3].Kind, drafts[3].Channel = event.Comparison, event.CLI
 	end := event.Event{TraceID: "conversation", Kind: event.End, Channel: event.CLI, Outcome: event.Success, Final: true}
+	for _, line := range storetest.Conversation("conversation", 3) { // format 3 packs these against their whole chain
+		line.Kind, line.Channel = event.Note, event.Transcript
+		drafts = append(drafts, line)
+	}
 	storetest.Append(t, st, append(drafts, event.Draft{Event: end})...)
 }
 
