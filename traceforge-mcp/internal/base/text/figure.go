@@ -15,12 +15,15 @@ func Count[N int | int64](n N, noun string) string {
 }
 
 // Duration returns d to about three digits.
-func Duration(d time.Duration) string {
+func Duration(d time.Duration) string { return Round(d).String() }
+
+// Round rounds d as [Duration] does.
+func Round(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for unit < time.Second && d >= 1000*unit {
 		unit *= 10
 	}
-	return d.Round(unit).String()
+	return d.Round(unit)
 }
 
 // Guessed marks a cost of which some calls' part is only a guess.

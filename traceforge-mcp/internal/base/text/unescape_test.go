@@ -1,6 +1,7 @@
 package text
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,24 @@ func TestUnescapeLeavesNoEscapeOfJSON(t *testing.T) {
 	} {
 		assert.Equal(t, want, Unescape(recorded))
 	}
+}
+
+func TestTextThatOnlyStartsAsJSONDoesIsLeftAlone(t *testing.T) {
+	for _, recorded := range []string{
+		`[INFO] copied "C:\temp\new"`, `[1] "C:\temp\new"`, `"C:\temp\new" was copied`, `"C:\temp\new" "D:\temp"`, `"C:\temp\new`,
+		`{user} wrote "C:\temp\new"`, `["C:\temp\new"] is a list`, `{'path': "C:\temp\new"}`, `[12:00:01] "a\tb" and so…`,
+	} {
+		assert.Equal(t, recorded, Unescape(recorded))
+		quoted := strconv.Quote(recorded)
+		assert.Equal(t, recorded, Unescape(quoted))
+		assert.Equal(t, `{"out":"`+recorded+`"}`, Unescape(`{"out":`+quoted+`}`))
+	}
+	assert.Equal(t, `"C:\temp\new"`, Prose(`"C:\temp\new"`))
+	assert.Equal(t, `{"to":"å"} {"to":"ø"}`, Prose(`{"to":"\u00e5"} {"to":"\u00f8"}`))
+}
+
+func TestOnlyColourCodesAreDropped(t *testing.T) {
+	assert.Equal(t, "FAILED a \x1b[2J[31m", WithoutColour("\x1b[1;31mFAILED\x1b[0m \x1b[38:5:9m\x1b[Ka\x1b(B\x1b[m \x1b[2J[31m"))
 }
 
 func TestIsolateMarksOnlyRightToLeftText(t *testing.T) {
