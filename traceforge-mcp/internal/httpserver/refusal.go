@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -75,6 +76,8 @@ type page struct {
 	SignIn, SignOut    bool
 	// Action is where the form for signing in goes, if not to the page's own address.
 	Action string
+	// Review holds the fields of a review that waits for its reviewer to sign in.
+	Review url.Values
 }
 
 //go:embed page.html

@@ -3,6 +3,7 @@ package httpserver
 import (
 	"crypto/rand"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/token"
 )
 
@@ -20,7 +22,9 @@ const LinkLifetime = time.Hour
 const (
 	signInPath  = "/signin"
 	signOutPath = "/signout"
-	maxForm     = 16 << 10
+	reviewPath  = "/review"
+	// maxForm leaves room for a review that waits for its reviewer to sign in.
+	maxForm = 256 << 10
 	// maxBrowsers is how many may be signed in with one token. One more signs out
 	// the first.
 	maxBrowsers = 256
@@ -116,51 +120,94 @@ func (g *gate) signInRoutes() []route {
 // followLink takes the code in the link that the server printed, or else asks for
 // a token.
 func (g *gate) followLink(w http.ResponseWriter, r *http.Request) {
-	_, signedIn := g.browsers.tokenOf(r)
 	switch code := r.URL.Query().Get("code"); {
-	case code == "" || r.Method == http.MethodHead: // a link checker must not use it up
-		askForToken(w, "", "")
+	case r.Method == http.MethodHead, r.URL.Query().Has("another"): // a link checker must not use the code up
+		askForToken(w, page{})
 	case g.browsers.useLink(code):
 		g.browsers.signIn(w, r, g.own)
 		redirect(w, r, nextPage(r))
-	case signedIn:
+	case g.signedIn(r):
 		redirect(w, r, nextPage(r))
+	case code == "":
+		askForToken(w, page{})
 	default:
-		askForToken(w, "", "That link has been used, or has expired.")
+		askForToken(w, page{Alert: "That link has been used, or has expired."})
 	}
 }
 
+// signedIn reports whether r's browser signed in with a token that is still good.
+func (g *gate) signedIn(r *http.Request) bool {
+	hash, found := g.browsers.tokenOf(r)
+	if !found {
+		return false
+	}
+	_, err := g.holder(hash)
+	return err == nil
+}
+
+// takeToken signs a browser in. If its form holds a review that was waiting, the browser is
+// told to send that again.
 func (g *gate) takeToken(w http.ResponseWriter, r *http.Request) {
 	hash := token.HashOf(strings.TrimSpace(r.PostFormValue("token")))
-	if _, err := g.holder(hash); err != nil {
-		refusef(http.StatusUnauthorized, "%s", err).log(g.log, r)
-		alert := "That token could not be checked. The server's log says why."
-		if errors.Is(err, token.ErrUnknown) {
-			alert = "That is not the token, or it has been revoked."
-		}
-		askForToken(w, "", alert)
+	form := page{Review: waitingReview(r)}
+	who, err := g.holder(hash)
+	switch {
+	case errors.Is(err, token.ErrUnknown):
+		form.Alert = "That is not the token, or it has been revoked."
+	case err != nil:
+		form.Alert = "That token could not be checked. The server's log says why."
+	case form.Review != nil && !who.May(caller.Review):
+		form.Alert = "That token may not review."
+	case form.Review != nil:
+		g.browsers.signIn(w, r, hash)
+		w.Header().Set("Cache-Control", "no-store")
+		http.Redirect(w, r, reviewPath, http.StatusTemporaryRedirect)
+		return
+	default:
+		g.browsers.signIn(w, r, hash)
+		redirect(w, r, nextPage(r))
 		return
 	}
-	g.browsers.signIn(w, r, hash)
-	redirect(w, r, nextPage(r))
+	if err != nil {
+		refusef(http.StatusUnauthorized, "%s", err).log(g.log, r)
+	}
+	askForToken(w, form)
 }
 
-// sendToSignIn asks for a token, and remembers the page that r was for. A browser
-// is redirected first, since only so does it keep the part of a link after a #.
+// waitingReview returns the fields of the review in r's form, or nil if it has none.
+func waitingReview(r *http.Request) url.Values {
+	if r.PostFormValue("verdict") == "" {
+		return nil
+	}
+	fields := maps.Clone(r.PostForm)
+	fields.Del("token")
+	return fields
+}
+
+// sendToSignIn asks for a token, and remembers the page that r was for, or the review that it
+// held. A browser is redirected first, since only so does it keep the part of a link after a #.
 func sendToSignIn(w http.ResponseWriter, r *http.Request) {
-	address := signInPath
-	if page := r.URL.RequestURI(); page != "/" && r.Method == http.MethodGet {
-		address += "?next=" + url.QueryEscape(page)
+	form := page{Action: signInPath}
+	switch wanted := r.URL.RequestURI(); {
+	case r.Method == http.MethodPost:
+		r.Body = http.MaxBytesReader(w, r.Body, maxForm/2)
+		form.Review = waitingReview(r)
+		if form.Review == nil {
+			form.Alert = "Your sign-in had ended, so what you sent was not taken. Sign in, and send it again."
+		}
+	case wanted != "/" && r.Method == http.MethodGet:
+		form.Action += "?next=" + url.QueryEscape(wanted)
+		if strings.Contains(r.Header.Get("Accept"), "text/html") {
+			redirect(w, r, form.Action)
+			return
+		}
 	}
-	if address != signInPath && strings.Contains(r.Header.Get("Accept"), "text/html") {
-		redirect(w, r, address)
-	} else {
-		askForToken(w, address, "")
-	}
+	askForToken(w, form)
 }
 
-func askForToken(w http.ResponseWriter, action, alert string) {
-	show(w, http.StatusUnauthorized, page{Title: "Sign in to TraceForge", SignIn: true, Action: action, Alert: alert})
+func askForToken(w http.ResponseWriter, form page) {
+	form.Title, form.SignIn = "Sign in to TraceForge", true
+	show(w, http.StatusUnauthorized, form)
 }
 
 // nextPage returns where to go after signing in, which is never another site.

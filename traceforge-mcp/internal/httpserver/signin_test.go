@@ -109,6 +109,35 @@ func TestSigningOutAndRevokingEndACookie(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, status(phone))
 }
 
+func TestATabThatIsSignedInIsNotAskedAgain(t *testing.T) {
+	c := config(t)
+	s, _ := start(t, c, namedRoutes()...)
+	secret, err := token.In(c.Store.Dir()).Add("dana", caller.Reader)
+	require.NoError(t, err)
+	cookie := cookieOf(t, submit(t, s.URL()+signInPath, secret))
+	form := s.URL() + "/signin?next=%2Fcost"
+	assert.Equal(t, "/cost", call(t, http.MethodGet, form, "", cookie).header.Get("Location"))
+	assert.Equal(t, http.StatusUnauthorized, call(t, http.MethodGet, form+"&another", "", cookie).status)
+
+	require.NoError(t, token.In(c.Store.Dir()).Revoke("dana"))
+	assert.Equal(t, http.StatusUnauthorized, call(t, http.MethodGet, form, "", cookie).status)
+}
+
+func TestAReviewWaitsForItsReviewerToSignIn(t *testing.T) {
+	tm := newCrew(t)
+	const review = "&id=" + ownRun + "&verdict=rejected&reason=Too+%3Cmuch%3E"
+	asked := call(t, http.MethodPost, tm.URL()+reviewPath, review, "Content-Type: application/x-www-form-urlencoded")
+	for _, page := range []answer{asked, submit(t, tm.URL()+signInPath, "guess"+review), submit(t, tm.URL()+signInPath, tm.tokens["read"]+review)} {
+		assert.Contains(t, page.body, "your review has not been recorded yet")
+		assert.Contains(t, page.body, `name="reason" value="Too &lt;much&gt;"`)
+		assert.NotContains(t, page.body, tm.tokens["read"])
+		assert.Empty(t, page.cookies)
+	}
+	signedIn := submit(t, tm.URL()+signInPath, tm.tokens["review"]+review)
+	assert.Equal(t, http.StatusTemporaryRedirect, signedIn.status)
+	assert.Equal(t, reviewPath, signedIn.header.Get("Location"))
+}
+
 func TestAnotherSiteCannotPost(t *testing.T) {
 	c := config(t)
 	c.AllowHosts = []string{"runs.example"}
