@@ -89,7 +89,7 @@ func printModelDiff(out io.Writer, r *comparison.Result) error {
 	n := r.Counts
 	fmt.Fprintf(w, "Calls compared: %d in %s (%s)\n\n%s\n", n.Calls, text.Count(len(r.Traces), "trace"), n, r.Headline())
 
-	for _, kind := range callKinds {
+	for _, kind := range comparison.Kinds() {
 		printCalls(w, r.Traces, kind)
 	}
 	printList(w, "Volatile arguments, which the old set-up varies too", r.Volatile)
@@ -140,24 +140,15 @@ func percent(s *comparison.Shift) string {
 	return fmt.Sprintf(" (%+.0f%%)", 100*(s.New/s.Recorded-1))
 }
 
-// callKind is one list of calls in the summary. Only findings are listed in full.
-type callKind struct {
-	title   string
-	inFull  bool
-	belongs func(comparison.Call) bool
-	account func(comparison.Call) string
-}
-
-var callKinds = []callKind{
-	{"Root findings", true, func(c comparison.Call) bool { return c.Class.Stands() && !c.Consequent }, describeFinding},
-	{"Follows them", true, func(c comparison.Call) bool { return c.Consequent }, describeFinding},
-	{"Could not be evaluated", false, func(c comparison.Call) bool { return !c.Class.Judged() }, describeCall},
-	{"Not told apart from noise", false, func(c comparison.Call) bool { return c.Class == comparison.Unstable }, describeCall},
-	{"Other words", false, func(c comparison.Call) bool { return c.Class == comparison.Cosmetic }, describeCall},
-	{
-		"Other requests that the program changed", false, func(c comparison.Call) bool { return c.Asked != "" && !c.Class.Stands() },
-		func(c comparison.Call) string { return text.Line(c.Asked) },
-	},
+// describe returns the account of a call among those of its kind.
+func describe(c comparison.Call, kind comparison.Kind) string {
+	switch {
+	case kind.Stands:
+		return describeFinding(c)
+	case kind.Asked:
+		return text.Line(c.Asked)
+	}
+	return describeCall(c)
 }
 
 func describeCall(c comparison.Call) string {
@@ -179,23 +170,24 @@ func describeFinding(c comparison.Call) string {
 	return strings.Join(lines, "\n      ")
 }
 
-func printCalls(w io.Writer, traces []comparison.Trace, kind callKind) {
+// printCalls lists the calls of one kind. Only findings are listed in full.
+func printCalls(w io.Writer, traces []comparison.Trace, kind comparison.Kind) {
 	found := 0
 	for _, trace := range traces {
 		for _, c := range trace.Calls {
-			if !kind.belongs(c) {
+			if !kind.Holds(c) {
 				continue
 			}
 			found++
 			if found == 1 {
-				fmt.Fprintf(w, "\n%s:\n", kind.title)
+				fmt.Fprintf(w, "\n%s:\n", kind.Title)
 			}
-			if kind.inFull || found <= maxListed {
-				fmt.Fprintf(w, "  %s  call %d  %s\n", text.Line(trace.TraceID), c.Number, kind.account(c))
+			if kind.Stands || found <= maxListed {
+				fmt.Fprintf(w, "  %s  call %d  %s\n", text.Line(trace.TraceID), c.Number, describe(c, kind))
 			}
 		}
 	}
-	if !kind.inFull && found > maxListed {
+	if !kind.Stands && found > maxListed {
 		fmt.Fprintf(w, "  and %d more, which --json lists\n", found-maxListed)
 	}
 }
@@ -230,7 +222,7 @@ func modelDiffReport(title string, r *comparison.Result) *ci.Report {
 		check := ci.Check{Name: trace.TraceID, Outcome: outcomes[trace.Verdict()]}
 		if check.Outcome != ci.Passed {
 			var detail strings.Builder
-			for _, kind := range callKinds {
+			for _, kind := range comparison.Kinds() {
 				printCalls(&detail, []comparison.Trace{trace}, kind)
 			}
 			check.Message, check.Detail, accounted = trace.Counts().String(), strings.TrimSpace(detail.String()), true

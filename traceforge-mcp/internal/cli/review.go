@@ -25,7 +25,7 @@ func (a *app) reviewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "review TRACE_ID --verdict VERDICT --reviewer NAME --reason TEXT",
 		Short: "Record that a person approved, rejected, overrode or stopped a run",
-		Long: "Record a named person's ruling on a trace, or on one decision in it, before or after its end.\n" +
+		Long: "Record a named person's ruling on a trace, or on one step in it, before or after its end.\n" +
 			"The event's channel is cli, which tells it from a review that a model reported.",
 		Example:           `  traceforge-mcp review 3f2a --verdict approved --reviewer "$USER" --reason "Within policy"`,
 		Args:              cobra.ExactArgs(1),
@@ -48,7 +48,7 @@ func (a *app) reviewCommand() *cobra.Command {
 	cmd.Flags().StringVar(&verdict, "verdict", "", "the `VERDICT`: "+strings.Join(verdicts, ", "))
 	cmd.Flags().StringVar(&d.Content.Person, "reviewer", "", "the person's `NAME`")
 	cmd.Flags().StringVar(&d.Content.Text, "reason", "", "why, as `TEXT`")
-	cmd.Flags().StringVar(&d.Target, "event", "", "rule on the event with this `ID`, which show prints for each decision")
+	cmd.Flags().StringVar(&d.Target, "event", "", "rule on one step: the `ID` that show --full prints as its step_id, or else as its event_id")
 	cmd.Flags().StringVar(&d.Key, "idempotency-key", "", "store nothing twice when retried with this `KEY`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print what trace_review returns")
 	_ = cmd.RegisterFlagCompletionFunc("verdict", cobra.FixedCompletions(verdicts, cobra.ShellCompDirectiveNoFileComp)) // the flag is there

@@ -83,6 +83,8 @@ func routes(st *catalog.Store, version string, log *slog.Logger) []route {
 		{"GET /compare", browser, caller.ReadOwn, pages},
 		{"GET /bundle", browser, caller.ReadOwn, pages},
 		{"GET /report", browser, caller.ReadOwn, pages},
+		{"GET /case", browser, caller.ReadOwn, pages},
+		{"POST /case", browser, caller.ReadOwn, pages},
 		{"POST /review", browser, caller.Review, pages},
 	}
 }

@@ -114,6 +114,8 @@ var tries = map[string]struct {
 	"GET /cost.csv": {open: anyToken},
 	"GET /changes":  {open: anyToken},
 	"GET /change":   {open: anyToken, request: "GET /change?id=RUN", status: 404},
+	"GET /case":     {open: anyToken, request: "GET /case?id=RUN", status: 422},
+	"POST /case":    {open: anyToken, request: "POST /case?id=RUN", status: 422},
 	"POST /review":  {open: reviewers, status: 400},
 	"GET /compare":  {open: anyToken, request: "GET /compare?a=" + ownRun + "&b=RUN"},
 	"GET /bundle":   {open: anyToken, request: "GET /bundle?id=RUN"},

@@ -9,7 +9,7 @@ import (
 func FromBundle(b *catalog.Bundle) *Run {
 	r := newRun(nil, b.Summary)
 	r.Signed, r.Parts, r.events = b.Signed, 1, map[eventKey]*Event{}
-	r.Task, r.Answer = b.Reading.Task, b.Reading.Answer
+	r.Task, r.Answer, r.Error = b.Reading.Task, b.Reading.Answer, b.Reading.Error
 
 	type call struct{ trace, id string }
 	halves := map[call]*Event{} // the first of each

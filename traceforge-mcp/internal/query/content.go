@@ -45,7 +45,7 @@ func (r *Run) entries(places []Place) (entries []*Entry, size int, err error) {
 		}
 	}
 	for _, place := range places {
-		e := &Entry{Step: *place.Step, Place: place, Ruling: r.rulings[place.Step]}
+		e := &Entry{Step: *place.Step, Place: place, Ruling: r.rulings[place.Step], OfManySenders: len(r.Senders) > 1}
 		if r.events == nil {
 			e.Step = r.brief.Filled(r.indexes[place.Step], contents)
 		}

@@ -60,6 +60,8 @@ type Entry struct {
 	Events []*Event
 	// SubAgent is the agent that took the step, if that is not the run's own.
 	SubAgent string
+	// OfManySenders says that the run has several senders, so that the step's is news.
+	OfManySenders bool
 	// Ruling is the review of this step that stands, if there is one.
 	Ruling *Ruling
 }
@@ -117,6 +119,9 @@ func (e *Entry) Redactions() (n int64) {
 
 // IsCall reports whether the step is a call to a tool or to a model.
 func (e *Entry) IsCall() bool { return e.Kind == event.ToolCall || e.Kind == event.ModelCall }
+
+// IsOversight reports whether the step is about the run, as a review is, and no part of it.
+func (e *Entry) IsOversight() bool { return (&event.Event{Kind: e.Kind}).Oversight() }
 
 // Unfinished reports whether the step is a call that was seen to start, and not
 // to finish.

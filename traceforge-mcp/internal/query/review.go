@@ -23,8 +23,8 @@ func Verdicts() []event.Status {
 }
 
 // WriteReview records a person's ruling. In d, TraceID names the run as for
-// [catalog.Store.Find], and Target the event that is ruled on, if any. Status is the
-// verdict, and the content has the Person and the reason as its Text.
+// [catalog.Store.Find], and Target is the [Run.StepID] of the step that is ruled on, if any.
+// Status is the verdict, and the content has the Person and the reason as its Text.
 //
 // A run that fails a check gives a [*ledger.TamperError]: the ruling would be on
 // something other than what happened.
@@ -34,7 +34,9 @@ func WriteReview(ctx context.Context, st *catalog.Store, d event.Draft) (ledger.
 		return ledger.Receipt{}, fmt.Errorf("a token with the role %q may not %s", who.Role, caller.Review)
 	}
 	d.Kind, d.Sender, d.Strict = event.Review, who.Name, true
-	d.Status, d.Target = event.Status(strings.ToLower(strings.TrimSpace(string(d.Status)))), strings.TrimSpace(d.Target)
+	d.Status = event.Status(strings.ToLower(strings.TrimSpace(string(d.Status))))
+	step := parseStepID(d.Target)
+	d.Target, d.CallID = step.event, step.part
 	d.Content.Person = cmp.Or(strings.TrimSpace(d.Content.Person), who.Name)
 	switch {
 	case !slices.Contains(Verdicts(), d.Status):
@@ -54,6 +56,9 @@ func WriteReview(ctx context.Context, st *catalog.Store, d event.Draft) (ledger.
 	if d.TraceID, err = traceToReview(st, &s, d.Target); err != nil {
 		return ledger.Receipt{}, err
 	}
+	if err := checkPart(ctx, st, s, step); err != nil {
+		return ledger.Receipt{}, err
+	}
 	for record, err := range st.RecordsOf(s.Traces, 1) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return ledger.Receipt{}, err
@@ -63,6 +68,22 @@ func WriteReview(ctx context.Context, st *catalog.Store, d event.Draft) (ledger.
 		}
 	}
 	return st.Append(d)
+}
+
+// checkPart returns an error if id has a part that names no step of the run.
+func checkPart(ctx context.Context, st *catalog.Store, s catalog.Summary, id stepID) error {
+	if id.part == "" {
+		return nil
+	}
+	r, err := readPart(ctx, st, s, 0, 1)
+	if err != nil {
+		return err
+	}
+	index := indexSteps(r.all, func(eventID string) bool { return eventID == id.event })
+	if id.event == "" || index.find(id, r.all) == nil {
+		return cmp.Or(r.Err(), fmt.Errorf("step %q %w", id, ledger.ErrNotFound))
+	}
+	return nil
 }
 
 // traceToReview returns the id of the trace that takes a review. A session has several,

@@ -49,7 +49,8 @@ type Run struct {
 	// Steps holds every step, plumbing included, in the order in which they
 	// happened.
 	Steps []Place
-	// Ruling is the review of the whole run that stands, among those that were read.
+	// Ruling is the review of the whole run that stands, among those that were read. A
+	// step that stands rejected or stopped takes the place of an approval, or of none.
 	Ruling *Ruling
 	// Part counts from 0, and Parts is 1 unless only a part was read.
 	Part, Parts int
@@ -57,10 +58,15 @@ type Run struct {
 	// nil for a run of a store.
 	Signed *verify.Summary
 
-	store   *catalog.Store
-	events  map[eventKey]*Event // nil if they are too many to keep
-	rulings map[*run.Step]*Ruling
-	faulty  map[eventKey]bool
+	store  *catalog.Store
+	events map[eventKey]*Event // nil if they are too many to keep
+	faulty map[eventKey]bool
+
+	// all has every step that was read, those in the margins of a part too.
+	all      []run.Step
+	byEvent  stepsByEvent // made on first use
+	rulings  map[*run.Step]*Ruling
+	subjects map[*run.Step]*run.Step // of reviews
 
 	// If events is nil, brief is the reading, and indexes has each step's place in it.
 	brief   *run.Run
@@ -147,19 +153,19 @@ func readPart(ctx context.Context, st *catalog.Store, s catalog.Summary, part, p
 		r.Task = reading.Task // of which the summary may hold only the start
 	}
 	if parts == 1 {
-		r.Answer = reading.Answer
+		r.Answer, r.Error = reading.Answer, reading.Error
 	} else {
 		r.Steps = slices.DeleteFunc(r.Steps, func(step Place) bool {
 			seq := firstSeq(step.Step)
 			return seq < first || seq > last
 		})
 	}
-	return r, nil
+	return r, r.readRulings()
 }
 
 // setSteps gives r the steps of a reading of its events.
 func (r *Run) setSteps(reading *run.Run) {
-	r.Steps = make([]Place, len(reading.Steps))
+	r.all, r.Steps = reading.Steps, make([]Place, len(reading.Steps))
 	if r.events == nil {
 		r.brief, r.indexes = reading, make(map[*run.Step]int, len(reading.Steps))
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,10 +31,14 @@ type page struct {
 	st *catalog.Store
 }
 
+// handlers has the one handler of each store, as a server does.
+var handlers sync.Map
+
 func send(t *testing.T, st *catalog.Store, r *http.Request, status int) page {
 	t.Helper()
 	p := page{httptest.NewRecorder(), t, st}
-	viewer.Handler(st, "test").ServeHTTP(p, r)
+	handler, _ := handlers.LoadOrStore(st, viewer.Handler(st, "test"))
+	handler.(http.Handler).ServeHTTP(p, r)
 	require.Equal(t, status, p.Code, "%s: %s", r.URL, p.text())
 	return p
 }

@@ -65,7 +65,7 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	if page.Search = search; err != nil || page.Problem != "" {
 		return page, err
 	}
-	page.Charts = web.NewCharts(page.All.Groups[catalog.ByDay], f.Until)
+	page.Charts = web.NewCharts(page.All.Groups[catalog.ByDay], f)
 
 	if err := v.search(r.Context(), page, f, params.Get("before")); err != nil {
 		return nil, err
@@ -74,6 +74,9 @@ func (v *viewer) list(w http.ResponseWriter, r *http.Request) (web.Page, error) 
 	if pasted, err := v.store.Find(r.Context(), id); err == nil && !page.Later && (len(id) >= minPrefix || strings.EqualFold(id, pasted.ID)) {
 		others := slices.DeleteFunc(page.Runs, func(s catalog.Summary) bool { return s.ID == pasted.ID })
 		page.Runs = slices.Insert(others, 0, pasted)
+	}
+	for i := range page.Runs {
+		v.faults.mark(&page.Runs[i])
 	}
 	return page, nil
 }
@@ -106,6 +109,9 @@ func (v *viewer) session(_ http.ResponseWriter, r *http.Request) (web.Page, erro
 	stats, err := v.store.Stats(r.Context(), f, time.UTC)
 	page.Runs, page.Totals = found.Runs, stats.Totals
 	slices.Reverse(page.Runs)
+	for i := range page.Runs {
+		v.faults.mark(&page.Runs[i])
+	}
 	return page, err
 }
 

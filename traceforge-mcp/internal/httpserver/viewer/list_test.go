@@ -22,8 +22,12 @@ func TestAnEmptyStoreSaysHowToRecordIntoIt(t *testing.T) {
 		shown := ok(t, st, target)
 		assert.Equal(t, shown.count("<pre>"), strings.Count(shown.text(), "traceforge-mcp --home '"+st.Dir()+"' "), target)
 		assert.Positive(t, shown.count("<pre>"), target)
-		assert.NotContains(t, send(t, st, as(caller.Reader, httptest.NewRequest(http.MethodGet, target, nil)), http.StatusOK).text(), st.Dir())
+		assert.NotContains(t, send(t, st, as(caller.Reader, httptest.NewRequest(http.MethodGet, target, nil)), http.StatusOK).text(), "traceforge-mcp")
 	}
+	sender := send(t, st, as(caller.Recorder, httptest.NewRequest(http.MethodGet, "https://traces.test/", nil)), http.StatusOK)
+	assert.Contains(t, sender.text(), "TRACEFORGE_URL=https://traces.test ")
+	assert.NotContains(t, sender.text(), "--home")
+	assert.Zero(t, sender.count(`href="/changes"`))
 }
 
 func TestListFiltersAndPages(t *testing.T) {
@@ -118,6 +122,15 @@ func TestNoDayLooksFreeAndNoneNeedsAPointer(t *testing.T) {
 	assert.NotContains(t, shown.text(), "$0")
 }
 
+func TestChoosingADayKeepsTheLaterOnesInTheChart(t *testing.T) {
+	st := spending(t)
+	shown := ok(t, st, "/").follow("2024-03-08<")
+	assert.Contains(t, shown.text(), "Runs, 30 days 4 ")
+	assert.Equal(t, 1, shown.count(`<td class="task">`))
+	assert.Equal(t, 4, shown.count(`class="outside"`), "two days, in the charts of runs and of cost")
+	assert.Contains(t, ok(t, st, "/?until=2024-02-09").text(), "Runs, 30 days 1 ")
+}
+
 func TestCostIsDividedEveryWayWithItsCSV(t *testing.T) {
 	st := spending(t)
 	for label, want := range map[string]string{
@@ -133,7 +146,7 @@ func TestCostIsDividedEveryWayWithItsCSV(t *testing.T) {
 	assert.Equal(t, 2, byPerson.follow("=user-0").count(`<td class="task">`))
 	sheet := byPerson.follow("CSV")
 	assert.Equal(t, "attachment; filename=cost-by-user.csv", sheet.Header().Get("Content-Disposition"))
-	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25\n'=user-1,1,.*,0,1.25\n$`, sheet.Body.String())
+	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0\n'=user-1,1,.*,0,1.25,0\n$`, sheet.Body.String())
 }
 
 func TestASessionShowsItsRunsInOrder(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 //
 // What fails a check gives a [*ledger.TamperError], and nothing is written.
 func WriteReport(ctx context.Context, w io.Writer, st *catalog.Store, id, version string) error {
-	v := &viewer{st, version}
+	v := &viewer{store: st, version: version}
 	page, _, err := v.readReport(ctx, id)
 	if err != nil {
 		return err

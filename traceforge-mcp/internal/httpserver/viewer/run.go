@@ -41,6 +41,7 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 		return nil, err
 	}
 
+	v.faults.mark(&s)
 	var page *web.Run
 	if step != "" || eventID != "" {
 		page, err = v.pageWith(ctx, s, view, step, eventID)
@@ -51,6 +52,8 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 		return nil, err
 	}
 
+	v.faults.note(s.ID, page.Faults, page.Parts == 1)
+
 	if page.Parts > 1 { // they may lie in any part
 		page.Comparisons, err = comparison.OfRun(ctx, v.store, s.ID)
 		if err != nil {
@@ -60,16 +63,19 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 	page.MayReview, page.FormKey = caller.Of(ctx).May(caller.Review) && len(page.Faults) == 0, rand.Text()
 	if s.Session != "" {
 		found, err := v.store.Search(ctx, catalog.Filter{Session: s.Session}, "", 2)
-		if page.InSession = len(found.Runs) > 1; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		page.InSession = len(found.Runs) > 1
 	}
 	return page, v.witness(page)
 }
 
 // inParts reports whether one part of a long run is enough for a page. A review may
-// lie any distance from its step, and the problems are those of the whole run.
-func inParts(s catalog.Summary, view web.View) bool { return view != web.Problems && s.Reviews == 0 }
+// lie any distance from its step, and so may a fault. The problems are those of the whole run.
+func inParts(s catalog.Summary, view web.View) bool {
+	return view != web.Problems && s.Reviews == 0 && len(s.Faults) == 0
+}
 
 func (v *viewer) pageNumbered(ctx context.Context, s catalog.Summary, view web.View, number int) (page *web.Run, err error) {
 	var r *query.Run

@@ -102,7 +102,7 @@ func TestAnEditIsADiff(t *testing.T) {
 		before = append(before, fmt.Sprint("line ", i))
 	}
 	long := fmt.Sprintf(`{"a":1,"b":2,"c":3,"d":4,"old_str":%q,"new_str":%q}`, strings.Join(before, "\n"), strings.Join(before[:6], "\n"))
-	assert.Zero(t, ok(t, storeOf(t, call("edit", long, "", event.OK)), "/trace?id=t").count("Show the rest"), "a short change is not folded")
+	assert.Zero(t, ok(t, storeOf(t, call("edit", long, "", event.OK)), "/trace?id=t").count("Show all"), "a short change is not folded")
 	same := ok(t, storeOf(t, call("edit", `{"old_string":"a","new_string":"a"}`, "", event.OK)), "/trace?id=t")
 	assert.Contains(t, same.steps(), "old_string a new_string a")
 }
@@ -143,16 +143,18 @@ func TestBarsShareOneAxis(t *testing.T) {
 
 func TestLongContentIsCutAndSaysSo(t *testing.T) {
 	for _, long := range []string{
-		strings.Repeat("x", 5000) + "the tail",
-		strings.Repeat("line\n", 5000) + "the tail",
-		`{"rows":[` + strings.Repeat("1,", 5000) + `"the tail"]}`,
+		strings.Repeat("x", 5000) + "the middle" + strings.Repeat("x", 500),
+		strings.Repeat("line\n", 5000) + "the middle\nthe end",
+		`{"rows":[` + strings.Repeat("1,", 5000) + `"the middle"]}`,
 	} {
 		drafts := calls("t", "Task", 300)
 		drafts[250].Content.Output = long
 		second := ok(t, storeOf(t, drafts...), "/trace?id=t").follow("2<")
-		assert.NotContains(t, second.text(), "the tail")
-		assert.Equal(t, 1, second.count("Show the rest"))
-		assert.Contains(t, second.follow("Show more").text(), "the tail")
+		assert.NotContains(t, second.text(), "the middle")
+		assert.Equal(t, 1, second.count("Show all"))
+		whole := second.follow("Show all")
+		assert.Contains(t, whole.text(), "the middle")
+		assert.Equal(t, 1, whole.count(`<details class="fold" open>`))
 	}
 }
 

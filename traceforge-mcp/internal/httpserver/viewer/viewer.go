@@ -25,7 +25,8 @@ import (
 // [caller.Caller] may see. Whoever mounts it must check who is calling, that a form
 // comes from one of these pages, and that one who posts to /review may review.
 func Handler(st *catalog.Store, version string) http.Handler {
-	v, mux := &viewer{st, version}, http.NewServeMux()
+	v := &viewer{st, version, &faultsFound{ofRun: map[string][]ledger.Fault{}}}
+	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
 		"GET /{$}":      v.list,
 		"GET /session":  v.session,
@@ -38,6 +39,8 @@ func Handler(st *catalog.Store, version string) http.Handler {
 		"GET /change":   v.change,
 		"GET /bundle":   v.bundle,
 		"GET /report":   v.report,
+		"GET /case":     v.saveCase,
+		"POST /case":    v.saveCase,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { v.serve(w, r, handle) })
 	}
@@ -47,6 +50,7 @@ func Handler(st *catalog.Store, version string) http.Handler {
 type viewer struct {
 	store   *catalog.Store
 	version string
+	faults  *faultsFound
 }
 
 // A handler returns the page to send, or nil if it has answered in another way. It
@@ -64,21 +68,34 @@ func (v *viewer) serve(w http.ResponseWriter, r *http.Request, handle handler) {
 	http.SetCookie(w, &http.Cookie{Name: "traceforge_page", Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
 	page, err := handle(w, r)
 	if err != nil {
+		v.noteRefusal(r, err)
 		status, title := explain(err)
 		w.WriteHeader(status)
 		problem := &web.Problem{Title: title, Message: err.Error()}
-		if page = problem; status != http.StatusNotFound { // whose hints are for a terminal
+		page = problem
+		if status != http.StatusNotFound { // whose hints are for a terminal
 			problem.Hint = hint.Of(err)
 		}
 	}
 	if page != nil {
-		who := caller.Of(r.Context())
-		frame := web.Frame{Who: who.Name, Command: "traceforge-mcp"}
-		if who.Role == caller.Admin { // nobody else runs commands on this store
-			frame.Command += " --home " + text.ShellWord(v.store.Dir())
-		}
-		abortOn(web.Write(w, frame, page))
+		abortOn(web.Write(w, v.frame(r), page))
 	}
+}
+
+// frame tells a page what its reader can do.
+func (v *viewer) frame(r *http.Request) web.Frame {
+	who := caller.Of(r.Context())
+	frame := web.Frame{Who: who.Name}
+	switch {
+	case who.Role == caller.Admin: // nobody else runs commands on this store
+		frame.Command = "traceforge-mcp --home " + text.ShellWord(v.store.Dir())
+	case who.May(caller.ReadAll):
+	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
+		frame.Server = "https://" + r.Host
+	default:
+		frame.Server = "http://" + r.Host
+	}
+	return frame
 }
 
 // abortOn breaks the connection if an answer that has begun cannot be finished, so
@@ -100,6 +117,8 @@ func explain(err error) (status int, title string) {
 		return http.StatusConflict, "The integrity check failed"
 	case errors.Is(err, compare.ErrIncomparable):
 		return http.StatusUnprocessableEntity, "These runs cannot be compared"
+	case errors.Is(err, errNoCase):
+		return http.StatusUnprocessableEntity, "This run cannot be saved as a case"
 	case errors.Is(err, ledger.ErrNotFound):
 		return http.StatusNotFound, "Not found"
 	case errors.Is(err, ledger.ErrBusy):

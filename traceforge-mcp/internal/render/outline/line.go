@@ -1,11 +1,11 @@
-// Package outline describes each step of a run in one line of text. A person
-// reads these lines in `show`, and a model in get_trace.
+// Package outline decides what must be said of each step of a run, for the terminal, the
+// viewer and the report alike. It also puts that in one line of text, which a person
+// reads in `show` and a model in get_trace.
 package outline
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
@@ -56,81 +56,58 @@ func Quote(s string, width int) string { return text.Isolate(text.Brief(s, width
 // Name is [Quote] for a name or an id, which it does not cut.
 func Name[S ~string](s S) string { return Quote(string(s), nameWidth) }
 
-// Ruling describes a ruling, with how far it can be trusted.
-func Ruling(r *query.Ruling) string {
-	switch {
-	case r == nil:
-		return ""
-	case r.Reported:
-		return "reported as " + Name(r.Verdict) + " by the model"
-	}
-	return Name(r.Verdict) + " by a person"
-}
-
 func marks(e *query.Entry) []string {
 	var channels []string
 	for _, channel := range e.Channels() {
 		channels = append(channels, Name(channel))
 	}
-	marks := []string{text.Join("+", channels...)}
-	add := func(applies bool, mark string) {
-		if applies {
-			marks = append(marks, mark)
+	words := []string{text.Join("+", channels...)}
+	for _, mark := range Marks(e) {
+		if mark.Loud {
+			mark.Text = strings.ToUpper(mark.Text)
 		}
+		words = append(words, mark.Text)
 	}
-	add(len(e.Faults()) > 0, "TAMPERED")
-	add(e.Inferred && e.IsCall(), "inferred")
-	add(e.Kind != event.Review, status(e))
-	add(e.Requested != "", "arguments changed")
-	add(e.Ruling != nil, Ruling(e.Ruling))
-	add(e.Late(), "late")
-	add(e.Erased(), "content erased")
-	add(e.Redactions() > 0 && !e.Inferred, fmt.Sprintf("%d redacted", e.Redactions()))
-	return marks
-}
-
-// status marks every call that is not known to have succeeded.
-func status(e *query.Entry) string {
-	switch {
-	case e.Status == event.OK:
-		return ""
-	case e.Status.Failed(), e.Status == event.Denied:
-		return strings.ToUpper(Name(e.Status))
-	case e.Unfinished():
-		return "no result seen"
-	case e.Status == "" && e.IsCall():
-		return "outcome unknown"
-	}
-	return Name(e.Status)
+	return words
 }
 
 func gist(e *query.Entry) string {
 	name, prose := Name(e.Name), Quote(e.Text, proseWidth)
+	if x := Exchange(e); x != nil {
+		request := text.Join(" ", Name(x.Method), Quote(x.URL, proseWidth), value(x.Request, valueWidth))
+		if x.Base64 {
+			x.Response = "(not text)"
+		}
+		return request + " -> " + text.Join(": ", Answered(x), Quote(cmp.Or(x.Error, x.Missing), valueWidth), value(x.Response, valueWidth))
+	}
+	if e.Score != nil {
+		return text.Join(": ", "score "+Name(Score(*e.Score)), prose, Failure(e.Error, proseWidth))
+	}
+	failure, output := Result(e)
+	failure = Failure(failure, proseWidth)
 	switch e.Kind {
 	case event.ToolCall:
 		call := text.Join(", requested as ", text.Join(" ", name, value(e.Input, valueWidth)), value(e.Requested, valueWidth))
-		return text.Join(" -> ", call, result(e, value(e.Output, valueWidth)))
+		return text.Join(" -> ", call, result(failure, value(output, valueWidth)))
 	case event.ModelCall:
-		return text.Join(" -> ", name, result(e, cmp.Or(said(e), value(e.Output, proseWidth), prose)))
+		return text.Join(" -> ", name, result(failure, cmp.Or(said(e), value(output, proseWidth), prose)))
 	case event.Prompt:
 		return prose
 	case event.Decision:
 		return text.Join(": ", Quote(e.Action, valueWidth), prose)
 	case event.Review:
 		verdict := text.Join(" by ", Name(e.Status), Name(e.Person))
-		return text.Join(": ", text.Join(" on event ", verdict, Name(e.Target)), prose)
+		return text.Join(": ", text.Join(" on event ", verdict, Name(text.Join("/", e.Target, e.CallID))), prose)
 	case event.End:
 		return text.Join(": ", Name(e.Events[0].Outcome), prose)
 	}
-	return text.Join(" -> ", text.Join(": ", name, prose), value(e.Error, proseWidth))
+	return text.Join(" -> ", text.Join(": ", name, prose), failure)
 }
 
-// result returns what came of a call. The account of a failure comes first, so
-// that no amount of output can hide it.
-func result(e *query.Entry, output string) string {
-	failure := value(e.Error, proseWidth)
-	if failure != "" && (strings.Contains(failure, strings.TrimSuffix(output, "…")) || strings.Contains(output, failure)) {
-		return slices.MaxFunc([]string{failure, output}, func(a, b string) int { return len(a) - len(b) })
+// result joins the account of a failure and the output, unless one of them has it all.
+func result(failure, output string) string {
+	if strings.Contains(output, failure) {
+		return output
 	}
 	return text.Join("; output: ", failure, output)
 }
@@ -153,13 +130,11 @@ func said(e *query.Entry) string {
 	if len(tools) > 0 {
 		asked = "asks for " + Quote(strings.Join(tools, ", "), valueWidth)
 	}
-	return text.Join(" | ", value(strings.Join(words, " "), proseWidth), asked)
+	return text.Join(" | ", Quote(text.Prose(text.Shorten(strings.Join(words, " "), maxValue)), proseWidth), asked)
 }
 
 func measures(e *query.Entry) (parts []string) {
-	if e.SubAgent != "" && e.Kind != event.Span {
-		parts = append(parts, "by "+Name(e.SubAgent))
-	}
+	parts = Origin(e)
 	if e.Confidence != "" {
 		parts = append(parts, "confidence "+Quote(e.Confidence, valueWidth))
 	}
@@ -186,7 +161,9 @@ func measures(e *query.Entry) (parts []string) {
 }
 
 // value is [Quote] for what may be JSON.
-func value(s string, width int) string { return Quote(text.Unescape(text.Shorten(s, maxValue)), width) }
+func value(s string, width int) string {
+	return Quote(text.WithoutColour(text.Unescape(text.Shorten(s, maxValue))), width)
+}
 
 // maxValue is how much of a value is looked at for the start of it.
 const maxValue = 4096

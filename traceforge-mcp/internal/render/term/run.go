@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
@@ -73,11 +72,15 @@ func WriteRun(out io.Writer, r *query.Run, steps iter.Seq2[*query.Entry, error],
 		lead := clock + outline.Indent(e.Place.Depth)
 		fmt.Fprint(w, lead, outline.Line(e))
 		if v.Full || v.Raw || e.Kind == event.Decision {
-			fmt.Fprint(w, outline.ID(e))
+			fmt.Fprint(w, outline.ID(e), stepID(r, e))
 		}
 		fmt.Fprintln(w)
 		margin := strings.Repeat(" ", len(lead)+2)
-		if empty = false; v.Full {
+		empty = false
+		if e.Ruling != nil {
+			fmt.Fprintf(w, "%s| ruling by %s\n", margin, outline.Grounds(e.Ruling))
+		}
+		if v.Full {
 			writeFields(w, margin, said(e))
 		}
 		if v.Raw {
@@ -89,10 +92,18 @@ func WriteRun(out io.Writer, r *query.Run, steps iter.Seq2[*query.Entry, error],
 	}
 	fmt.Fprintln(w)
 	if r.Answer != r.Conclusion() {
-		row(w, "Answer", outline.Quote(text.Unescape(r.Answer), 4*rowWidth))
+		row(w, "Answer", outline.Quote(text.Prose(r.Answer), 4*rowWidth))
 	}
 	row(w, "Usage", usage(r.Spend))
 	return w.Flush()
+}
+
+// stepID returns what follows an event's id if that names another of the event's steps.
+func stepID(r *query.Run, e *query.Entry) string {
+	if r.StepOf(e.Events[0].ID) == e.Place.Step || len(e.Faults()) > 0 {
+		return ""
+	}
+	return "  step_id=" + outline.Name(r.StepID(e.Place.Step))
 }
 
 func row(w io.Writer, label, value string) {
@@ -117,6 +128,7 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 	row(w, "User", outline.Name(r.User))
 	row(w, "Project", outline.Name(r.Project))
 	row(w, "Branch", outline.Name(r.Branch))
+	row(w, "Release", outline.Name(r.Release))
 	if r.Start.Content.Dir != r.Project {
 		row(w, "Directory", outline.Name(r.Start.Content.Dir))
 	}
@@ -130,15 +142,26 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 	if r.Outcome != event.Ended { // or it is only a harness's word for why it closed
 		row(w, "Summary", outline.Quote(r.Conclusion(), rowWidth))
 	}
+	if r.Error != r.Conclusion() {
+		row(w, "Error", outline.Failure(r.Error, rowWidth))
+	}
 	row(w, "Steps", text.Join(", ", count(r.Prompts, "prompt"), count(r.ModelCalls, "model call"), count(r.ToolCalls, "tool call"),
 		count(r.Decisions, "decision"), count(r.Reviews, "review"), count(r.Notes, "note"), count(r.Spans, "span"),
 		count(r.Errors, "error"), count(r.Denied, "denied call")))
-	row(w, "Review", outline.Ruling(r.Ruling))
+	row(w, "Review", text.Join(", ", outline.RunRuling(r.Ruling).Text, outline.Grounds(r.Ruling)))
+	var scores []string
+	for _, score := range r.Scores {
+		scores = append(scores, outline.Name(outline.Score(score)))
+	}
+	if r.ScoresCut {
+		scores = append(scores, "and earlier ones, which are among the steps")
+	}
+	row(w, "Scores", strings.Join(scores, ", "))
 	if r.Erased() {
 		row(w, "Erased", "the content before its last erasure is gone")
 	}
 	if len(r.Faults) == 0 {
-		row(w, "Integrity", catalog.Verified)
+		row(w, "Integrity", r.Integrity())
 		return
 	}
 	row(w, "Integrity", "TAMPERED, with "+text.Count(len(r.Faults), "fault"))
@@ -182,11 +205,11 @@ type field struct{ label, value string }
 // what the model was asked is the conversation so far.
 func said(e *query.Entry) []field {
 	fields := []field{
-		{"text", e.Text}, {"requested", e.Requested}, {"input", e.Input}, {"output", e.Output},
+		{"text", text.Prose(e.Text)}, {"requested", readable(e.Requested)}, {"input", readable(e.Input)}, {"output", readable(e.Output)},
 		{"action", e.Action}, {"reviewer", e.Person},
 	}
 	if e.Error != e.Output {
-		fields = append(fields, field{"error", e.Error})
+		fields = append(fields, field{"error", readable(e.Error)})
 	}
 	for _, alternative := range e.Alternatives {
 		fields = append(fields, field{"not chosen", alternative})
@@ -196,11 +219,13 @@ func said(e *query.Entry) []field {
 			if part.Kind == chat.Media {
 				part.Text = text.Shorten(part.Text, rowWidth)
 			}
-			fields = append(fields, field{string(part.Kind), text.Join(" ", part.Tool, text.Unescape(part.Text))})
+			fields = append(fields, field{string(part.Kind), text.Join(" ", part.Tool, text.Prose(part.Text))})
 		}
 	}
-	return append(fields, field{"extra", e.Sealed().Extra})
+	return append(fields, field{"extra", readable(e.Sealed().Extra)})
 }
+
+func readable(value string) string { return text.WithoutColour(text.Unescape(value)) }
 
 // arrived returns what each of a step's events holds beside the step's content.
 func arrived(e *query.Entry) (fields []field) {
@@ -211,7 +236,7 @@ func arrived(e *query.Entry) (fields []field) {
 		if len(e.Events) > 1 {
 			fields = append(fields, field{"event", text.Join(" ", from.ID, string(from.Channel), string(from.Phase), from.Content.Name)})
 		}
-		fields = append(fields, field{"directory", from.Content.Dir}, field{"metadata", from.Content.Metadata})
+		fields = append(fields, field{"directory", from.Content.Dir}, field{"metadata", text.Unescape(from.Content.Metadata)})
 	}
 	return fields
 }
@@ -223,7 +248,7 @@ func writeFields(w io.Writer, margin string, fields []field) {
 			continue
 		}
 		lead := f.label + ": "
-		for line := range strings.Lines(text.Unescape(f.value)) {
+		for line := range strings.Lines(f.value) {
 			fmt.Fprintf(w, "%s| %s%s\n", margin, lead, text.Isolate(text.Block(strings.TrimRight(line, "\r\n"))))
 			lead = "  "
 		}

@@ -5,9 +5,11 @@ package web
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
@@ -40,7 +42,7 @@ func (*Change) template() string { return "change.html" }
 type finding struct {
 	comparison.Call
 	Trace *comparison.Trace
-	Kind  *findingKind
+	Kind  *comparison.Kind
 	// First marks the first finding of its kind on the page.
 	First bool
 }
@@ -56,56 +58,42 @@ type answerSide struct {
 func (f finding) Sides() [2]answerSide {
 	old := answerSide{Name: "Recorded", Class: "A", Model: f.RecordedModel, Output: f.RecordedOutput}
 	changed := answerSide{Name: "New", Class: "B", Model: f.Model, Output: f.NewOutput}
-	if old.Values, changed.Values = sidesOf(f.Changes); f.Control != "" {
+	old.Values, changed.Values = sidesOf(f.Changes)
+	if f.Control != "" {
 		old.Tally, changed.Tally = &f.Old, &f.New
 	}
 	return [2]answerSide{old, changed}
 }
 
-type findingKind struct {
-	Title, Meaning, Tone string
-	holds                func(comparison.Call) bool
-}
-
-// findingKinds is in the order of the page. A call is of the first kind that holds it.
-var findingKinds = []*findingKind{
-	{"Where behaviour changed", "The first call of each run at which the new set-up did something else.", "bad",
-		func(c comparison.Call) bool { return c.Class.Stands() && !c.Consequent }},
-	{"Later in those runs", "These come after a run's first finding, and may only follow from it.", "warn",
-		func(c comparison.Call) bool { return c.Consequent }},
-	{"Could not be evaluated", "Nothing is known of these calls, so they do not count as unchanged.", "warn",
-		func(c comparison.Call) bool { return !c.Class.Judged() }},
-	{"Not told apart from noise", "The answer differed, but asking both set-ups again did not show that the change is the cause.", "plain",
-		func(c comparison.Call) bool { return c.Class == comparison.Unstable }},
-	{"Other words", "The same action, in different words.", "plain",
-		func(c comparison.Call) bool { return c.Class == comparison.Cosmetic }},
-	{"Other requests that the program changed", "The model was asked something else, and gave the recorded answer.", "plain",
-		func(c comparison.Call) bool { return c.Asked != "" }},
+// Tone returns the style of the finding's class.
+func (f finding) Tone() outline.Tone {
+	switch {
+	case f.Kind.Stands && !f.Consequent:
+		return outline.Bad
+	case f.Kind.Stands, f.Kind.Open:
+		return outline.Warn
+	}
+	return outline.Plain
 }
 
 // NewChange returns the page of r, with all of its findings.
 func NewChange(r *comparison.Result) *Change {
-	byKind := map[*findingKind][]finding{}
+	kinds := comparison.Kinds()
+	byKind := make([][]finding, len(kinds))
 	for i := range r.Traces {
 		for _, c := range r.Traces[i].Calls {
-			for _, kind := range findingKinds {
-				if kind.holds(c) {
-					byKind[kind] = append(byKind[kind], finding{c, &r.Traces[i], kind, len(byKind[kind]) == 0})
-					break
-				}
+			if k := slices.IndexFunc(kinds, func(kind comparison.Kind) bool { return kind.Holds(c) }); k >= 0 {
+				byKind[k] = append(byKind[k], finding{c, &r.Traces[i], &kinds[k], len(byKind[k]) == 0})
 			}
 		}
 	}
-	p := &Change{Result: r}
-	for _, kind := range findingKinds {
-		p.Findings = append(p.Findings, byKind[kind]...)
-	}
-	return p
+	return &Change{Result: r, Findings: slices.Concat(byKind...)}
 }
 
 // Turn keeps one page of the findings.
 func (p *Change) Turn(page int) {
-	if p.Findings, p.Pager = paginate(p.Findings, page, Link("/change").With("id", p.ID)); len(p.Findings) > 0 {
+	p.Findings, p.Pager = paginate(p.Findings, page, Link("/change").With("id", p.ID))
+	if len(p.Findings) > 0 {
 		p.Findings[0].First = true
 	}
 }

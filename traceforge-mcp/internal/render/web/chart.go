@@ -34,14 +34,15 @@ type dayBar struct {
 	Day          string
 	Value        figure
 	X, Y, Height int
-	Empty        bool
-	Link         Address
+	// Outside says that the day is not in the period that is listed.
+	Empty, Outside bool
+	Link           Address
 }
 
-// NewCharts draws the days up to the last with a step before until, or before now
-// if until is zero. It returns nil if there is none.
-func NewCharts(days []catalog.Group, until time.Time) *Charts {
-	limit := cmp.Or(until, time.Now()).Add(-1).UTC().Format(time.DateOnly)
+// NewCharts draws the days up to the latest with a step, and marks those in f's period. If
+// that ends before them all, it goes back by whole charts. It returns nil if there is no day.
+func NewCharts(days []catalog.Group, f catalog.Filter) *Charts {
+	limit := time.Now().UTC().Format(time.DateOnly)
 	days = slices.DeleteFunc(slices.Clone(days), func(g catalog.Group) bool { return g.Name == "" || g.Name > limit })
 	if len(days) == 0 {
 		return nil
@@ -49,6 +50,14 @@ func NewCharts(days []catalog.Group, until time.Time) *Charts {
 	last, err := time.Parse(time.DateOnly, days[len(days)-1].Name)
 	if err != nil {
 		return nil
+	}
+	if !f.Until.IsZero() {
+		behind := int(last.Sub(f.Until.Add(-1).Truncate(24*time.Hour)) / (24 * time.Hour))
+		last = last.AddDate(0, 0, -max(behind, 0)/chartDays*chartDays)
+	}
+	outside := func(i int) bool {
+		start := last.AddDate(0, 0, i+1-chartDays)
+		return !start.AddDate(0, 0, 1).After(f.Since) || !f.Until.IsZero() && !start.Before(f.Until)
 	}
 	c, window := &Charts{}, make([]catalog.Group, chartDays)
 	var all catalog.Totals
@@ -73,6 +82,7 @@ func NewCharts(days []catalog.Group, until time.Time) *Charts {
 		for i, day := range window {
 			n, value := measure(day.Totals)
 			b := dayBar{Day: day.Name, Value: value, X: i * dayWidth, Height: 1, Link: base.With("since", day.Name).With("until", day.Name)}
+			b.Outside = outside(i)
 			switch {
 			case n > 0:
 				b.Height = max(3, int(float64(n)/float64(highest)*chartHeight))

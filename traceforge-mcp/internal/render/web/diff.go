@@ -77,7 +77,13 @@ func (l *layout) patch(path, s string) {
 	if path != "" {
 		l.add(row{Path: path, Class: "note"})
 	}
+	done, most := 0, l.printed+l.lines
 	for line := range strings.Lines(s) {
+		if l.lines > 0 && l.printed >= most {
+			l.add(gap(s[done:]))
+			return
+		}
+		done += len(line)
 		for _, kind := range lineKinds {
 			if strings.HasPrefix(line, kind.start) {
 				l.add(row{Text: strings.TrimRight(line, "\r\n"), Class: kind.class})

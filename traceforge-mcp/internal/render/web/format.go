@@ -8,7 +8,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
@@ -80,48 +80,42 @@ func tokens(s run.Spend) figure {
 	return figure{Value: count(s.Tokens)}
 }
 
+// duration rounds as the terminal does.
 func duration(d time.Duration) string {
-	switch {
-	case d > 0 && d < time.Millisecond:
+	const day = 24 * time.Hour
+	if d > 0 && d < time.Millisecond {
 		return "<1 ms"
-	case d < time.Second:
-		return fmt.Sprintf("%d ms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%.1f s", d.Seconds())
-	case d < time.Hour:
-		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
-	default:
-		return fmt.Sprintf("%d days", d/(24*time.Hour))
 	}
+	switch rounded := text.Round(d); {
+	case rounded < time.Second:
+		return fmt.Sprintf("%g ms", float64(rounded)/float64(time.Millisecond))
+	case rounded < time.Minute:
+		return fmt.Sprintf("%g s", float64(rounded)/float64(time.Second))
+	case d.Round(time.Second) < time.Hour:
+		d = d.Round(time.Second)
+		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+	case d < 2*day:
+		d = d.Round(time.Minute)
+		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%d days", d.Round(day)/day)
 }
 
 func moment(t time.Time) string  { return t.UTC().Format("2006-01-02 15:04") }
 func instant(t time.Time) string { return t.UTC().Format(catalog.TimeLayout) }
 
-// tone returns the style of a status or an outcome.
-func tone(status any) string {
-	switch fmt.Sprint(status) {
-	case string(event.OK), string(event.Approved), string(comparison.Passed):
-		return "good"
-	case string(event.Error), string(event.TimedOut), string(event.Failure), string(event.Rejected), string(event.Stopped), string(comparison.Changed):
-		return "bad"
+// tone returns the style of a status, an outcome or a comparison's verdict.
+func tone(status any) outline.Tone {
+	switch name := fmt.Sprint(status); name {
+	case string(comparison.Passed):
+		return outline.Good
+	case string(comparison.Changed):
+		return outline.Bad
 	case catalog.Active:
 		return "live"
-	case string(event.Ended), "":
-		return "plain"
 	default:
-		return "warn"
+		return outline.ToneOf(name)
 	}
-}
-
-// rulingTone gives a model's word on a review no colour.
-func rulingTone(r *query.Ruling) string {
-	if r.Reported {
-		return "plain"
-	}
-	return tone(r.Verdict)
 }
 
 // words writes a name such as "tool_call" as words.

@@ -40,17 +40,22 @@ func imageIn(s string) (mediaType, encoded string) {
 	return mediaType, encoded
 }
 
-// show returns the row for s if it is an image. Once the page is full, the row
-// only describes it.
-func (g *gallery) show(s string) (_ row, isImage bool) {
+// image is a recorded image. Source is empty if the page has no room for it.
+type image struct {
+	About  string
+	Source template.URL
+}
+
+// show returns s as an image, if it is one.
+func (g *gallery) show(s string) (_ image, isImage bool) {
 	mediaType, encoded := imageIn(s)
 	if mediaType == "" {
-		return row{}, false
+		return image{}, false
 	}
-	r := row{Class: "note", Text: fmt.Sprintf("%s, %s bytes", mediaType, count(len(strings.TrimRight(encoded, "="))*3/4))}
+	shown := image{About: fmt.Sprintf("%s, %s bytes", mediaType, count(len(strings.TrimRight(encoded, "="))*3/4))}
 	if len(encoded) <= g.left {
 		g.left -= len(encoded)
-		r.Image = template.URL("data:" + mediaType + ";base64," + encoded) // both parts were checked
+		shown.Source = template.URL("data:" + mediaType + ";base64," + encoded) // both parts were checked
 	}
-	return r, true
+	return shown, true
 }

@@ -137,4 +137,16 @@ type Session struct {
 	Runs []catalog.Summary
 }
 
+// Said returns a run's answer, or nil if it has none.
+func (*Session) Said(s catalog.Summary) *value {
+	if strings.TrimSpace(s.Answer) == "" {
+		return nil
+	}
+	v := answer("", s.Answer, pageRooms.prose)
+	if clipped(s.Answer) {
+		v.Cut, v.More = true, runLink(s.ID).String()
+	}
+	return v
+}
+
 func (*Session) template() string { return "session.html" }

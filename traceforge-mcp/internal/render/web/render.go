@@ -46,7 +46,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"line":       func(v any) string { return text.Line(fmt.Sprint(v)) },
 		"brief":      brief,
 		"lines":      lines,
-		"readable":   text.Unescape,
+		"readable":   func(s string) string { return text.WithoutColour(text.Unescape(s)) },
 		"link":       Link,
 		"runLink":    runLink,
 		"count":      count,
@@ -59,9 +59,9 @@ var templates = sync.OnceValue(func() *template.Template {
 		"instant":    instant,
 		"tone":       tone,
 		"meaning":    meaning,
-		"ruling":     outline.Ruling,
+		"ruling":     outline.RunRuling,
+		"score":      outline.Score,
 		"title":      title,
-		"rulingTone": rulingTone,
 		"words":      words,
 		"calls":      func(n run.Counts) int64 { return n.ToolCalls + n.ModelCalls },
 	}).ParseFS(templateFiles, "templates/*.html"))
@@ -72,7 +72,10 @@ type Frame struct {
 	// Who is the name of the token that the reader signed in with, if any.
 	Who string
 	// Command is how to run the recorder on this store, as in "traceforge-mcp --home x".
+	// It is empty unless the reader is an admin.
 	Command string
+	// Server is the server's address, if the reader may record to it and see only those runs.
+	Server string
 	// Version and Written are set if the page is a report: a file that stands alone,
 	// with no link that leads out of it.
 	Version string
@@ -81,6 +84,18 @@ type Frame struct {
 
 // Report reports whether the page is a report.
 func (f *Frame) Report() bool { return !f.Written.IsZero() }
+
+// In returns the links to the sections that the reader can open, for a page in the given one.
+func (f *Frame) In(section string) []tab { //revive:disable-line:unexported-return For templates alone.
+	tabs := []tab{
+		{"Runs", new(Link("/")), section == "runs"},
+		{"Cost", new(Link("/cost")), section == "cost"},
+	}
+	if f.Server == "" { // a comparison is of everyone's runs
+		tabs = append(tabs, tab{"Changes", new(Link("/changes")), section == "changes"})
+	}
+	return tabs
+}
 
 // Page is one of this package's pages.
 type Page interface {

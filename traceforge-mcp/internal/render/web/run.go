@@ -8,6 +8,8 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -64,12 +66,11 @@ type Run struct {
 	// Comparisons holds those among the steps that were read, newest first.
 	Comparisons []comparison.Heading
 
-	told    []query.Place // the conversation
-	shown   []query.Place
-	focus   *run.Step
-	refs    map[*run.Step]string
-	subject map[string]*run.Step // by the id of an event that was reviewed
-	err     error
+	told  []query.Place // the conversation
+	shown []query.Place
+	focus *run.Step
+	refs  map[*run.Step]string
+	err   error
 }
 
 // Witness is a sentence on how far a witness has followed the store.
@@ -95,7 +96,7 @@ func (p *Run) failure() error { return p.err }
 // NewRun returns the page of r in a view. It holds all of the steps that were read,
 // until [Run.Turn] or [Run.Focus] chooses some.
 func NewRun(r *query.Run, view View) (*Run, error) {
-	p := &Run{Run: r, told: r.Conversation(), refs: map[*run.Step]string{}, subject: map[string]*run.Step{}}
+	p := &Run{Run: r, told: r.Conversation(), refs: map[*run.Step]string{}}
 	p.name()
 	p.choose(view)
 	troubles := p.troubles()
@@ -125,14 +126,9 @@ func NewRun(r *query.Run, view View) (*Run, error) {
 // first event, after that of the trace if the run has several. A step that was only
 // seen inside another's event adds its place there.
 func (p *Run) name() {
-	seen, traces, reviewed := map[string]int{}, map[string]int{}, map[string]bool{}
+	seen, traces := map[string]int{}, map[string]int{}
 	for i, id := range p.TraceIDs() {
 		traces[id] = i + 1
-	}
-	for _, s := range p.Steps {
-		if s.Kind == event.Review && s.Target != "" {
-			reviewed[s.Target] = true
-		}
 	}
 	for _, inferred := range []bool{false, true} {
 		for _, s := range p.Steps {
@@ -144,12 +140,10 @@ func (p *Run) name() {
 				if from.TraceID == first.TraceID && from.Seq < first.Seq {
 					first = from
 				}
-				if reviewed[from.EventID] && p.subject[from.EventID] == nil {
-					p.subject[from.EventID] = s.Step
-				}
 			}
 			ref := p.eventRef(traces[first.TraceID], first)
-			if seen[ref]++; seen[ref] > 1 {
+			seen[ref]++
+			if seen[ref] > 1 {
 				ref += "-" + strconv.Itoa(seen[ref])
 			}
 			p.refs[s.Step] = ref
@@ -170,7 +164,8 @@ func (p *Run) EventRef(traceID string, seq int64) string {
 }
 
 func (p *Run) choose(view View) {
-	switch p.View = view; view {
+	p.View = view
+	switch view {
 	case Timeline:
 		p.shown = p.Tree()
 	case Events:
@@ -273,7 +268,7 @@ type form struct {
 func (p *Run) Form(s *step) form {
 	f := form{p.Who, []parameter{{Name: "id", Value: p.ID}, {Name: "key", Value: p.FormKey}}}
 	if s != nil {
-		f.Hidden = append(f.Hidden, parameter{Name: "event", Value: s.Sources[0].EventID}, parameter{Name: "step", Value: s.Ref})
+		f.Hidden = append(f.Hidden, parameter{Name: "event", Value: p.StepID(s.Place.Step)}, parameter{Name: "step", Value: s.Ref})
 	}
 	return f
 }
@@ -293,7 +288,7 @@ func title(s *catalog.Summary) string {
 	if s.Task == "" && s.Erased() {
 		return "Content erased"
 	}
-	return cmp.Or(brief(text.Unescape(s.Task)), "No task recorded")
+	return cmp.Or(brief(text.Prose(s.Task)), "No task recorded")
 }
 
 // LongTask returns the task if the title is only its start, and no prompt holds it.
@@ -307,11 +302,35 @@ func (p *Run) LongTask() *value {
 
 // Said returns the agent's last word, if there is one.
 func (p *Run) Said() *value {
-	if p.Answer == "" {
+	if strings.TrimSpace(p.Answer) == "" {
 		return nil
 	}
-	return prose("", p.Answer, p.rooms(nil).opening)
+	return p.markCut(answer("", p.Answer, p.rooms(nil).opening), p.Answer)
 }
+
+// Failure returns the run's own account of why it failed, if there is one.
+func (p *Run) Failure() *value {
+	if p.Error == "" {
+		return nil
+	}
+	v := layout{images: &gallery{}}.data("The run failed", p.Error, p.rooms(nil).opening)
+	v.Class += " failure"
+	return p.markCut(v, p.Error)
+}
+
+// markCut says so if v, of a run that was read in parts, shows only what its summary keeps of s.
+func (p *Run) markCut(v *value, s string) *value {
+	if p.Parts > 1 && clipped(s) {
+		v.Cut, v.More = true, p.Tab(Problems).String()
+	}
+	return v
+}
+
+// clipped reports whether a text in a summary is as long as that keeps, and so may have been cut.
+func clipped(s string) bool { return len(s) > catalog.MaxListedTask-utf8.UTFMax }
+
+// Playable reports whether the run may have what a case needs.
+func (p *Run) Playable() bool { return !p.Erased() && p.ModelCalls+p.ToolCalls > 0 }
 
 // FirstFaults returns the faults that the verdict has room for.
 func (p *Run) FirstFaults() []ledger.Fault { return p.Faults[:min(len(p.Faults), maxListed)] }
@@ -324,7 +343,8 @@ func (p *Run) Shown() iter.Seq[*step] {
 	return func(yield func(*step) bool) {
 		faults, telling := len(p.Faults), newTelling(p)
 		for e, err := range p.Entries(p.shown) {
-			if p.err = err; err != nil || !yield(telling.tell(e)) {
+			p.err = err
+			if err != nil || !yield(telling.tell(e)) {
 				return
 			}
 		}

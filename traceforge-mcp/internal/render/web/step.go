@@ -12,6 +12,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -25,7 +26,7 @@ type step struct {
 	Ref  string
 	// Title and Gist make up the step's heading, and Marks follow it.
 	Title, Gist string
-	Marks       []mark
+	Marks       []outline.Mark
 	Indent      int
 	Focus       bool
 	// Given is what a model was given that no other step shows, and Body is the
@@ -38,8 +39,6 @@ type step struct {
 	Bar bar
 }
 
-type mark struct{ Text, Tone string }
-
 type rawEvent struct {
 	*query.Event
 	Fields []*value
@@ -48,41 +47,28 @@ type rawEvent struct {
 // head returns a step with its heading alone.
 func (p *Run) head(e *query.Entry) *step {
 	s := &step{Entry: e, Page: p, Ref: p.refs[e.Place.Step], Indent: min(e.Place.Depth, maxIndent), Focus: e.Place.Step == p.focus}
-	s.Title = text.Line(text.Shorten(titleOf(&e.Step), 4*event.MaxName))
-	switch e.Kind {
-	case event.ToolCall:
+	s.Title, s.Marks = text.Line(text.Shorten(titleOf(&e.Step), 4*event.MaxName)), outline.Marks(e)
+	switch x := outline.Exchange(e); {
+	case x != nil:
+		s.Title, s.Gist = text.Line(x.Method), text.Line(text.Shorten(x.URL, 8*lineBytes))
+	case e.Score != nil:
+		s.Title, s.Gist = "Score", outline.Name(outline.Score(*e.Score))
+	case e.Kind == event.ToolCall:
 		s.Gist = gist(e.Input)
-	case event.ModelCall:
-		s.Gist = text.Brief(cmp.Or(askedFor(e), text.Unescape(text.Shorten(reply(e).Text(), 1024))), lineBytes)
-	case event.Decision:
+	case e.Kind == event.ModelCall:
+		s.Gist = text.Brief(cmp.Or(askedFor(e), text.Prose(text.Shorten(reply(e).Text(), 1024))), lineBytes)
+	case e.Kind == event.Decision:
 		s.Gist = text.Brief(e.Action, lineBytes)
 	default:
 		s.Gist = text.Brief(e.Text, lineBytes)
 	}
-	add := func(applies bool, words, tone string) {
-		if applies {
-			s.Marks = append(s.Marks, mark{words, tone})
-		}
+	// A line of text has these among its words, where a page has them among the marks.
+	if e.Kind == event.Review {
+		verdict := outline.RulingMark(&query.Ruling{Verdict: e.Status, Reported: e.Sources[0].Channel == event.MCP})
+		s.Marks = append(s.Marks, verdict)
+	} else if outcome := e.Events[0].Outcome; e.Kind == event.End && outcome != "" {
+		s.Marks = append(s.Marks, outline.Mark{Text: outline.Name(outcome), Tone: outline.ToneOf(outcome)})
 	}
-	add(len(e.Faults()) > 0, "tampered", "bad solid")
-	switch {
-	case e.Status == event.OK:
-	case e.Kind == event.Review && e.Sources[0].Channel == event.MCP:
-		add(true, "reported as "+text.Line(string(e.Status))+" by the model", "plain")
-	case e.Status != "":
-		add(true, text.Line(string(e.Status)), tone(e.Status))
-	case e.Unfinished():
-		add(true, "no result seen", "warn")
-	case e.IsCall():
-		add(true, "outcome unknown", "plain")
-	case e.Kind == event.End:
-		add(e.Events[0].Outcome != "", text.Line(string(e.Events[0].Outcome)), tone(e.Events[0].Outcome))
-	}
-	add(e.Requested != "", "arguments changed", "warn")
-	add(e.Inferred && e.IsCall(), "inferred", "plain")
-	add(e.Late(), "late", "warn")
-	add(e.Erased(), "erased", "plain")
-	add(e.Redactions() > 0 && !e.Inferred, plural(e.Redactions(), "secret")+" redacted", "plain")
 	return s
 }
 
@@ -124,22 +110,36 @@ func askedFor(e *query.Entry) string {
 
 // Why returns the start of the account of a failure, a refusal or a ruling.
 func (s *step) Why() string {
-	return text.Brief(text.Unescape(text.Shorten(cmp.Or(s.Error, s.Output, s.Text), 4096)), 3*lineBytes)
+	if x := outline.Exchange(s.Entry); x != nil {
+		return text.Brief(text.Join(": ", x.URL, outline.Answered(x), x.Error), 3*lineBytes)
+	}
+	return outline.Failure(cmp.Or(s.Error, s.Output, s.Text), 2*lineBytes)
 }
 
 // Spoken reports whether the gist would only repeat what is right below it.
 func (s *step) Spoken() bool {
 	bodyShows := s.Page.View == Conversation || s.Page.View == Problems
-	return bodyShows && s.Kind != event.ToolCall && askedFor(s.Entry) == ""
+	return bodyShows && s.Kind != event.ToolCall && askedFor(s.Entry) == "" && s.Score == nil && !s.isExchange()
 }
+
+func (s *step) isExchange() bool { return outline.Exchange(s.Entry) != nil }
+
+// Icon names the step's icon.
+func (s *step) Icon() string {
+	if s.isExchange() {
+		return "http"
+	}
+	return string(s.Kind)
+}
+
+// Origin says who took the step and who reported it, where the run's heading does not.
+func (s *step) Origin() []string { return outline.Origin(s.Entry) }
 
 // Succeeded reports whether the step is a call of a tool that is known to have gone well.
 func (s *step) Succeeded() bool { return s.Kind == event.ToolCall && s.Status == event.OK }
 
 // Reviewable reports whether the reader may rule on the step.
-func (s *step) Reviewable() bool {
-	return s.Page.MayReview && !s.Inferred && !s.Events[0].Oversight()
-}
+func (s *step) Reviewable() bool { return s.Page.MayReview && !s.IsOversight() }
 
 // Classes returns the step's classes in the style sheet.
 func (s *step) Classes() string {
@@ -149,21 +149,26 @@ func (s *step) Classes() string {
 	} else if s.Status == event.Denied {
 		classes += " refused"
 	}
+	if s.isExchange() {
+		classes += " http"
+	}
+	if s.Delegated {
+		classes += " delegated"
+	}
 	if s.Focus {
 		classes += " focus"
 	}
 	return classes
 }
 
-// Measures returns what stands beside the heading: who took the step, how it was
-// seen, what it cost and when it was.
+// Measures returns what stands beside the heading: how the step was seen, what it cost
+// and when it was.
 func (s *step) Measures() (all []string) {
 	add := func(applies bool, measure string) {
 		if applies {
 			all = append(all, measure)
 		}
 	}
-	add(s.Agent != "" && s.Agent != s.Page.Agent && s.Kind != event.Prompt, text.Line(s.Agent))
 	// The run's opening lists its channels, so a step names its own only if one missed it.
 	channels := s.Channels()
 	missed := func(c event.Channel) bool { return c != event.CLI && !slices.Contains(channels, c) }
@@ -173,7 +178,8 @@ func (s *step) Measures() (all []string) {
 	}
 	add(slices.ContainsFunc(s.Page.Channels, missed), "by "+strings.Join(names, " and "))
 	add(s.Usage.Total() > 0, plural(s.Usage.Total(), "token"))
-	add(s.HasCost(), money(s.Cost))
+	add(s.HasCost() && !s.Guessed, money(s.Cost))
+	add(s.HasCost() && s.Guessed, "~"+money(s.Cost)+" (a guess)")
 	add(s.Unpriced(), "unpriced")
 	took := cmp.Or(s.Duration, s.Bar.Took)
 	add(took > 0, duration(took))

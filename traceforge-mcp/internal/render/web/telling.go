@@ -10,7 +10,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -18,10 +20,10 @@ import (
 type rooms struct{ opening, prose, data room }
 
 // The rooms on a page, for the one step that was asked for, and in a report. A
-// report prints only what is open, so that a step takes a fraction of a sheet.
+// report prints only what is unfolded, so that a step takes a fraction of a sheet.
 var (
-	pageRooms   = rooms{room{9, 64 << 10}, room{12, 8 << 10}, room{7, 4 << 10}}
-	focusRooms  = rooms{prose: room{300, 1 << 20}, data: room{300, 1 << 20}}
+	pageRooms   = rooms{room{12, 64 << 10}, room{12, 8 << 10}, room{7, 4 << 10}}
+	focusRooms  = rooms{prose: room{12, 1 << 20}, data: room{7, 1 << 20}}
 	reportRooms = rooms{room{9, 64 << 10}, room{6, 64 << 10}, room{4, 64 << 10}}
 )
 
@@ -71,7 +73,10 @@ func (f filling) add(to *[]*value, v *value, class string) {
 	if v.Cut && !f.Focus && !f.Page.Report() {
 		v.More = f.Link(f.Page.View)
 	}
-	v.Class = text.Join(" ", v.Class, class)
+	v.Class, v.Open = text.Join(" ", v.Class, class), f.Focus
+	if to == &f.Aside { // which is folded already
+		v.Short = nil
+	}
 	*to = append(*to, v)
 }
 
@@ -81,9 +86,15 @@ func (f filling) prose(to *[]*value, label, s string) {
 	}
 }
 
+func (f filling) answer(to *[]*value, label, s string) {
+	if strings.TrimSpace(s) != "" {
+		f.add(to, answer(label, s, f.rooms.prose), "")
+	}
+}
+
 func (f filling) data(to *[]*value, label, s, class string) {
 	if s != "" {
-		f.add(to, layout{edits: class == "arguments", images: f.images}.data(label, s, f.rooms.data), class)
+		f.add(to, layout{edits: class == "arguments", exact: f.Page.View == Events, images: f.images}.data(label, s, f.rooms.data), class)
 	}
 }
 
@@ -100,6 +111,10 @@ func (t *telling) tell(e *query.Entry) *step {
 		return f.step
 	}
 
+	if x := outline.Exchange(e); x != nil {
+		f.exchange(x)
+		return f.step
+	}
 	if e.Kind == event.ToolCall {
 		label := "Arguments"
 		if e.Requested != "" {
@@ -108,11 +123,7 @@ func (t *telling) tell(e *query.Entry) *step {
 		f.data(&f.Body, label, e.Input, "arguments")
 		f.data(&f.Body, "Asked for", e.Requested, "arguments")
 	}
-	// The account of a failure comes before the output, so that no amount of that can hide it.
-	failure, output := e.Error, e.Output
-	if failure == "" && (e.Status.Failed() || e.Status == event.Denied) || failure != "" && strings.Contains(failure, output) {
-		failure, output = cmp.Or(failure, output), ""
-	}
+	failure, output := outline.Result(e)
 	if e.Status == event.Denied {
 		f.data(&f.Body, "Refusal", failure, "failure")
 	} else {
@@ -126,7 +137,7 @@ func (t *telling) tell(e *query.Entry) *step {
 	case event.Decision:
 		f.decision()
 	case event.Review:
-		if subject := t.subject[e.Target]; subject != nil {
+		if subject := t.Subject(e.Place.Step); subject != nil {
 			f.Subject, f.SubjectRef = brief(titleOf(subject)), t.refs[subject]
 		}
 		f.prose(&f.Body, "", e.Text)
@@ -150,15 +161,15 @@ func (t *telling) tell(e *query.Entry) *step {
 // has all but the instructions, and any media.
 func (t *telling) modelCall(f filling, output string) {
 	if f.Model == nil || f.Model.Reply == nil {
-		f.prose(&f.Body, "", f.Text)
+		f.answer(&f.Body, "", f.Text)
 		f.data(&f.Body, "Output", output, "")
 	}
 	for _, part := range reply(f.Entry).Parts {
 		switch part.Kind {
 		case chat.Text:
-			f.prose(&f.Body, "", part.Text)
+			f.answer(&f.Body, "", part.Text)
 		case chat.Reasoning:
-			f.prose(&f.Aside, "Reasoning", part.Text)
+			f.answer(&f.Aside, "Reasoning", part.Text)
 		case chat.Media:
 			f.data(&f.Body, "Media", cmp.Or(part.Text, part.MediaType), "")
 		}
@@ -182,6 +193,27 @@ func (t *telling) modelCall(f filling, output string) {
 				f.data(&f.Given, "Given to the model", cmp.Or(part.Text, part.MediaType), "")
 			}
 		}
+	}
+}
+
+// exchange shows a request that is no model call, such as a tool's, and its response.
+func (f filling) exchange(x *gateway.HTTP) {
+	f.data(&f.Body, "Request", x.Request, "arguments")
+	class := ""
+	if f.Status.Failed() {
+		class = "failure"
+	}
+	response := x.Response
+	if mediaType, _ := imageIn(response); x.Base64 && mediaType == "" {
+		response = "(" + plural(len(strings.TrimRight(response, "="))*3/4, "byte") + " that are not text)"
+	}
+	f.data(&f.Body, "Response: "+outline.Answered(x), cmp.Or(response, "(no body)"), class)
+	f.data(&f.Body, "Error", x.Error, "failure")
+	f.data(&f.Body, "Not recorded", x.Missing, "")
+	if !f.Page.Report() {
+		var header strings.Builder
+		_ = x.Header.Write(&header) // a Builder gives no error
+		f.data(&f.Aside, "Response headers", header.String(), "")
 	}
 }
 
