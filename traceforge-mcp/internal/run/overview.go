@@ -145,23 +145,27 @@ func (o *overview) owner() account {
 
 // describe sets the part of a run's figures that it knows, and returns the story.
 func (o *overview) describe(f *Figures) Story {
-	f.Channels, f.Housekeeping = o.Channels, o.owner().Housekeeping
+	owner := o.owner()
+	f.Channels, f.Housekeeping = o.Channels, owner.Housekeeping
 	if senders := slices.Sorted(maps.Keys(o.Accounts)); !slices.Equal(senders, []string{""}) {
 		f.Senders = senders
 	}
 
-	joins := o.owner().Story.Joins.Text
+	joins := owner.Story.Joins.Text
 	s := Story{Joins: joins, Session: joins, ScoresCut: o.ScoresCut, Verdicts: o.verdicts()}
 	users, rootName := maps.Clone(o.Users), ""
 	for _, sender := range o.senders() {
 		c := o.Accounts[sender].Story
+		include(users, c.User.Text)
+		if o.Accounts[sender].Coding && !owner.Coding {
+			continue // it speaks of a coding session of its own
+		}
 		s.Task, s.Answer, rootName = cmp.Or(s.Task, c.task()), cmp.Or(s.Answer, c.answer()), cmp.Or(rootName, c.RootName.Text)
 		s.User, s.Project, s.Branch = cmp.Or(s.User, c.User.Text), cmp.Or(s.Project, c.Project.Text), cmp.Or(s.Branch, c.Branch.Text)
 		s.Release, s.Error = cmp.Or(s.Release, c.Release.Text), cmp.Or(s.Error, c.Error.Text)
 		if c.Joins.Text == "" {
 			s.Session = cmp.Or(s.Session, c.Session.Text)
 		}
-		include(users, c.User.Text)
 	}
 	s.Task = cmp.Or(s.Task, rootName)
 	if f.Outcome != event.Failure && f.Outcome != event.Timeout {

@@ -85,6 +85,13 @@ func TestLateRootDoesNotUndoAnotherSendersFailure(t *testing.T) {
 	assert.Equal(t, event.Success, outcome(tool("t", "{}")), "a run may get over a call that failed")
 }
 
+func TestSecondSendersCodingSessionIsNotTheRuns(t *testing.T) {
+	coding := span{id: 9, end: 1, name: "claude_code.interaction", scope: "com.anthropic.claude_code.tracing", attributes: `"session.id":"his"`}
+	assert.Equal(t, "his", read(t, from(t, "second", coding)...).Joins)
+	r := read(t, slices.Concat(from(t, "first", span{id: 1, end: 9}), from(t, "second", coding))...)
+	assert.Equal(t, []any{"", "", "", false}, []any{r.Joins, r.Session, r.User, r.Housekeeping})
+}
+
 func TestRunKnowsEveryUserAndSession(t *testing.T) {
 	r := readSpans(t, span{id: 1, end: 9, attributes: agent("a") + alice},
 		span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + `,"user.id":"bob","enduser.id":"carol","gen_ai.conversation.id":"c"`})

@@ -52,6 +52,7 @@ func (t *translation) addSteps(c *conversation, v value, record entry) {
 		delete(subagents, id)
 	}
 
+	model := v.Get("agent.model_name").Str
 	for i, step := range list(v.Get("steps")) {
 		role := dialect.StepRole(step)
 		if role == "" {
@@ -59,7 +60,7 @@ func (t *translation) addSteps(c *conversation, v value, record entry) {
 		}
 		e := entry{
 			Entry: dialect.Entry{Format: dialect.ATIF, In: record.In}, raw: step.Raw, isReply: role == chat.Assistant,
-			agent: record.agent, model: v.Get("agent.model_name").Str, start: t.timeOf(step.Get("timestamp")), listed: i + 1,
+			agent: record.agent, model: model, start: t.timeOf(step.Get("timestamp")), listed: i + 1,
 		}
 		if record.In != topConversation {
 			e.listed = c.listed()

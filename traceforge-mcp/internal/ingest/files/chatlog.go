@@ -91,8 +91,9 @@ func (t *translation) chatLog(record value) {
 	}
 	c.identity, c.named = identityOf(record, request)
 
+	model := request.Get("model").Str
 	add := func(items []value, isReply bool, listed int) {
-		e := entry{Entry: c.record.Entry, raw: items[0].Raw, isReply: isReply, agent: agent, model: request.Get("model").Str, listed: listed}
+		e := entry{Entry: c.record.Entry, raw: items[0].Raw, isReply: isReply, agent: agent, model: model, listed: listed}
 		var raws []string
 		for _, item := range items {
 			at, _ := parseTime(get(item, "timestamp", "extra.timestamp", "createdAt", "created"))
