@@ -88,7 +88,8 @@ const recordedAttr = "recorded_ns"
 
 // Seal sets e.Hash and returns the bytes that are both stored and exported.
 func (e *Event) Seal() ([]byte, error) {
-	attrs := map[string]string{recordedAttr: decimal(e.Recorded.UnixNano())}
+	attrs := make(map[string]string, 24) // which few events outgrow
+	attrs[recordedAttr] = decimal(e.Recorded.UnixNano())
 	e.attrs(
 		func(name string, v *string) {
 			if *v != "" {

@@ -24,7 +24,7 @@ var (
 )
 
 func withFormats(err error) error {
-	return hint.With(err, "import reads OTLP; transcripts of Claude Code, Codex and Gemini CLI; exports of Jaeger, Langfuse, "+
+	return hint.With(err, "import reads OTLP; transcripts of coding agents; exports of Jaeger, Langfuse, "+
 		"LangSmith and MLflow; ATIF; chat logs in OpenAI's or Anthropic's form; and the output of Python's console exporter")
 }
 

@@ -164,6 +164,30 @@ func TestCopilotBill(t *testing.T) {
 	}
 }
 
+// A long session is summed up through a window, which must not lose sight of the totals.
+func TestLongSessionHasTheSameBill(t *testing.T) {
+	const calls = 900
+	copilot := []string{copilotLine("session.start", `"sessionId":"s","selectedModel":"claude-sonnet-4.6"`)}
+	var claude []string
+	for n := 1; n <= calls; n++ {
+		copilot = append(copilot, copilotLine("assistant.message", fmt.Sprintf(`"messageId":"%d","outputTokens":100`, n)))
+		claude = append(claude, claudeReply(n, done, ""))
+		if n%450 == 0 {
+			copilot = append(copilot, copilotLine("session.shutdown",
+				fmt.Sprintf(`"modelMetrics":{"claude-sonnet-4.6":{"usage":{"inputTokens":%d,"outputTokens":%d}}}`, 1100*n, 100*n)))
+			claude = append(claude, claudeTotals(n))
+		}
+	}
+	for _, all := range [][]string{copilot, claude} {
+		st := agenttest.NewStore(t)
+		importFile(t, st, saved(t, lines(all...)))
+		summary, err := st.Find(t.Context(), "s")
+		require.NoError(t, err)
+		assert.Equal(t, []int64{calls, calls * 1200, 0}, []int64{summary.ModelCalls, summary.Tokens, summary.Unpriced})
+		assert.Equal(t, agenttest.Read(t, st, "s").Spend, summary.Spend)
+	}
+}
+
 func TestUnchangedFileIsNotOpened(t *testing.T) {
 	st, path := storetest.New(t), saved(t, turns(2))
 	unchanged := func() bool {

@@ -143,7 +143,7 @@ func readCopilotLine(r *record, f facts) {
 	case "session.usage_record":
 		usage := data.Get("usage")
 		f.answeredInCopilot(usage, copilotUsage(usage))
-		f.took(usage.Get("duration").Raw)
+		f.took(textOf(usage.Get("duration")))
 	case "assistant.message":
 		readCopilotReply(data, f)
 	case "session.shutdown":
@@ -174,7 +174,7 @@ func readCopilotLine(r *record, f facts) {
 }
 
 func copilotUsage(counts gjson.Result) event.Usage {
-	get := func(keys ...string) string { return counts.Get(keys[0]).Raw }
+	get := func(keys ...string) string { return textOf(counts.Get(keys[0])) }
 	return tally(get, false, "inputTokens", "input", "outputTokens", "output",
 		"cacheReadTokens", "cache_read", "cacheWriteTokens", "cache_write", "reasoningTokens", "reasoning")
 }
