@@ -110,6 +110,7 @@ var tries = map[string]struct {
 	"GET /{$}":      {open: anyToken, request: "GET /"},
 	"GET /trace":    {open: anyToken, request: "GET /trace?id=RUN"},
 	"GET /session":  {open: anyToken, request: "GET /session?id=RUN", status: 404},
+	"GET /calls":    {open: anyToken},
 	"GET /cost":     {open: anyToken},
 	"GET /cost.csv": {open: anyToken},
 	"GET /changes":  {open: anyToken},

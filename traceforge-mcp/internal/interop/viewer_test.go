@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,6 +117,8 @@ func TestChromiumKeepsRecordedTextAsText(t *testing.T) {
 	c.follow(`a[href^="/compare"]`)
 	check("comparison")
 
+	c.follow(`.top a[href="/calls"]`)
+	check("calls")
 	c.follow(`.top a[href="/cost"]`)
 	check("cost")
 	c.openReport(st.Dir(), id)
@@ -212,6 +215,65 @@ func TestChromiumShowsRealRuns(t *testing.T) {
 	}
 	c.openReport(home, "ba8ab01b") // of eight spans, with long conversations
 	assert.Contains(t, []int{2, 3}, c.printedPages())
+}
+
+func TestChromiumFoldsTextAndRendersMarkdown(t *testing.T) {
+	const answer = "**Total** [pay](https://bank.test) ![](https://bank.test/a.png)\n\n| item | price |\n|---|--:|\n| a mug | 1200 |\n| tea | 3 |"
+	listing := strings.Repeat("a line\n", 20) + "the middle\n" + strings.Repeat("a line\n", 20) + "\x1b[31mthe end\x1b[0m"
+	end := event.Draft{Event: event.Event{TraceID: "t", Kind: event.End, Channel: event.Hook, Outcome: event.Success, Final: true}}
+	end.Content.Text = answer
+	st := storetest.New(t)
+	storetest.Append(t, st, toolCallOf("t", "Bash", fmt.Sprintf(`{"command":%q}`, strings.Repeat("ls -l; ", 11)), listing),
+		toolCallOf("t", "Read", "", strings.Repeat("another line\n", 900)+listing), end)
+	c := signedInChromium(t, st)
+	c.follow(".task a")
+	press := func(selector string) { c.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(kb.Enter)) }
+
+	assert.Equal(t, "Total", c.text(".told .markdown strong"))
+	assert.Zero(t, c.count(".markdown :is(a, img)"))
+	assert.Len(t, slices.Compact(inPage[[]float64](c, `[...document.querySelectorAll(".markdown td:last-child")].map(e => e.getBoundingClientRect().right)`)), 1)
+	press(".exact summary")
+	assert.Equal(t, answer, c.text(".exact pre"))
+
+	for _, unfolded := range []bool{false, true, false} {
+		assert.Equal(t, unfolded, strings.Contains(c.text("#step-1"), "the middle"))
+		assert.Equal(t, 1, strings.Count(c.text("#step-1"), "\nthe end"))
+		press("#step-1 .fold summary")
+	}
+	c.do(chromedp.EmulateViewport(360, 900))
+	assert.Equal(t, 1, inPage[int](c, `Math.round(document.querySelector("#step-1 .name").getBoundingClientRect().height / 21)`), "lines of a short name")
+
+	c.do(chromedp.EmulateViewport(1280, 400))
+	c.follow("#step-2 .cut a")
+	assert.Contains(t, c.text("#step-2"), "the middle")
+	inPage[bool](c, `scrollBy(0, document.querySelector("#step-1 .links a").getBoundingClientRect().top - 10), true`)
+	require.False(t, c.inSight("#step-1 .links a"), "it lies under the bar of views")
+	c.do(chromedp.Focus(chromedp.CSS("#step-1 .links a")))
+	assert.True(t, c.inSight("#step-1 .links a"))
+}
+
+func TestChromiumKeepsAReviewWhenItsSignInHasEnded(t *testing.T) {
+	st := storetest.New(t)
+	recordRefund(t, st, "refund-1", "Refund LN-4471", "12.0")
+	tokens := token.In(st.Dir())
+	secret, err := tokens.Add("dana", caller.Reviewer)
+	require.NoError(t, err)
+	base, _ := startServe(t, st.Dir())
+	c := startChromium(t)
+	form := base + "/signin?next=" + url.QueryEscape("/trace?id=refund-1&step=3")
+	c.loadWith(http.StatusUnauthorized, chromedp.Navigate(form))
+	c.load(chromedp.SendKeys(chromedp.CSS("#token"), secret+kb.Enter))
+	c.load(chromedp.Navigate(form)) // which asks for nothing now
+	c.do(chromedp.SendKeys(chromedp.CSS(".focus [name=reason]"), "Ask first."))
+
+	require.NoError(t, tokens.Revoke("dana"))
+	secret, err = tokens.Add("dana", caller.Reviewer)
+	require.NoError(t, err)
+	c.loadWith(http.StatusUnauthorized, chromedp.Focus(chromedp.CSS(".focus [value=rejected]")), chromedp.KeyEvent(kb.Enter))
+	assert.Contains(t, c.text("main"), "rejected: Ask first.")
+	c.load(chromedp.SendKeys(chromedp.CSS("#token"), secret+kb.Enter))
+	assert.Regexp(t, `(?s)rejected by a person.*Ruling by dana: Ask first\.`, c.text("#step-3"))
+	assert.Contains(t, c.text(".byline"), "a step was rejected by a person")
 }
 
 func TestChromiumGoesBackToTheRightFilters(t *testing.T) {

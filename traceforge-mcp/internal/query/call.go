@@ -24,8 +24,8 @@ const maxTarget = 2000
 type Call struct {
 	// Run is shared by all of its calls.
 	Run *catalog.Summary
-	// EventID names the event that tells most of it.
-	EventID string
+	// EventID names the event that tells most of it, and StepID is its [Run.StepID].
+	EventID, StepID string
 	// Kind is [event.ToolCall] or [event.ModelCall], and Name that of the tool or the model.
 	Kind                event.Kind
 	Name, Agent, Sender string
@@ -168,6 +168,7 @@ func (f CallFilter) callsOf(r *Run, within catalog.Period, wanted words.Query) (
 			if e.Undated {
 				c.Time = time.Time{} // it only keeps the call in order
 			}
+			c.StepID = strings.Clone(r.StepID(e.Place.Step))
 			alike[same] = append(alike[same], c)
 		}
 	}

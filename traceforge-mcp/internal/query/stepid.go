@@ -122,8 +122,8 @@ func (x stepsByEvent) find(id stepID, all []run.Step) (found *run.Step) {
 // StepID returns the id by which a review names a step of r.
 func (r *Run) StepID(s *run.Step) string { return r.index().idOf(s).String() }
 
-// StepOf returns the step that an event's id alone names, or nil.
-func (r *Run) StepOf(eventID string) *run.Step { return r.index().owner(eventID) }
+// StepOf returns the step that a [Run.StepID] or an event's id names, or nil.
+func (r *Run) StepOf(id string) *run.Step { return r.index().find(parseStepID(id), r.all) }
 
 func (r *Run) index() stepsByEvent {
 	if r.byEvent == nil {

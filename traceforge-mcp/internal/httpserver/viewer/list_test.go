@@ -89,7 +89,7 @@ func TestAnIDIsFoundInAnyCaseAndByItsStart(t *testing.T) {
 func TestTheFormKeepsEveryFilterInForce(t *testing.T) {
 	shown := ok(t, storeOf(t, calls("t", "Task", 1)...), "/?project=shop&since=2024-03-10T11:00&tool=gone")
 	assert.Contains(t, shown.text(), "Tool gone Since 2024-03-10T11:00 Project shop Clear")
-	for _, field := range []string{`type="hidden" name="project" value="shop"`, `type="text" name="since"`, `value="gone" selected`} {
+	for _, field := range []string{`type="text" name="project" value="shop"`, `<details class="more" open>`, `type="text" name="since"`, `value="gone" selected`} {
 		assert.Equal(t, 1, shown.count(field), field)
 	}
 }
@@ -147,6 +147,63 @@ func TestCostIsDividedEveryWayWithItsCSV(t *testing.T) {
 	sheet := byPerson.follow("CSV")
 	assert.Equal(t, "attachment; filename=cost-by-user.csv", sheet.Header().Get("Content-Disposition"))
 	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0\n'=user-1,1,.*,0,1.25,0\n$`, sheet.Body.String())
+}
+
+func TestEachRowOfCostOpensItsRuns(t *testing.T) {
+	nobodys := span("chat", 0, "gen_ai.operation.name", "chat", "gen_ai.request.model", "large")
+	padded := calls("padded", "Padded", 1)
+	padded[0].Agent = " clerk"
+	st := spending(t)
+	storetest.Append(t, st, append(padded, nobodys)...)
+	for _, c := range []struct {
+		by, row, want string
+	}{
+		{"model", "model-1", "2 runs found"}, {"agent", "clerk", "5 runs found"}, {"agent", " clerk", "1 run found"},
+		{"user", "none recorded", "2 runs found"}, {"session", "none recorded", "2 runs found"}, {"month", "2024-02", "1 run found"},
+		{"model", "calls to tools", "lookup"}, {"tool", "calls to models", "large"},
+	} {
+		assert.Contains(t, ok(t, st, "/cost?by="+c.by).follow(c.row).text(), c.want, c)
+	}
+}
+
+func TestTheListIsSortedCountedAndMarked(t *testing.T) {
+	var drafts []event.Draft
+	for i := range 60 {
+		run := calls(fmt.Sprintf("run-%02d", i), fmt.Sprintf("Task T%02d", i), 3)
+		for j := 1; i == 7 && j <= 3; j++ {
+			run[j].Status, run[j].Content.Input = event.Error, `{"n":0}`
+		}
+		drafts = append(drafts, run...)
+	}
+	st := storeOf(t, drafts...)
+	ok(t, st, "/trace?id=run-30&step=2").rule(caller.Admin, "rejected", "admin", "No.", http.StatusSeeOther)
+
+	sorted := ok(t, st, "/?q=task").follow("Calls, failed")
+	assert.Regexp(t, `60 runs found Task Status [^0-9]* Task T07 run-07 loop: lookup ×3 `, sorted.text())
+	rest := sorted.follow("Next")
+	assert.Contains(t, rest.text(), "60 runs found")
+	assert.Equal(t, 10, rest.count(`<td class="task">`))
+	assert.Regexp(t, `1 run found .* Task T30 run-30 rejected `, ok(t, st, "/?review=rejected").text())
+	assert.Regexp(t, `1 run found .* Task T07 `, ok(t, st, "/?repeats=3").text())
+	assert.Contains(t, get(t, st, "/?sort=size", http.StatusBadRequest).text(), "sort must be one of")
+}
+
+func TestCallsAreListedAcrossRuns(t *testing.T) {
+	const asks = `{"role":"assistant","tool_calls":[{"id":"c1","function":{"name":"refund","arguments":"{\"order\":7}"}}]}`
+	drafts := append(calls("a", "First", 30), calls("b", "Second", 30)...)
+	drafts[40].Status = event.Denied
+	st := storeOf(t, append(drafts, chatSpan("a", 5, `{"role":"user","content":"Refund it."}`, asks))...)
+
+	first := ok(t, st, "/").follow("Calls<")
+	assert.Equal(t, 50, first.count(`<td class="task">`))
+	assert.Equal(t, 12, first.follow("Older").count(`<td class="task">`))
+	assert.Equal(t, 1, first.follow("refund<").count(`<li id="step-1-3" class="step tool_call indent0 focus"`), "an inferred call")
+
+	denied := ok(t, st, "/calls?status=denied&kind=tool")
+	assert.Regexp(t, `Cost lookup {"n":8} Second denied 2024-03-10 12:00$`, denied.text())
+	for _, bad := range []string{"/calls?status=failure", "/calls?before=x", "/calls?kind=x"} {
+		get(t, st, bad, http.StatusBadRequest)
+	}
 }
 
 func TestASessionShowsItsRunsInOrder(t *testing.T) {

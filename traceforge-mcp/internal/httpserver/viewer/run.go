@@ -107,7 +107,8 @@ func (v *viewer) pageWith(ctx context.Context, s catalog.Summary, view web.View,
 		return page, err
 	}
 	if inParts(s, view) && len(s.Traces) == 1 {
-		r, _, err := query.ReadEvent(ctx, v.store, s.ID, cmp.Or(v.firstEvent(s, step), eventID))
+		named, _, _ := strings.Cut(eventID, "/") // the event in a step's id
+		r, _, err := query.ReadEvent(ctx, v.store, s.ID, cmp.Or(v.firstEvent(s, step), named))
 		if page, err := focus(r, err); err == nil {
 			return page, nil
 		}

@@ -30,6 +30,7 @@ func Handler(st *catalog.Store, version string) http.Handler {
 	for pattern, handle := range map[string]handler{
 		"GET /{$}":      v.list,
 		"GET /session":  v.session,
+		"GET /calls":    v.calls,
 		"GET /cost":     v.cost,
 		"GET /cost.csv": v.costSheet,
 		"GET /trace":    v.run,
@@ -123,7 +124,8 @@ func explain(err error) (status int, title string) {
 		return http.StatusNotFound, "Not found"
 	case errors.Is(err, ledger.ErrBusy):
 		return http.StatusServiceUnavailable, "The store is busy"
-	case errors.As(err, new(badRequest)), errors.Is(err, catalog.ErrAmbiguous), errors.Is(err, query.ErrBadReview):
+	case errors.As(err, new(badRequest)), errors.Is(err, catalog.ErrAmbiguous), errors.Is(err, query.ErrBadReview),
+		errors.Is(err, query.ErrBadCursor):
 		return http.StatusBadRequest, "That request is not right"
 	}
 	return http.StatusInternalServerError, "That could not be done"

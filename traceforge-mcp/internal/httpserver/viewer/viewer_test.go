@@ -44,7 +44,7 @@ func TestRecordedTextStaysText(t *testing.T) {
 	for target, status := range map[string]int{
 		"/": 200, "/?a=" + a: 200, "/trace?id=" + a: 200, "/report?id=" + a: 200, "/compare?a=" + a + "&b=" + b: 200, "/trace?id=no" + a: 404,
 		"/trace?view=timeline&id=" + a: 200, "/trace?view=events&id=" + a: 200, "/trace?step=4&id=" + a: 200, "/?project=" + a: 200,
-		"/cost": 200, "/cost?by=model": 200, "/changes": 200, "/change?id=" + change: 200, "/report?id=" + change: 200, "/session?id=" + a: 404,
+		"/calls": 200, "/cost": 200, "/cost?by=model": 200, "/changes": 200, "/change?id=" + change: 200, "/report?id=" + change: 200, "/session?id=" + a: 404,
 	} {
 		p := get(t, st, target, status)
 		assert.Contains(t, p.text(), `<script>\u202e`, target)

@@ -61,6 +61,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"meaning":    meaning,
 		"ruling":     outline.RunRuling,
 		"score":      outline.Score,
+		"rowMarks":   outline.RowMarks,
 		"title":      title,
 		"words":      words,
 		"calls":      func(n run.Counts) int64 { return n.ToolCalls + n.ModelCalls },
@@ -89,6 +90,7 @@ func (f *Frame) Report() bool { return !f.Written.IsZero() }
 func (f *Frame) In(section string) []tab { //revive:disable-line:unexported-return For templates alone.
 	tabs := []tab{
 		{"Runs", new(Link("/")), section == "runs"},
+		{"Calls", new(Link("/calls")), section == "calls"},
 		{"Cost", new(Link("/cost")), section == "cost"},
 	}
 	if f.Server == "" { // a comparison is of everyone's runs

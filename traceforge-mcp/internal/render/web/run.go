@@ -201,14 +201,16 @@ func (p *Run) Turn(page int) {
 	}
 }
 
-// Focus turns to the page of the step with the given name, or else of the one with the
-// given event, and shows that step in full. For plumbing it changes to the timeline.
+// Focus turns to the page of the step with the given name, or else with the given
+// [query.Run.StepID], and shows that step in full. For plumbing it changes to the timeline.
 // It reports whether there is such a step.
-func (p *Run) Focus(ref, eventID string) bool {
-	meant := func(e run.Source) bool {
-		return p.EventRef(e.TraceID, e.Seq) == ref || ref == "" && e.EventID == eventID
+func (p *Run) Focus(ref, id string) bool {
+	var byID *run.Step
+	if ref == "" {
+		byID = p.StepOf(id)
 	}
-	i := slices.IndexFunc(p.Steps, func(s query.Place) bool { return p.refs[s.Step] == ref })
+	meant := func(e run.Source) bool { return p.EventRef(e.TraceID, e.Seq) == ref }
+	i := slices.IndexFunc(p.Steps, func(s query.Place) bool { return s.Step == byID || p.refs[s.Step] == ref })
 	if i < 0 {
 		i = slices.IndexFunc(p.Steps, func(s query.Place) bool { return !s.Inferred && slices.ContainsFunc(s.Sources, meant) })
 	}
