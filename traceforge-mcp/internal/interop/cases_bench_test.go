@@ -47,14 +47,14 @@ func BenchmarkCases(b *testing.B) {
 		require.NoError(b, err, "%s", out)
 		return string(out), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds() * 1000
 	}
-	added := map[string][]float64{}
+	var wall, processor [2]float64 // of the program alone, and with vcrpy
 	runs := sharedtest.TauBench[struct {
 		Messages jsontext.Value `json:"traj"`
 	}](b)
 	for i := 0; i < len(runs); i += 10 {
 		conversation.Store(new(gjson.ParseBytes(runs[i].Messages)))
 		name := fmt.Sprint(i, ".yaml")
-		input, file := filepath.Join(work, "messages.json"), filepath.Join(cases, name)
+		input, file := filepath.Join(work, fmt.Sprint(i, ".json")), filepath.Join(cases, name)
 		require.NoError(b, os.WriteFile(input, runs[i].Messages, 0o600))
 		program := []string{tool(b, "cases/venv/bin/python"), "testdata/cases/conversation.py", input}
 		withVCR := append(slices.Clip(program), filepath.Join(cassettes, name))
@@ -64,22 +64,19 @@ func BenchmarkCases(b *testing.B) {
 		run(slices.Concat([]string{traceforge, "export", trace, "--format", "case", "-o", file, "--"}, program)...)
 		run(withVCR...)
 
-		var processor [3]float64
-		wall := medians(3,
-			func() { _, processor[0] = run(program...) },
-			func() { _, processor[1] = run(traceforge, "test", file) },
-			func() { _, processor[2] = run(withVCR...) })
-		for unit, ms := range map[string]float64{
-			"own-ms": wall[0], "test-adds-ms": wall[1] - wall[0], "vcrpy-adds-ms": wall[2] - wall[0],
-			"test-adds-cpu-ms": processor[1] - processor[0], "vcrpy-adds-cpu-ms": processor[2] - processor[0],
-		} {
-			added[unit] = append(added[unit], ms)
+		for j, command := range [][]string{program, withVCR} {
+			wall[j] += 1000 * seconds(func() {
+				_, ms := run(command...)
+				processor[j] += ms
+			})
 		}
 	}
-	figures := map[string]float64{"cases-MB": folderMB(b, cases), "cassettes-MB": folderMB(b, cassettes)}
-	for unit, all := range added {
-		slices.Sort(all)
-		figures[unit] = all[len(all)/2]
-	}
-	report(b, "tau-bench", figures)
+	var testProcessor float64
+	testWall := 1000 * seconds(func() { _, testProcessor = run(traceforge, "test", cases, "--concurrency", "1") })
+	n := float64(len(runs) / 10)
+	report(b, "tau-bench", map[string]float64{
+		"cases-MB": folderMB(b, cases), "cassettes-MB": folderMB(b, cassettes), "own-ms": wall[0] / n,
+		"test-adds-ms": (testWall - wall[0]) / n, "test-adds-cpu-ms": (testProcessor - processor[0]) / n,
+		"vcrpy-adds-ms": (wall[1] - wall[0]) / n, "vcrpy-adds-cpu-ms": (processor[1] - processor[0]) / n,
+	})
 }

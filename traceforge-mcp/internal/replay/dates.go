@@ -55,18 +55,23 @@ var datePatterns = sync.OnceValue(func() (p struct{ date, today, month, number *
 
 func readPrompt(text string) datedPrompt {
 	p := datedPrompt{text: text}
-	if !strings.Contains(text, "20") { // as every year of this century does
-		return p
-	}
 	var frame strings.Builder
-	text, done := strings.TrimSpace(text), 0
-	for _, at := range datePatterns().date.FindAllStringSubmatchIndex(text, -1) {
-		before := text[max(at[0]-60, 0):at[0]]
-		p.dates = append(p.dates, writtenDate{text[at[0]:at[1]], datePatterns().today.MatchString(before)})
-		frame.WriteString(text[done:at[0]] + "\x00")
-		done = at[1]
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		if !strings.Contains(line, "20") { // as every year of this century does
+			frame.WriteString(line)
+			continue
+		}
+		done := 0
+		for _, at := range datePatterns().date.FindAllStringIndex(line, -1) {
+			frame.WriteString(line[done:at[0]])
+			before := frame.String()[max(frame.Len()-60, 0):]
+			p.dates = append(p.dates, writtenDate{line[at[0]:at[1]], datePatterns().today.MatchString(before)})
+			frame.WriteString("\x00")
+			done = at[1]
+		}
+		frame.WriteString(line[done:])
 	}
-	p.frame = frame.String() + text[done:]
+	p.frame = frame.String()
 	return p
 }
 
@@ -157,9 +162,20 @@ func (d *datedPrompts) asRecorded(request string) string {
 	return out.String() + request[done:]
 }
 
+// mayFit reports whether a text of some length could be a recorded prompt with other dates.
+func (d *datedPrompts) mayFit(length int) bool {
+	const longestDate = 80
+	for frame, prompts := range d.byFrame {
+		if length > len(frame) && length <= len(frame)+longestDate*len(prompts[0].dates) {
+			return true
+		}
+	}
+	return false
+}
+
 // lookUp is recordedAs for a text, which every later call of a conversation sends again.
 func (d *datedPrompts) lookUp(text string) string {
-	if !strings.Contains(text, "20") {
+	if !strings.Contains(text, "20") || !d.mayFit(len(strings.TrimSpace(text))) {
 		return ""
 	}
 	recorded, known := d.known.Load(text)

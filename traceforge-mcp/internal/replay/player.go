@@ -81,7 +81,7 @@ type session struct {
 	secrets   *gateway.Secrets
 	standIns  *standin.Set
 	dates     *datedPrompts
-	unchanged *unchanged
+	unchanged func() *unchanged
 	// recordedHosts holds each HOST:PORT for which the record has answers.
 	recordedHosts map[string]bool
 	secretFields  map[string]bool
@@ -124,7 +124,8 @@ func (p Player) newSession(r *Recording, box *sandbox.Box, environ []string) *se
 		s.requests.add(fmt.Sprintf("request %d (%s)", i+1, request), request,
 			func() string { return s.requestForm(request.HTTP) }, func() *likeness { return requestLikeness(request.HTTP) })
 	}
-	s.unchanged = s.newUnchanged()
+	s.unchanged = sync.OnceValue(s.newUnchanged)
+	go s.unchanged() // while the program starts
 	return s
 }
 

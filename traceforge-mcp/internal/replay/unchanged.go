@@ -40,13 +40,13 @@ func (s *session) newUnchanged() *unchanged {
 // takeUnchanged returns the recorded call that answered the same request well, and marks
 // it as given. It returns nil where there is more to decide.
 func (s *session) takeUnchanged(call provider.Call) *entry[*Call] {
-	if s.Lenient || s.Live != nil || len(s.unchanged.recorded) == 0 {
+	if s.Lenient || s.Live != nil || len(s.unchanged().recorded) == 0 {
 		return nil
 	}
-	key := s.unchanged.asked.digest(call)
+	key := s.unchanged().asked.digest(call)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	alike := s.unchanged.recorded[key]
+	alike := s.unchanged().recorded[key]
 	i := slices.IndexFunc(alike, func(e *entry[*Call]) bool { return !e.given })
 	if key == "" || i < 0 || alike[i].recorded.Wire.Status != http.StatusOK || alike[i].recorded.Failed() {
 		return nil
