@@ -186,6 +186,9 @@ func (n *inference) matchAsks(tools []*report) {
 		id, name  string
 		arguments fingerprint
 	}
+	if len(n.asks) == 0 {
+		return
+	}
 	uses := map[string]int{}
 	for _, a := range n.asks {
 		uses[a.CallID]++

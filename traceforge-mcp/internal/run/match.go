@@ -69,9 +69,14 @@ func match(t *tree, reports []*report) {
 	calls = matchAdditions(calls)
 	matchIDs(calls)
 	matchHalves(calls)
-	matchSideBySide(calls)
+	several := slices.ContainsFunc(calls, func(p *report) bool { return p.Witness != calls[0].Witness })
+	if several {
+		matchSideBySide(calls)
+	}
 	matchNested(t, calls)
-	matchLikenesses(calls)
+	if several {
+		matchLikenesses(calls)
+	}
 }
 
 // matchLogged joins each result in a logged conversation to its request: the first

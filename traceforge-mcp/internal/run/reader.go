@@ -93,7 +93,11 @@ func (r *Reader) Run() *Run {
 	for _, p := range steps { // so that each is freed once it is copied
 		p.parent, p.call, p.node, p.group, p.talk = nil, nil, nil, group{}, nil
 	}
-	run.Steps, run.counted = make([]Step, len(steps)), make([]counted, len(steps))
+	// The steps are gathered in batches, so that room for all of them is not taken while
+	// all the reports are still held.
+	const batch = 1024
+	var batches [][]Step
+	run.counted = make([]counted, len(steps))
 	if r.detail == Brief {
 		run.index = &contentIndex{make([]origin, len(steps)), r.addresses}
 	}
@@ -115,8 +119,12 @@ func (r *Reader) Run() *Run {
 		if p.bill != nil {
 			p.bill.sealed = nil
 		}
-		run.Steps[i], run.counted[i], steps[i] = p.Step, p.counted, nil
+		if i%batch == 0 {
+			batches = append(batches, make([]Step, min(batch, len(steps)-i)))
+		}
+		batches[i/batch][i%batch], run.counted[i], steps[i] = p.Step, p.counted, nil
 	}
+	run.Steps = slices.Concat(batches...)
 	*r = Reader{}
 	return run
 }
