@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/cores"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog/words"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
@@ -31,22 +32,31 @@ func (s *search) noteUnmade(x entries, summary *Summary) {
 
 // makeFilters gives their filters to runs of one short trace, unless they have changed.
 func (s *Store) makeFilters(ctx context.Context, held []*reading) error {
-	traces := make([]ledger.Head, len(held))
-	for i, r := range held {
-		traces[i] = r.Traces[0]
-	}
-	made, err := s.readEach(ctx, traces, true)
-	if err != nil {
-		return err
-	}
+	made := make([]words.Filter, len(held))
+	cores.Each(len(held), 1, func(i int) { made[i] = s.filterOf(ctx, &held[i].Summary) })
 	return s.derived.Update(func(tx *ledger.Tx) error {
 		x := entries{tx}
 		for i, r := range held {
-			erased := x.Head(traces[i].Number).ErasureSeq != traces[i].ErasureSeq
+			erased := x.Head(r.number()).ErasureSeq != r.Traces[0].ErasureSeq
 			if !erased && x.holds(r.ID, runName, r) {
-				x.Table.Put(wordKey(r.position()), made[i].words)
+				x.Table.Put(wordKey(r.position()), made[i])
 			}
 		}
 		return nil
 	})
+}
+
+// filterOf returns the filter of a run, or [words.Unmade] if it cannot be read whole.
+func (s *Store) filterOf(ctx context.Context, summary *Summary) words.Filter {
+	in := &intake{store: s, ctx: ctx, texts: new(words.Collector)}
+	for record, err := range s.RecordsOf(summary.Traces, 1) {
+		if err != nil || ctx.Err() != nil || len(record.Faults) > 0 {
+			return words.Unmade
+		}
+		in.take(record, true)
+	}
+	for _, name := range summary.Names() {
+		in.texts.Add(name)
+	}
+	return in.texts.Filter()
 }
