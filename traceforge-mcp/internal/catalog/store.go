@@ -16,7 +16,7 @@ import (
 
 // version names what the entries hold. Raise layout with any change to them.
 const (
-	layout  = 3
+	layout  = 4
 	version = run.Version + layout
 )
 

@@ -11,12 +11,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
 
@@ -38,23 +36,4 @@ func confirm(cmd *cobra.Command, question string) error {
 	return nil
 }
 
-// printJSON writes v as it is encoded, indented, with nothing in it that a
-// terminal acts on.
-func printJSON(out io.Writer, v any) error {
-	w := bufio.NewWriter(out)
-	err := json.MarshalWrite(safeJSON{w}, v, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(w)
-	return w.Flush()
-}
-
-// safeJSON passes JSON text through [text.JSON]. An encoder writes whole tokens,
-// so no character is split between two writes.
-type safeJSON struct{ io.Writer }
-
-func (w safeJSON) Write(encoded []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, text.JSON(string(encoded)))
-	return len(encoded), err
-}
+func printJSON(out io.Writer, v any) error { return reply.Write(out, v) }

@@ -70,6 +70,23 @@ func decode(tool string, arguments []byte, params []param) (unknown rawjson.Obje
 	}), nil
 }
 
+// refuseUnknown keeps a reading tool from answering another question than it was asked.
+// An argument that is null asks for nothing, and neither does any to a tool that takes
+// none, for which some clients make one up.
+func refuseUnknown(tool string, unknown rawjson.Object, params []param) error {
+	unknown = slices.DeleteFunc(unknown, func(m rawjson.Member) bool {
+		return m.Value.Kind() == 'n' || m.Name == schedulingArgument
+	})
+	if len(unknown) == 0 || len(params) == 0 {
+		return nil
+	}
+	return hint.With(fmt.Errorf("%s does not know %s; it takes %s", tool, firstNames(unknown), names(params)),
+		"nothing was done, so correct the arguments and call again")
+}
+
+// schedulingArgument is one that Gemini CLI adds to every tool, for its own use.
+const schedulingArgument = "wait_for_previous"
+
 // unwrap returns the JSON that a string holds, or else v itself.
 func unwrap(v jsontext.Value) jsontext.Value {
 	if v.Kind() == '"' {

@@ -81,9 +81,10 @@ func TestAnUnknownArgumentIsNeverDroppedInSilence(t *testing.T) {
 	assert.Contains(t, c.events()[0].raw("extra_arguments"), `"approved_by":"x","n":1.0`)
 	assert.Contains(t, c.ok("get_trace", `{"trace_id":"$T"}`).raw("lifecycle"), `"extra_arguments":{"team":"blue"}`)
 
-	read := c.call("search_traces", `{"offset":5}`)
-	assert.False(t, read.IsError)
-	assert.Regexp(t, `Ignored.*"offset".*before`, read.Content[1].Text)
+	assert.Regexp(t, `does not know "order_by".*sort`, c.refused("search_traces", `{"order_by":"cost"}`))
+	assert.Regexp(t, `does not know "group".*by`, c.refused("get_stats", `{"group":"user"}`))
+	assert.Len(t, c.search(`{"offset":null,"wait_for_previous":true}`), 1)
+	c.ok("health_check", `{"random_string":"x"}`)
 }
 
 func TestSchemasArePortable(t *testing.T) {

@@ -73,6 +73,21 @@ func word(name string, to *string, description string) param {
 	}}
 }
 
+// words is a string of words with commas between, for which a model may send an array.
+func words(name string, to *string, description string) param {
+	p := word(name, to, description)
+	set := p.set
+	p.set = func(v jsontext.Value) error {
+		var all []string
+		if json.Unmarshal(unwrap(v), &all, rawjson.Lenient) != nil {
+			return set(v)
+		}
+		*to = strings.Join(all, ",")
+		return nil
+	}
+	return p
+}
+
 // filled makes a string parameter required, and refuses a blank one.
 func filled(p param) param {
 	set := p.set
@@ -133,6 +148,29 @@ func integer(name string, to *int64, least, most float64, description string) pa
 			*to = int64(n)
 			return nil
 		}}
+}
+
+// digits is a whole number, kept as its digits for another reader.
+func digits(name string, to *string, description string) param {
+	return param{name: name, description: description, typ: "integer", set: func(v jsontext.Value) error {
+		n, ok := number(v, 0, math.MaxInt32)
+		if !ok || n != math.Trunc(n) {
+			return mustBe("a whole number", v)
+		}
+		*to = strconv.Itoa(int(n))
+		return nil
+	}}
+}
+
+// flag is true or false.
+func flag(name string, to *bool, description string) param {
+	return param{name: name, description: description, typ: "boolean", set: func(v jsontext.Value) error {
+		if v.Kind() != 't' && v.Kind() != 'f' {
+			return mustBe("true or false", v)
+		}
+		*to = v.Kind() == 't'
+		return nil
+	}}
 }
 
 // share is a number from 0 to 1, kept as its digits.

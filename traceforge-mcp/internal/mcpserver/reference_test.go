@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 )
 
 const regenerate = "UPDATE=1 go -C traceforge-mcp test ./internal/mcpserver"
@@ -58,24 +59,36 @@ func TestToolReferenceIsCurrent(t *testing.T) {
 	c := newConn(t)
 	var b strings.Builder
 	fmt.Fprintf(&b, "<!-- Generated from the server: %s -->\n\n# traceforge-mcp's tools\n\n", regenerate)
-	b.WriteString("[runs.md](runs.md) and [mcp.md](../record/mcp.md) have the replies, paging and limits. No tool deletes anything or uses the network.\n")
+	b.WriteString("[runs.md](runs.md) and [mcp.md](../record/mcp.md) have the replies, paging and limits. No tool deletes anything or uses the network. An argument is a string unless it says otherwise.\n")
 
+	filters := map[string]param{}
+	for _, p := range new(filterArguments).params(false) {
+		filters[p.name] = p
+	}
 	for _, tool := range parse[toolList](t, c.request("tools/list", `{}`).Result).Tools {
 		fmt.Fprintf(&b, "\n## `%s`\n\n%s", tool.Name, tool.Description)
 		if tool.Annotations["readOnlyHint"] {
 			b.WriteString(" Read-only.")
 		}
 		b.WriteString("\n")
-		if len(tool.Input.order) > 0 {
-			b.WriteString("\n| Argument | Type | Meaning |\n|---|---|---|\n")
-		}
+		var arguments []string
 		for _, property := range tool.Input.order {
+			_, isFilter := filters[property.Name]
+			if isFilter && (tool.Name == "search_calls" || tool.Name == "get_stats") {
+				continue
+			}
 			schema := parse[schemaJSON](t, property.Value)
 			kind := describeType(schema)
 			if slices.Contains(tool.Input.Required, property.Name) {
-				kind += "; required"
+				kind = text.Join("; ", kind, "required")
 			}
-			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", property.Name, kind, schema.Description)
+			if kind = text.Join("; ", kind, strings.TrimSuffix(schema.Description, ".")); kind != "" {
+				kind = " (" + kind + ")"
+			}
+			arguments = append(arguments, "`"+property.Name+"`"+kind)
+		}
+		if arguments != nil {
+			fmt.Fprintf(&b, "\nArguments: %s.\n", strings.Join(arguments, ", "))
 		}
 	}
 
@@ -95,6 +108,8 @@ func describeType(schema schemaJSON) string {
 		return "array of strings"
 	case schema.Maximum != nil:
 		return fmt.Sprintf("%s, %.0f to %.0f", schema.Type, *schema.Minimum, *schema.Maximum)
+	case schema.Type == "string":
+		return ""
 	}
 	return schema.Type
 }

@@ -126,16 +126,15 @@ func (s *service) record(ctx context.Context, t tool, m *message, result *mcp.Ca
 func (s *service) answer(ctx context.Context, t tool, m *message, result *mcp.CallToolResult) {
 	params, run := t.bind()
 	unknown, err := decode(t.name, m.arguments, params)
+	if err == nil {
+		err = refuseUnknown(t.name, unknown, params)
+	}
 	if err != nil {
 		fill(result, reply.Reply{}, err)
 		return
 	}
-	note := ""
-	if len(unknown) > 0 {
-		note = fmt.Sprintf("Ignored, since %s does not know them: %s. It takes %s.", t.name, firstNames(unknown), names(params))
-	}
 	made, err := run(ctx)
-	fill(result, made, err, made.Note, note)
+	fill(result, made, err, made.Note)
 }
 
 // maxError is the most bytes of an error's text in a reply: it may quote input.

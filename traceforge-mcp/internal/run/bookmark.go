@@ -59,7 +59,7 @@ type Bookmark struct {
 	// The rest is what has been made of the events up to the horizon.
 	Overview  overview
 	Subtotals []Subtotal
-	Repeats   []countedCall
+	Repeats   savedRepeats
 	Passed    []passedCalls
 	Left      leftReports
 	Spread    int64
@@ -84,11 +84,8 @@ func Continue(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookma
 func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story, *Bookmark, error) {
 	from = cmp.Or(from, new(Bookmark))
 	w := &moving{
-		Reader: NewReader(Brief), load: load, sums: sums{}, repeats: repeats{},
+		Reader: NewReader(Brief), load: load, sums: sums{}, repeats: from.Repeats.restore(),
 		passed: from.Passed, left: slices.Clip(from.Left), spread: from.Spread,
-	}
-	for _, call := range from.Repeats {
-		w.repeats[call.sameCall] = call.Times
 	}
 	w.overview = from.Overview.clone()
 	w.sums.addAll(+1, from.Subtotals)
@@ -115,7 +112,7 @@ func (size sizes) read(from *Bookmark, added []Ref, load Loader) (Figures, Story
 	if len(w.sums) > 0 {
 		mark = &Bookmark{
 			Horizon: horizon, Kept: w.refs(), Ahead: slices.Clone(ahead), Overview: w.overview.clone(),
-			Subtotals: w.sums.sorted(), Repeats: w.repeats.sorted(), Passed: w.passed, Left: w.left, Spread: w.spread,
+			Subtotals: w.sums.sorted(), Repeats: w.repeats.save(), Passed: w.passed, Left: w.left, Spread: w.spread,
 		}
 	}
 	if err := w.take(ahead); err != nil {

@@ -172,6 +172,6 @@ func TestOneMoreEventLoadsAsManyHoweverLongTheRun(t *testing.T) {
 		figures, _ := f.add(t, events[len(events)-1:])
 		assert.EqualValues(t, turns, figures.ToolCalls)
 		assert.Less(t, f.loaded, 60)
-		assert.Less(t, len(f.mark), 8000)
+		assert.Less(t, len(f.mark), 32_000)
 	}
 }

@@ -2,6 +2,8 @@ package run
 
 import (
 	"cmp"
+	"encoding/binary"
+	"maps"
 	"slices"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -17,20 +19,8 @@ type Repeat struct {
 // window of [Continue]. Past it, the half that were made least often are forgotten.
 const maxRemembered = 2048
 
-// sameCall is what the calls that repeat each other have in common.
-type sameCall struct {
-	Tool      string
-	Arguments fingerprint
-}
-
-// repeats counts how often each call was made.
-type repeats map[sameCall]int64
-
-// countedCall is an entry of [repeats], as a bookmark keeps it.
-type countedCall struct {
-	sameCall
-	Times int64
-}
+// repeats counts how often each call was made, by its tool and its arguments.
+type repeats map[fingerprint]Repeat
 
 // count adds the tool calls whose arguments are known, or takes them away.
 func (r repeats) count(sign int64, steps []*report) {
@@ -38,23 +28,19 @@ func (r repeats) count(sign int64, steps []*report) {
 		if p.Kind != event.ToolCall || p.arguments == 0 {
 			continue
 		}
-		call := sameCall{p.Name, p.arguments}
-		r[call] += sign
-		if r[call] == 0 {
+		call := fingerprintOf(p.Name).and(p.arguments)
+		r[call] = Repeat{p.Name, r[call].Times + sign}
+		if r[call].Times == 0 {
 			delete(r, call)
 		}
 	}
 }
 
 // sorted puts the most frequent call first.
-func (r repeats) sorted() (all []countedCall) {
-	for call, times := range r {
-		all = append(all, countedCall{call, times})
-	}
-	slices.SortFunc(all, func(a, b countedCall) int {
-		return cmp.Or(cmp.Compare(b.Times, a.Times), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Arguments, b.Arguments))
+func (r repeats) sorted() []fingerprint {
+	return slices.SortedFunc(maps.Keys(r), func(a, b fingerprint) int {
+		return cmp.Or(cmp.Compare(r[b].Times, r[a].Times), cmp.Compare(a, b))
 	})
-	return all
 }
 
 func (r repeats) forgetRare() {
@@ -62,17 +48,46 @@ func (r repeats) forgetRare() {
 		return
 	}
 	for _, call := range r.sorted()[maxRemembered/2:] {
-		if call.Times > 0 { // any other cancels a call that is still in the window
-			delete(r, call.sameCall)
+		if r[call].Times > 0 { // any other cancels a call that is still in the window
+			delete(r, call)
 		}
 	}
 }
 
 // most returns the most frequent call, or nothing if none was made twice.
-func (r repeats) most() Repeat {
-	all := r.sorted()
-	if len(all) == 0 || all[0].Times < 2 {
-		return Repeat{}
+func (r repeats) most() (most Repeat) {
+	for _, call := range r {
+		if call.Times >= 2 && cmp.Or(cmp.Compare(call.Times, most.Times), cmp.Compare(most.Tool, call.Tool)) > 0 {
+			most = call
+		}
 	}
-	return Repeat{all[0].Tool, all[0].Times}
+	return most
+}
+
+// savedRepeats is [repeats] as a bookmark keeps it. Most calls are made once. Those are
+// packed, and get their tool's name back if they are made again.
+type savedRepeats struct {
+	Once   []byte
+	Others repeats
+}
+
+func (r repeats) save() savedRepeats {
+	saved := savedRepeats{Others: repeats{}}
+	for _, call := range r.sorted() {
+		if r[call].Times == 1 {
+			saved.Once = binary.LittleEndian.AppendUint64(saved.Once, uint64(call))
+		} else {
+			saved.Others[call] = r[call]
+		}
+	}
+	return saved
+}
+
+func (saved savedRepeats) restore() repeats {
+	r := repeats{}
+	maps.Copy(r, saved.Others)
+	for call := range slices.Chunk(saved.Once, 8) {
+		r[fingerprint(binary.LittleEndian.Uint64(call))] = Repeat{Times: 1}
+	}
+	return r
 }

@@ -39,6 +39,19 @@ func TextsOf(e *event.Event, c *event.Content) (t Texts) {
 	return t
 }
 
+// IsRaw reports whether an event's metadata is the record that its steps were read from,
+// such as a span's attributes or a line of a transcript, and so repeats them.
+func IsRaw(e *event.Event, c *event.Content) bool {
+	switch e.Channel {
+	case event.MCP, event.CLI:
+		return false
+	case event.Import:
+		f := dialect.Read(e, c, nil)
+		return f.Form != dialect.Sealed || f.Logged
+	}
+	return true
+}
+
 func (t *Texts) add(f *dialect.Facts) {
 	t.Said = append(t.Said, f.Error, f.Action, f.Person, f.CallID, f.Session, f.User, f.Project, f.Branch)
 	t.Said = append(t.Said, f.Alternatives...)

@@ -89,7 +89,9 @@ func TestRunThatAModelReports(t *testing.T) {
 			{Group: run.Group{Time: epoch, Agent: "helper", Tool: "find"}, Counts: run.Counts{ToolCalls: 1, Errors: 1, Spend: spend}},
 		},
 	}, r.Figures)
-	assert.Equal(t, run.Story{Task: "Refund", Answer: "Half done", User: "u", Users: []string{"u"}}, r.Story)
+	assert.Equal(t, run.Story{
+		Task: "Refund", Answer: "Half done", User: "u", Users: []string{"u"}, Verdicts: []event.Status{event.Approved},
+	}, r.Story)
 	assert.Equal(t, r.Figures, readErased(events).Figures)
 }
 

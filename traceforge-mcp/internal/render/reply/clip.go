@@ -23,17 +23,19 @@ const (
 type clipper struct {
 	limit int
 	cut   map[string]int // field → its whole size in bytes
+	// lean leaves out what only repeats other fields or steps.
+	lean bool
 }
 
 // unclipped returns a clipper that cuts nothing.
 func unclipped() *clipper { return &clipper{limit: math.MaxInt} }
 
-// within builds a shape with ever shorter fields until it takes no more than
+// within builds a lean shape with ever shorter fields until it takes no more than
 // budget on the wire, and returns it with its size.
 func within[T any](budget int, build func(*clipper) T) (T, int) {
 	for limit := fieldLimit; ; limit /= 2 {
-		shape := build(&clipper{limit: limit})
-		if size := wireSize(indented(shape)); size <= budget || limit == 0 {
+		shape := build(&clipper{limit: limit, lean: true})
+		if size := wireSize(compact(shape)); size <= budget || limit == 0 {
 			return shape, size
 		}
 	}

@@ -28,9 +28,18 @@ type stepShapes struct {
 	Event eventJSON `json:"event,omitzero"`
 }
 
-// Page returns a run's header and its steps from a cursor on, as many as fit.
+// Page returns a run's header and its steps from a cursor on, as many as fit. Unlike
+// [Trace] it leaves out a model's input and the records that the steps were read from.
 func Page(r *query.Run, from StepCursor) (Reply, error) {
 	shapes := map[*run.Step]stepShapes{}
+	parents := map[string]bool{}
+	for _, step := range r.Steps {
+		parents[step.ParentID] = true
+	}
+	// A call with nothing inside it is only an event, in the span around it.
+	inTree := func(step query.Place) bool {
+		return step.Kind == event.Span || step.SpanID != "" && parents[step.SpanID]
+	}
 	load := func(steps []query.Place) iter.Seq2[stepShapes, error] {
 		return func(yield func(stepShapes, error) bool) {
 			for _, step := range steps {
@@ -43,18 +52,22 @@ func Page(r *query.Run, from StepCursor) (Reply, error) {
 	return page(r, r.Steps, from,
 		func(e *query.Entry) (size int) {
 			shapes[e.Place.Step], size = within(stepBudget, func(c *clipper) (s stepShapes) {
-				if isSpan(e.Place) {
+				if inTree(e.Place) {
 					s.Span = c.span(e)
 				}
 				if e.Kind != event.Span {
 					s.Event = c.listed(r, e)
+				}
+				if !inTree(e.Place) {
+					s.Event.SpanID = orNull(c.text("span_id", e.ParentID))
 				}
 				return s
 			})
 			return size
 		},
 		func(p *traceJSON, steps []query.Place) (cut bool) {
-			p.stepsJSON = inLists(steps, load, func(s stepShapes) spanJSON { return s.Span }, func(s stepShapes) eventJSON { return s.Event })
+			p.stepsJSON = inLists(steps, inTree, load,
+				func(s stepShapes) spanJSON { return s.Span }, func(s stepShapes) eventJSON { return s.Event })
 			for _, step := range steps {
 				s := shapes[step.Step]
 				cut = cut || s.Span.Truncated != nil || s.Event.Truncated != nil
@@ -112,7 +125,7 @@ func page(r *query.Run, steps []query.Place, from StepCursor, shape func(*query.
 			notes = append(notes, cutFields)
 		}
 		p.Note = strings.Join(notes, " ")
-		return indented(p)
+		return byLines(p)
 	})
 	return Reply{JSON: encoded}, nil
 }

@@ -103,7 +103,8 @@ func TestEveryPageFitsAndEveryStepIsOnOne(t *testing.T) {
 	for _, page := range pages(t, st, Page) {
 		gotSpans, gotEvents = append(gotSpans, seqs(page.Spans)...), append(gotEvents, seqs(page.Events)...)
 	}
-	assert.ElementsMatch(t, spans, gotSpans)
+	assert.Subset(t, spans, gotSpans)
+	assert.Subset(t, slices.Concat(gotSpans, gotEvents), spans, "a call with nothing inside it is only an event")
 	assert.Equal(t, events, slices.Compact(gotEvents), "a prompt may be found in a model call")
 
 	lines := 0

@@ -6,7 +6,9 @@
 package reply
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"sort"
 	"strings"
 	"time"
@@ -14,6 +16,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
@@ -42,6 +46,53 @@ var (
 
 func compact(v any) string  { return encode(v, compactOptions) }
 func indented(v any) string { return encode(v, indentedOptions) }
+
+// byLines returns an object with a line for each member, and an array with one for each
+// item. Indenting further would only cost a model tokens.
+func byLines(v any) string {
+	encoded := []byte(compact(v))
+	if encoded[0] == '[' {
+		return itemLines(encoded, "")
+	}
+	var lines []string
+	for _, m := range rawjson.Members(encoded) {
+		lines = append(lines, "  "+compact(m.Name)+": "+itemLines(m.Value, "  "))
+	}
+	return "{\n" + strings.Join(lines, ",\n") + "\n}"
+}
+
+// itemLines returns any other value than an array of objects or arrays as it is.
+func itemLines(value []byte, indent string) string {
+	var items []jsontext.Value
+	if len(value) < 2 || value[0] != '[' || value[1] != '{' && value[1] != '[' || json.Unmarshal(value, &items, compactOptions) != nil {
+		return string(value)
+	}
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = indent + "  " + string(item)
+	}
+	return "[\n" + strings.Join(lines, ",\n") + "\n" + indent + "]"
+}
+
+// Write writes v as it is encoded, indented, with nothing in it that a terminal acts on.
+func Write(out io.Writer, v any) error {
+	w := bufio.NewWriter(out)
+	options := json.JoinOptions(jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err := json.MarshalWrite(safeJSON{w}, v, options); err != nil {
+		return err
+	}
+	fmt.Fprintln(w)
+	return w.Flush()
+}
+
+// safeJSON passes JSON text through [text.JSON]. An encoder writes whole tokens,
+// so no character is split between two writes.
+type safeJSON struct{ io.Writer }
+
+func (w safeJSON) Write(encoded []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, text.JSON(string(encoded)))
+	return len(encoded), err
+}
 
 func encode(v any, options json.Options) string {
 	encoded, err := json.Marshal(v, options)

@@ -7,8 +7,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
 // noResult is the status of a call that was seen to start and not to finish.
@@ -33,6 +35,7 @@ type eventJSON struct {
 	Provider string         `json:"provider,omitzero"`
 	Input    jsontext.Value `json:"input,omitzero"`
 	Output   string         `json:"output,omitzero"`
+	AsksFor  []string       `json:"asks_for,omitempty"`
 	Outcome  string         `json:"outcome,omitzero"`
 	Dir      string         `json:"working_directory,omitzero"`
 	Metadata jsontext.Value `json:"metadata,omitzero"`
@@ -89,7 +92,7 @@ type marksJSON struct {
 	Extra      jsontext.Value `json:"extra_arguments,omitzero"`
 	Seq        int64          `json:"seq"`
 	Channel    string         `json:"channel"`
-	Channels   []string       `json:"channels"`
+	Channels   []string       `json:"channels,omitempty"`
 	Sources    []string       `json:"source_events,omitempty"`
 	Inferred   bool           `json:"inferred,omitzero"`
 	SubAgent   string         `json:"sub_agent,omitzero"`
@@ -122,6 +125,9 @@ type spanJSON struct {
 // event returns a step with the given part of what arrived with it.
 func (c *clipper) event(s *query.Entry, sealed event.Content) eventJSON {
 	first := s.Events[0]
+	if c.omitsRecord(s) {
+		sealed.Metadata = ""
+	}
 	e := eventJSON{
 		EventID:  c.text("event_id", first.ID),
 		Type:     c.text("type", string(s.Kind)),
@@ -143,7 +149,7 @@ func (c *clipper) event(s *query.Entry, sealed event.Content) eventJSON {
 		name, e.Model = sealed.Name, c.text("model", s.Name)
 		if s.Model != nil {
 			e.Provider = c.text("provider", s.Model.Provider)
-			input, output = cmp.Or(messages(s.Model.Messages...), input), cmp.Or(answer(s.Model.Reply), output)
+			input, output, e.AsksFor = c.exchange(s.Model, input, output)
 		}
 	case event.Decision:
 		e.decisionJSON = &decisionJSON{
@@ -161,6 +167,9 @@ func (c *clipper) event(s *query.Entry, sealed event.Content) eventJSON {
 	if !s.Inferred {
 		e.Outcome = c.text("outcome", string(first.Outcome))
 	}
+	if s.IsCall() && c.omitsRecord(s) {
+		name = "" // its span's, which is made of the tool's or the model's
+	}
 	e.measuresJSON = c.measures(s)
 	e.Name, e.Text, e.Dir = c.text("name", name), c.text("text", prose), c.text("working_directory", sealed.Dir)
 	e.Input, e.Output = c.json("input", input), c.text("output", output)
@@ -169,10 +178,37 @@ func (c *clipper) event(s *query.Entry, sealed event.Content) eventJSON {
 	return e
 }
 
+// omitsRecord reports whether to leave out the record that a step was read from.
+func (c *clipper) omitsRecord(s *query.Entry) bool {
+	return c.lean && run.IsRaw(&s.Events[0].Event, &s.Events[0].Content)
+}
+
+// exchange returns what to show of a model call, given what was recorded of it as plain
+// text. Its history and the calls that it asks for are steps of their own, so a lean shape
+// only names the tools.
+func (c *clipper) exchange(m *run.ModelCall, input, output string) (_, _ string, asksFor []string) {
+	if !c.lean {
+		return cmp.Or(messages(m.Messages...), input), cmp.Or(answer(m.Reply), output), nil
+	}
+	if len(m.Messages) > 0 {
+		input = ""
+	}
+	if m.Reply == nil {
+		return input, output, nil
+	}
+	for _, part := range m.Reply.Of(chat.ToolCall) {
+		asksFor = append(asksFor, part.Tool)
+	}
+	return input, m.Reply.Text(), c.list("asks_for", asksFor)
+}
+
 // span returns a step as a node of the tree. What a step of another kind says
 // is in its event, and is not repeated here.
 func (c *clipper) span(s *query.Entry) spanJSON {
-	sealed := s.Sealed()
+	sealed, omits := s.Sealed(), c.omitsRecord(s)
+	if omits {
+		sealed.Metadata = ""
+	}
 	node := spanJSON{
 		SpanID:    c.text("span_id", s.SpanID),
 		TraceID:   c.text("trace_id", s.Events[0].TraceID),
@@ -184,6 +220,8 @@ func (c *clipper) span(s *query.Entry) spanJSON {
 	}
 	if s.Kind == event.Span {
 		node.measuresJSON = c.measures(s)
+	}
+	if s.Kind == event.Span && (!omits || !s.Plumbing) {
 		node.Input, node.Output = c.json("input", s.Input), c.text("output", cmp.Or(s.Output, s.Error))
 	}
 	node.marksJSON = c.marks(s)
@@ -218,16 +256,22 @@ func (c *clipper) measures(s *query.Entry) *measuresJSON {
 func (c *clipper) marks(s *query.Entry) marksJSON {
 	first := s.Events[0]
 	m := marksJSON{
-		Extra: c.json("extra_arguments", s.Sealed().Extra), Seq: first.Seq, Channel: c.text("channel", string(first.Channel)),
+		Seq: first.Seq, Channel: c.text("channel", string(first.Channel)),
 		Channels: c.list("channels", asStrings(s.Channels())), Inferred: s.Inferred, Sender: c.text("sender", first.Sender),
 		Ruling: c.ruling(s.Ruling), Late: s.Late(), Erased: s.Erased(), Redactions: s.Redactions(), Faults: faultsJSON(s.Faults()),
+	}
+	if !c.omitsRecord(s) {
+		m.Extra = c.json("extra_arguments", s.Sealed().Extra)
+	}
+	if c.lean && len(m.Channels) == 1 {
+		m.Channels = nil
 	}
 	m.SubAgent = c.text("sub_agent", s.SubAgent)
 	var ids []string
 	for _, from := range s.Events {
 		ids = append(ids, from.ID)
 	}
-	if len(ids) > 1 || s.Inferred {
+	if !c.lean && (len(ids) > 1 || s.Inferred) {
 		m.Sources = c.list("source_events", ids)
 	}
 	if len(m.Faults) > 0 {

@@ -11,6 +11,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
 // traceJSON is a run, or a page of one, with either its steps or an outline.
@@ -66,6 +67,9 @@ type moreFieldsJSON struct {
 	User      *string        `json:"user_id"`
 	Project   string         `json:"project,omitzero"`
 	Branch    string         `json:"branch,omitzero"`
+	Release   string         `json:"release,omitzero"`
+	Error     string         `json:"error,omitzero"`
+	Scores    []string       `json:"scores,omitempty"`
 	Dir       string         `json:"working_directory,omitzero"`
 	Channels  []string       `json:"channels"`
 	Senders   []string       `json:"senders,omitempty"`
@@ -116,16 +120,18 @@ func faultsJSON(faults []ledger.Fault) []faultJSON {
 func Trace(r *query.Run, steps []query.Place) any {
 	c := unclipped()
 	whole := withVerdict(r, c.header(r))
-	whole.stepsJSON = inLists(steps, r.Entries, c.span, func(e *query.Entry) eventJSON { return c.listed(r, e) })
+	whole.stepsJSON = inLists(steps, isSpan, r.Entries, c.span, func(e *query.Entry) eventJSON { return c.listed(r, e) })
 	return whole
 }
 
 // inLists puts each step in its lists: two of them, if it is both a span and a
 // call. It gets steps from load, and gives them their shapes with span and listed.
-func inLists[T any](steps []query.Place, load func([]query.Place) iter.Seq2[T, error], span func(T) spanJSON, listed func(T) eventJSON) *stepsJSON {
+func inLists[T any](steps []query.Place, inTree func(query.Place) bool,
+	load func([]query.Place) iter.Seq2[T, error], span func(T) spanJSON, listed func(T) eventJSON,
+) *stepsJSON {
 	var spans, events, lifecycle []query.Place
 	for _, step := range steps {
-		if isSpan(step) {
+		if inTree(step) {
 			spans = append(spans, step)
 		}
 		switch step.Kind {
@@ -178,8 +184,13 @@ func (c *clipper) header(r *query.Run) headerJSON {
 		Session: orNull(c.text("session_id", r.Session)), User: orNull(c.text("user_id", r.User)),
 		Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch), Dir: c.text("working_directory", r.Start.Content.Dir),
 		Channels: c.list("channels", asStrings(r.Channels)), Senders: c.list("senders", r.NamedSenders()),
+		Release: c.text("release", r.Release), Error: c.text("error", r.Error), Scores: c.scores(r.Scores),
 		Ruling: c.ruling(r.Ruling), Erased: r.Erased(),
 	}}
+	if c.lean && run.IsRaw(&r.Start.Event, &r.Start.Content) {
+		h.Metadata = c.object("metadata", "")
+		delete(c.cut, "metadata")
+	}
 	if r.Answer != r.Conclusion() {
 		h.Answer = c.text("final_answer", r.Answer)
 	}

@@ -1,45 +1,75 @@
-// Package sheet writes totals as CSV that is safe to open in a spreadsheet.
+// Package sheet lays out totals and calls in columns, and writes them as CSV that is safe
+// to open in a spreadsheet.
 package sheet
 
 import (
 	"encoding/csv"
 	"io"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
+	"time"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 )
 
-// Write writes a row of headings, and then a row for each group of a division.
-// Tokens that were not reported, and a cost that is not known, are left empty.
-func Write(out io.Writer, by catalog.By, groups []catalog.Group) error {
-	w := csv.NewWriter(out)
-	write := func(cells ...string) {
-		if by.OfCalls() {
-			cells = slices.Delete(cells, 1, 2) // the traces
-		}
-		_ = w.Write(cells) // a csv.Writer keeps its first error for Error to return
+// Cell is one value. The zero Cell is not known, or does not apply.
+type Cell struct {
+	Text     string
+	IsNumber bool
+}
+
+// Column gives one cell of each row.
+type Column[Row any] struct {
+	Name string
+	Cell func(Row) Cell
+}
+
+func count(n int64) Cell { return Cell{strconv.FormatInt(n, 10), true} }
+
+// decimal always has a point, so that a reader who guesses a column's type from its first
+// rows does not take it for whole numbers.
+func decimal(n float64) Cell {
+	digits := strconv.FormatFloat(n, 'f', -1, 64)
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
 	}
-	write(string(by), "traces", "model_calls", "tool_calls", "errors", "denied",
-		"tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "unpriced_calls", "cost_usd",
-		"guessed_calls")
-	for _, g := range groups {
-		row := []string{cell(g.Name)}
-		for _, n := range []int64{g.Traces, g.ModelCalls, g.ToolCalls, g.Errors, g.Denied} {
-			row = append(row, strconv.FormatInt(n, 10))
+	return Cell{digits, true}
+}
+
+func milliseconds(d time.Duration) Cell { return decimal(float64(d.Microseconds()) / 1000) }
+
+// onlyIf returns c if it is known.
+func onlyIf(known bool, c Cell) Cell {
+	if !known {
+		return Cell{}
+	}
+	return c
+}
+
+// write writes a row of headings, and then each row as it comes.
+func write[Row any](out io.Writer, columns []Column[Row], rows iter.Seq2[Row, error]) error {
+	w := csv.NewWriter(out)
+	defer w.Flush()
+	cells := make([]string, len(columns))
+	for i, column := range columns {
+		cells[i] = column.Name
+	}
+	_ = w.Write(cells) // a csv.Writer keeps its first error
+	for row, err := range rows {
+		if err != nil {
+			return err
 		}
-		for _, n := range []int64{g.Tokens, g.InputTokens, g.OutputTokens, g.CacheReadTokens, g.CacheWriteTokens} {
-			if row = append(row, strconv.FormatInt(n, 10)); g.Tokens == 0 && g.Unpriced > 0 {
-				row[len(row)-1] = ""
+		for i, column := range columns {
+			c := column.Cell(row)
+			cells[i] = c.Text
+			if !c.IsNumber {
+				cells[i] = cell(c.Text)
 			}
 		}
-		cost := ""
-		if g.Cost > 0 || g.Unpriced == 0 && g.Tokens > 0 {
-			cost = strconv.FormatFloat(g.USD(), 'f', -1, 64)
+		if err := w.Write(cells); err != nil {
+			return err
 		}
-		write(append(row, strconv.FormatInt(g.Unpriced, 10), cost, strconv.FormatInt(g.Guessed, 10))...)
 	}
 	w.Flush()
 	return w.Error()

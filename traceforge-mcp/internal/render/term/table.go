@@ -15,17 +15,21 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/outline"
 )
 
-// column is one column of a list of runs. An optional one is left out if no
-// run in the list has a value for it.
-type column struct {
+// column is one column of a list. An optional one is left out if no row has a value for it.
+type column[Row any] struct {
 	title    string
 	optional bool
-	value    func(*catalog.Summary) string
+	value    func(Row) string
 }
 
-func columns(zone *time.Location) []column {
-	const nameWidth, taskWidth = 40, 60
-	return []column{
+// The most bytes that a table shows of a name, and of a task or a target.
+const (
+	nameWidth = 40
+	taskWidth = 60
+)
+
+func columns(zone *time.Location) []column[*catalog.Summary] {
+	return []column[*catalog.Summary]{
 		{"TRACE", false, func(s *catalog.Summary) string { return text.Isolate(text.Line(s.ID)) }},
 		{"STARTED", false, func(s *catalog.Summary) string {
 			if s.Undated {
@@ -38,6 +42,13 @@ func columns(zone *time.Location) []column {
 				return "TAMPERED"
 			}
 			return outline.Quote(s.Status(), nameWidth)
+		}},
+		{"MARKS", true, func(s *catalog.Summary) string { return strings.Join(outline.RowMarks(s), ", ") }},
+		{"TOOK", false, func(s *catalog.Summary) string {
+			if s.Undated || s.Elapsed() == 0 {
+				return ""
+			}
+			return text.Duration(s.Elapsed())
 		}},
 		{"EVENTS", false, func(s *catalog.Summary) string { return figure(s.Events()) }},
 		{"ERRORS", false, func(s *catalog.Summary) string { return figure(s.Errors) }},
@@ -53,6 +64,8 @@ func columns(zone *time.Location) []column {
 		}},
 		{"PROJECT", true, func(s *catalog.Summary) string { return outline.Quote(s.Project, nameWidth) }},
 		{"BRANCH", true, func(s *catalog.Summary) string { return outline.Quote(s.Branch, nameWidth) }},
+		{"RELEASE", true, func(s *catalog.Summary) string { return outline.Quote(s.Release, nameWidth) }},
+		{"SENDER", true, func(s *catalog.Summary) string { return outline.Quote(strings.Join(s.NamedSenders(), ", "), nameWidth) }},
 		{"TASK", false, func(s *catalog.Summary) string {
 			if s.Erased() && s.Task == "" {
 				return "(content erased)"
@@ -64,17 +77,25 @@ func columns(zone *time.Location) []column {
 
 // WriteList writes a row for each run, with its start in zone.
 func WriteList(out io.Writer, runs []catalog.Summary, zone *time.Location) error {
-	rows := make([][]string, 1+len(runs))
-	for _, c := range columns(zone) {
-		if c.optional && !slices.ContainsFunc(runs, func(s catalog.Summary) bool { return c.value(&s) != "" }) {
+	rows := make([]*catalog.Summary, len(runs))
+	for i := range runs {
+		rows[i] = &runs[i]
+	}
+	return writeColumns(out, columns(zone), rows)
+}
+
+func writeColumns[Row any](out io.Writer, columns []column[Row], rows []Row) error {
+	cells := make([][]string, 1+len(rows))
+	for _, c := range columns {
+		if c.optional && !slices.ContainsFunc(rows, func(row Row) bool { return c.value(row) != "" }) {
 			continue
 		}
-		rows[0] = append(rows[0], c.title)
-		for i := range runs {
-			rows[1+i] = append(rows[1+i], cmp.Or(c.value(&runs[i]), unknown))
+		cells[0] = append(cells[0], c.title)
+		for i, row := range rows {
+			cells[1+i] = append(cells[1+i], cmp.Or(c.value(row), unknown))
 		}
 	}
-	return writeTable(out, rows)
+	return writeTable(out, cells)
 }
 
 // WriteStats writes totals, and a table for each of the given divisions.
@@ -82,14 +103,20 @@ func WriteStats(out io.Writer, s catalog.Stats, divisions []catalog.By) error {
 	rows := [][]string{{"Traces", fmt.Sprintf("%d (%d active, %d succeeded, %d failed, %d other)",
 		s.Traces, s.Traces-s.Closed, s.Succeeded, s.Failed, s.Closed-s.Succeeded-s.Failed)}}
 	var ended []string
-	if s.Succeeded+s.Failed > 0 {
-		ended = append(ended, percent(float64(s.Succeeded)/float64(s.Closed))+" succeeded")
+	switch rate, known := s.SuccessRate(); {
+	case known && s.Unjudged > 0:
+		ended = append(ended, fmt.Sprintf("%s succeeded of the %d whose outcome is known", percent(rate), s.Closed-s.Unjudged))
+	case known:
+		ended = append(ended, percent(rate)+" succeeded")
 	}
 	if s.Timed > 0 {
 		ended = append(ended, "after "+text.Duration(s.MeanDuration())+" on average")
 	}
 	if ended != nil {
 		rows = append(rows, []string{"Ended", strings.Join(ended, ", ")})
+	}
+	if d := s.Durations; d != nil {
+		rows = append(rows, []string{"Duration", "p50 " + text.Duration(d.P50) + ", p95 " + text.Duration(d.P95)})
 	}
 	rows = append(rows,
 		[]string{"Events", fmt.Sprintf("%d (%s, %s, %s, %d other)", s.Events(), text.Count(s.ToolCalls, "tool call"),
@@ -103,24 +130,45 @@ func WriteStats(out io.Writer, s catalog.Stats, divisions []catalog.By) error {
 	if s.Faulty > 0 {
 		rows = append(rows, []string{"Integrity", "TAMPERED, in " + text.Count(s.Faulty, "trace")})
 	}
+	err := writeTable(out, rows)
 	for _, by := range divisions {
-		if len(s.Groups[by]) == 0 {
-			continue
-		}
-		rows = append(rows, nil)
-		add := func(cells ...string) {
-			if by.OfCalls() {
-				cells = slices.Delete(cells, 1, 2) // the traces
-			}
-			rows = append(rows, cells)
-		}
-		add(strings.ToUpper(string(by)), "TRACES", "CALLS", "ERRORS", "ERROR RATE", "DENIED", "TOKENS", "UNPRICED", "COST")
-		for _, g := range s.Groups[by] {
-			add(cmp.Or(outline.Name(g.Name), "(none)"), figure(g.Traces), figure(g.Calls()), figure(g.Errors), percent(g.ErrorRate()),
-				figure(g.Denied), tokens(g.Tokens), figure(g.Unpriced), cost(g.Spend))
+		if err == nil && len(s.Groups[by]) > 0 {
+			fmt.Fprintln(out)
+			err = writeColumns(out, groupColumns(by), s.Groups[by])
 		}
 	}
-	return writeTable(out, rows)
+	return err
+}
+
+func groupColumns(by catalog.By) (columns []column[catalog.Group]) {
+	add := func(title string, value func(catalog.Group) string) {
+		columns = append(columns, column[catalog.Group]{title: title, value: value})
+	}
+	for i, part := range by.Parts() {
+		add(strings.ToUpper(string(part)), func(g catalog.Group) string {
+			return cmp.Or(outline.Name([]string{g.Name, g.Second}[i]), catalog.None)
+		})
+	}
+	if !by.OfCalls() {
+		add("TRACES", func(g catalog.Group) string { return figure(g.Traces) })
+		add("FAILED", func(g catalog.Group) string { return figure(g.Failed) })
+		for i, title := range []string{"P50", "P95"} {
+			add(title, func(g catalog.Group) string {
+				if g.Durations == nil {
+					return ""
+				}
+				return text.Duration([]time.Duration{g.Durations.P50, g.Durations.P95}[i])
+			})
+		}
+	}
+	add("CALLS", func(g catalog.Group) string { return figure(g.Calls()) })
+	add("ERRORS", func(g catalog.Group) string { return figure(g.Errors) })
+	add("ERROR RATE", func(g catalog.Group) string { return percent(g.ErrorRate()) })
+	add("DENIED", func(g catalog.Group) string { return figure(g.Denied) })
+	add("TOKENS", func(g catalog.Group) string { return tokens(g.Tokens) })
+	add("UNPRICED", func(g catalog.Group) string { return figure(g.Unpriced) })
+	add("COST", func(g catalog.Group) string { return cost(g.Spend) })
+	return columns
 }
 
 func writeTable(out io.Writer, rows [][]string) error {
