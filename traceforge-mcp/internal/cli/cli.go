@@ -16,6 +16,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
@@ -26,6 +27,7 @@ type app struct {
 	version string
 	home    string         // the --home flag
 	store   *catalog.Store // set before any command runs
+	server  *team.Outbox   // set too, if the command goes to a team's server
 }
 
 // Main runs the program on its arguments and returns its exit code.
@@ -71,7 +73,9 @@ func (a *app) root() *cobra.Command {
 		Use:   "traceforge-mcp",
 		Short: "Record what AI agents do, and prove it later",
 		Long: "Record what AI agents do in a tamper-evident store, and export it as signed evidence.\n" +
-			"With no command, serve MCP on standard input and output.",
+			"With no command, serve MCP on standard input and output.\n\n" +
+			"With TRACEFORGE_URL and TRACEFORGE_TOKEN set, hook, import, list, show, calls, stats and export go to\n" +
+			"a team's server. Other commands then need --home, which names a store on this machine.",
 		Version:           a.version,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -92,15 +96,19 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Record", a.runCommand(), a.hookCommand(), a.serveCommand(), a.proxyCommand(), a.importCommand(), a.reviewCommand())
-	group("Read", a.listCommand(), a.showCommand(), a.statsCommand(), a.diffCommand())
+	group("Read", a.listCommand(), a.showCommand(), a.callsCommand(), a.statsCommand(), a.diffCommand())
 	group("Try a change", a.testCommand(), a.replayCommand(), a.modelDiffCommand())
 	group("Prove", a.exportCommand(), a.keyCommand(), a.checkpointCommand(), a.auditCommand())
 	group("Keep", a.tokenCommand(), a.backupCommand(), a.forwardCommand(), a.eraseCommand(), a.pruneCommand(), a.compactCommand(), a.rebuildCommand())
+	refuseRepeats(root)
 	return root
 }
 
 func (a *app) openStore(cmd *cobra.Command, _ []string) (err error) {
 	if a.store, err = recorder.Open(a.home); err != nil {
+		return err
+	}
+	if err := a.chooseServer(cmd); err != nil {
 		return err
 	}
 	suspendUnlocked(a.store)

@@ -1,15 +1,15 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
@@ -32,8 +32,9 @@ func checkCaseOptions(o *cases.Options, isCase bool) error {
 	return nil
 }
 
-// exportCase writes the run with the given id as a case.
-func (a *app) exportCase(cmd *cobra.Command, id, path string, o cases.Options) error {
+// exportCase writes a run as a case, which keeps the rules of one that it replaces.
+func (a *app) exportCase(cmd *cobra.Command, q *answer.Export, path string) error {
+	o := &q.Case
 	if _, err := compare.ParseIgnore(o.Ignore); err != nil {
 		return err
 	}
@@ -46,31 +47,20 @@ func (a *app) exportCase(cmd *cobra.Command, id, path string, o cases.Options) e
 			return errors.New("the command holds a key or a token, which must not go into a case; pass it in the environment")
 		}
 	}
-	recording, err := cases.Load(cmd.Context(), a.store, id)
-	if err != nil {
-		return err
-	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		if old, _ := cases.ReadBytes(path); casefile.Is(old) {
 			o.Old = old
 		}
 	}
-	file, notes, err := cases.Make(recording, o)
-	if err != nil {
+	var file bytes.Buffer
+	if err := a.ask(cmd.Context(), cmd, q, &file); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	err = a.writeOutput(cmd, path, func(w io.Writer) error {
-		_, err := w.Write(file)
+	return a.writeOutput(cmd, path, func(w io.Writer) error {
+		_, err := file.WriteTo(w)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	for _, note := range notes {
-		fmt.Fprintln(cmd.ErrOrStderr(), "note:", text.Line(note))
-	}
-	return nil
 }

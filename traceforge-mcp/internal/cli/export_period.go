@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
@@ -53,6 +54,6 @@ func (a *app) exportPeriod(cmd *cobra.Command, filters *filterFlags, dir string,
 	for _, line := range result.Account() {
 		fmt.Fprintln(cmd.OutOrStdout(), line)
 	}
-	a.noteMissingVouchers(cmd.ErrOrStderr(), "folder", result.Vouchers)
+	printNotes(cmd, answer.MissingVouchers(a.store, "folder", result.Vouchers))
 	return nil
 }

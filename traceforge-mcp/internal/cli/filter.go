@@ -8,38 +8,41 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/recorder"
 )
 
 // filterFlags are the catalog's filters, as flags.
 type filterFlags struct {
-	given map[string]*string // by the name of the field
-	tz    string
-	all   bool
-	// zone is the time zone of --tz, once filter has been called.
-	zone *time.Location
+	given           map[string]*string // by the name of the field
+	tz              string
+	all, everywhere bool
 }
 
 // addFilterFlags gives cmd the flags that select runs, but for those whose names it uses otherwise.
 func (a *app) addFilterFlags(cmd *cobra.Command, taken ...string) *filterFlags {
 	fields := slices.DeleteFunc(catalog.Fields(), func(field catalog.Field) bool { return slices.Contains(taken, field.Name) })
-	f := a.addFieldFlags(cmd, "traces", fields)
+	return addScopeFlags(cmd, a.addFieldFlags(cmd, "traces", fields))
+}
+
+// addScopeFlags gives cmd the flags that widen a search.
+func addScopeFlags(cmd *cobra.Command, f *filterFlags) *filterFlags {
+	cmd.Flags().BoolVar(&f.everywhere, "everywhere", false, "look for the words in instructions and tool definitions too")
 	cmd.Flags().BoolVar(&f.all, "all", false, "take in the traces that are only an agent's own housekeeping")
 	return f
 }
 
-// addStepFilterFlags gives cmd the flags that select the steps of one run, which have
-// statuses of their own.
-func (a *app) addStepFilterFlags(cmd *cobra.Command, statuses ...string) *filterFlags {
-	fields := slices.DeleteFunc(catalog.Fields(), func(field catalog.Field) bool { return !field.OfSteps })
+// withCallStatuses returns fields for calls or steps, which have statuses of their own.
+func withCallStatuses(fields []catalog.Field) []catalog.Field {
 	for i := range fields {
 		if fields[i].Name == "status" {
-			fields[i].Choices = statuses
+			fields[i].Choices = query.CallStatuses()
 		}
 	}
-	return a.addFieldFlags(cmd, "steps", fields)
+	return fields
 }
 
 func (a *app) addFieldFlags(cmd *cobra.Command, things string, fields []catalog.Field) *filterFlags {
@@ -59,23 +62,20 @@ func (a *app) addFieldFlags(cmd *cobra.Command, things string, fields []catalog.
 	return f
 }
 
-// stepFilter returns what the flags ask of a step.
-func (f *filterFlags) stepFilter() (q catalog.Filter, err error) {
-	if f.zone, err = catalog.ParseZone(f.tz); err != nil {
-		return q, err
+func (f *filterFlags) asGiven() answer.Filters {
+	given := map[string]string{}
+	for name, value := range f.given {
+		if *value != "" {
+			given[name] = *value
+		}
 	}
-	q, err = catalog.ParseFilter(func(name string) string { return *cmp.Or(f.given[name], new(string)) }, f.zone)
-	q.All = f.all
-	return q, err
+	return answer.Filters{Given: given, Zone: f.tz, All: f.all, Everywhere: f.everywhere}
 }
 
 // filter returns what the flags ask of a run.
 func (f *filterFlags) filter() (catalog.Filter, error) {
-	q, err := f.stepFilter()
-	if err != nil {
-		return q, err
-	}
-	return q, q.Check()
+	q, _, err := f.asGiven().Parse()
+	return q, cmp.Or(err, q.Check())
 }
 
 // addFlag gives cmd a flag that takes a string, with the shell's completion of it.

@@ -66,7 +66,8 @@ func (a *app) hookCommand() *cobra.Command {
 		Use:   "flush [TRANSCRIPT...]",
 		Short: "Send the events that wait for the team's server",
 		Long: "Record what is new in the given transcripts, then send all that waits for the team's server.\n" +
-			"The next hook does so too, so this is for the end of a job whose machine will be gone.",
+			"The next hook does so too, so this is for the end of a job whose machine will be gone.\n" +
+			"Unless one is named, the server is the one that `hook install` was last run for.",
 		RunE: h.connected(h.flush),
 	})
 	return cmd
@@ -76,7 +77,13 @@ func (a *app) hookCommand() *cobra.Command {
 func (h *hookApp) connected(run func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		h.to = sink.Store{Store: h.store}
-		if h.url = cmp.Or(h.url, os.Getenv("TRACEFORGE_URL")); h.url != "" {
+		h.url = cmp.Or(h.url, os.Getenv(urlVariable))
+		if h.url == "" && cmd.Name() == "flush" && !cmd.Flags().Changed("url") {
+			if h.url, err = team.Installed(h.store.Dir()); err != nil {
+				return err
+			}
+		}
+		if h.url != "" {
 			if h.outbox, err = team.NewOutbox(h.store.Dir(), h.url); err != nil {
 				return err
 			}
@@ -172,7 +179,7 @@ func (h *hookApp) flush(cmd *cobra.Command, transcripts []string) error {
 			return err
 		}
 	} else if h.outbox == nil && len(transcripts) == 0 {
-		return errors.New("no server is named: set TRACEFORGE_URL, or pass --url")
+		return errors.New("no hook was installed for a server: set TRACEFORGE_URL, or pass --url")
 	}
 	unread := h.readTranscripts(cmd.Context(), transcripts)
 	if h.outbox == nil {

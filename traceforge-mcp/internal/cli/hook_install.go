@@ -2,14 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/hook"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/coding"
 )
 
@@ -36,17 +39,14 @@ func (h *hookApp) configCommand() *cobra.Command {
 
 func (h *hookApp) installCommand() *cobra.Command {
 	return h.settingsCommand("install", "Put the hook into an agent's settings, keeping all else in them",
-		func(agent hook.Agent, file string, command []string) (string, error) {
-			if h.outbox != nil {
-				token, err := h.outbox.Token()
-				if err == nil {
-					err = h.outbox.SaveToken(token)
-				}
-				if err != nil {
-					return "", err
-				}
+		func(ctx context.Context, agent hook.Agent, file string, command []string) (string, error) {
+			if err := h.keepToken(ctx); err != nil {
+				return "", err
 			}
 			changed, err := agent.Install(file, command)
+			if err == nil {
+				err = team.NoteInstalled(h.store.Dir(), h.url)
+			}
 			if !changed {
 				return "The hook is in " + file + " already.", err
 			}
@@ -55,9 +55,24 @@ func (h *hookApp) installCommand() *cobra.Command {
 		})
 }
 
+// keepToken saves the token for the team's server, if there is one, once that has taken it.
+func (h *hookApp) keepToken(ctx context.Context) error {
+	if h.outbox == nil {
+		return nil
+	}
+	token, err := h.outbox.Token()
+	if err != nil {
+		return err
+	}
+	if err := h.outbox.Check(ctx); err != nil {
+		return hint.With(err, "nothing was installed; check TRACEFORGE_URL and TRACEFORGE_TOKEN")
+	}
+	return h.outbox.SaveToken(token)
+}
+
 func (h *hookApp) uninstallCommand() *cobra.Command {
 	return h.settingsCommand("uninstall", "Take the hook out of an agent's settings, keeping all else in them",
-		func(agent hook.Agent, file string, command []string) (string, error) {
+		func(_ context.Context, agent hook.Agent, file string, command []string) (string, error) {
 			changed, err := agent.Uninstall(file, command)
 			if !changed {
 				return "The hook is not in " + file + ".", err
@@ -66,9 +81,11 @@ func (h *hookApp) uninstallCommand() *cobra.Command {
 		})
 }
 
+type settingsEdit func(ctx context.Context, agent hook.Agent, file string, command []string) (said string, err error)
+
 // settingsCommand returns a command that edits an agent's settings, and prints
 // what edit says of it.
-func (h *hookApp) settingsCommand(name, short string, edit func(agent hook.Agent, file string, command []string) (string, error)) *cobra.Command {
+func (h *hookApp) settingsCommand(name, short string, edit settingsEdit) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
 		Use:       name + " " + strings.Join(hook.AgentIDs(), "|"),
@@ -85,7 +102,7 @@ func (h *hookApp) settingsCommand(name, short string, edit func(agent hook.Agent
 			if err != nil {
 				return err
 			}
-			said, err := edit(agent, file, command)
+			said, err := edit(cmd.Context(), agent, file, command)
 			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), text.Block(strings.TrimSpace(said)))
 			}

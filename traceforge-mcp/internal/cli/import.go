@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/files"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
 
@@ -27,9 +29,14 @@ func (a *app) importCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) (failed error) {
 			defer spaceOutCollections(bulkGarbage)()
+			if a.server != nil {
+				if err := a.server.Check(cmd.Context()); err != nil {
+					return err
+				}
+			}
 			for _, path := range paths {
 				update, finish := term.Progress(cmd.ErrOrStderr(), text.Line(path))
-				result := files.Import(cmd.Context(), a.store, path, update)
+				result := a.importPath(cmd.Context(), path, update)
 				finish()
 				if result.Files > 0 {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", text.Line(path), describeImport(result))
@@ -50,6 +57,17 @@ func (a *app) importCommand() *cobra.Command {
 			return failed
 		},
 	}
+}
+
+func (a *app) importPath(ctx context.Context, path string, progress ledger.Progress) files.Result {
+	if a.server == nil {
+		return files.Import(ctx, a.store, path, progress)
+	}
+	result := files.Send(ctx, a.server, a.store.Dir(), path, progress)
+	if _, err := a.server.SendAll(ctx); err != nil {
+		result.Errors = append(result.Errors, stillWaiting(err))
+	}
+	return result
 }
 
 func describeImport(r files.Result) string {

@@ -2,20 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
 
 func (a *app) showCommand() *cobra.Command {
-	var view term.View
-	var asJSON bool
+	var q answer.Show
 	cmd := &cobra.Command{
 		Use:   "show ID|FILE",
 		Short: "Show a run as a conversation",
@@ -28,37 +26,20 @@ func (a *app) showCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 	}
-	filters := a.addStepFilterFlags(cmd,
-		string(event.OK), string(event.Error), string(event.TimedOut), string(event.Denied), string(event.Cancelled))
-	cmd.Flags().BoolVar(&view.Full, "full", false, "print each step's id and whole content under it")
-	cmd.Flags().BoolVar(&view.Raw, "raw", false, "show the plumbing too, and each step's attributes as they arrived")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print what get_trace returns, whole and uncut")
+	fields := slices.DeleteFunc(catalog.Fields(), func(field catalog.Field) bool { return !field.OfSteps })
+	filters := a.addFieldFlags(cmd, "steps", withCallStatuses(fields))
+	cmd.Flags().BoolVar(&q.Full, "full", false, "print each step's id and whole content under it")
+	cmd.Flags().BoolVar(&q.Raw, "raw", false, "show the plumbing too, and each step's attributes as they arrived")
+	formats := addFormatFlags(cmd, "print what get_trace returns, with nothing left out or cut", "")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		q, err := filters.stepFilter()
-		if err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if q.Filters, err = a.question(filters, nil); err != nil {
 			return err
 		}
-		r, err := a.readRun(cmd, args[0])
-		if err != nil {
-			return err
-		}
-		// A filter looks among all the steps, plumbing included.
-		tree := r.Conversation
-		if view.Raw || asJSON || q != (catalog.Filter{}) {
-			tree = r.Tree
-		}
-		steps, err := r.Select(tree(), q)
-		switch view.Zone = filters.zone; {
-		case err != nil:
-			return err
-		case asJSON:
-			err = printJSON(cmd.OutOrStdout(), reply.Trace(r, r.InOrder(steps)))
-		default:
-			err = term.WriteRun(cmd.OutOrStdout(), r, r.Entries(steps), view)
-		}
-		if err == nil && r.Err() != nil {
-			printError(cmd.ErrOrStderr(), r.Err())
+		q.ID, q.Format = args[0], formats.format()
+		err = a.show(cmd, &q)
+		if errors.As(err, new(*answer.VerdictError)) {
+			printError(cmd.ErrOrStderr(), err)
 			return exitCode(1)
 		}
 		return err
@@ -66,15 +47,21 @@ func (a *app) showCommand() *cobra.Command {
 	return a.addPubkeyFlag(cmd)
 }
 
-// readRun reads the run that an argument names, by its id or by its bundle's file.
-func (a *app) readRun(cmd *cobra.Command, arg string) (*query.Run, error) {
-	if a.namesBundle(arg) {
-		return a.readBundle(cmd, arg)
+// show shows the run that q names, by its id or by its bundle's file.
+func (a *app) show(cmd *cobra.Command, q *answer.Show) error {
+	if a.namesBundle(q.ID) {
+		r, err := a.readBundle(cmd, q.ID)
+		if err != nil {
+			return err
+		}
+		return q.Write(cmd.OutOrStdout(), r)
 	}
-	if err := a.limitMemory(cmd.Context(), arg); err != nil {
-		return nil, err
+	if a.server == nil {
+		if err := a.limitMemory(cmd.Context(), q.ID); err != nil {
+			return err
+		}
 	}
-	return query.Read(cmd.Context(), a.store, arg)
+	return a.ask(cmd.Context(), cmd, q, cmd.OutOrStdout())
 }
 
 // limitMemory has the collector keep close to what reading the run with the given

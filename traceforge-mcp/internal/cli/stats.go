@@ -1,66 +1,44 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/reply"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/sheet"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 )
 
 func (a *app) statsCommand() *cobra.Command {
-	var by string
-	var asJSON, asCSV bool
+	var by []string
 	cmd := &cobra.Command{
 		Use:   "stats",
-		Short: "Add up cost, tokens and errors",
-		Long: "Add up the cost, tokens and errors of the traces that the filters select, and divide them\n" +
+		Short: "Add up cost, tokens, failures and duration",
+		Long: "Add up the cost, tokens and failures of the traces that the filters select, and divide them\n" +
 			"by agent, tool and model, or as --by says. A call belongs to its own day and agent, and\n" +
-			"a trace to those of its start. With --agent, --since or --until, only the calls that fit count.",
-		Example: "  traceforge-mcp stats --agent refund-bot --since 2026-09-01\n" +
-			"  traceforge-mcp stats --by user --project shop --csv > cost.csv",
+			"a trace to those of its start. With --agent, --since or --until, only the calls that fit count.\n" +
+			"FAILED counts traces and ERRORS calls. P50 and P95 are of the duration of the traces that have ended.",
+		Example: "  traceforge-mcp stats --by day,model --since 7d\n" +
+			"  traceforge-mcp stats --by user,month --project shop --csv > cost.csv",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var groups []string
-	for _, division := range catalog.Divisions() {
-		groups = append(groups, string(division))
-	}
 	filters := a.addFilterFlags(cmd)
-	addFlag(cmd, &by, "by", "divide the totals by this `GROUP`: "+strings.Join(groups, ", "), completeWords(groups))
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the object that traces://stats holds")
-	cmd.Flags().BoolVar(&asCSV, "csv", false, "print a row for each group, for a spreadsheet; by agent unless --by is given")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	groups := catalog.DivisionNames()
+	cmd.Flags().StringArrayVar(&by, "by", nil,
+		"divide the totals by this `GROUP`, or by two with a comma between: "+strings.Join(groups, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("by", completeWords(groups)) // fails only for a flag that is not there
+	formats := addFormatFlags(cmd, "print the object that traces://stats holds",
+		"print a row for each group, for a spreadsheet; by agent unless --by is given")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		q, err := filters.filter()
+		given, err := a.question(filters, nil)
 		if err != nil {
 			return err
 		}
-		shown := catalog.UsualDivisions()
-		if by = strings.ToLower(strings.TrimSpace(by)); slices.Contains(groups, by) {
-			shown = []catalog.By{catalog.By(by)}
-		} else if by != "" {
-			return fmt.Errorf("--by must be one of %s, not %.30q", strings.Join(groups, ", "), by)
-		}
-		stats, err := a.store.Stats(cmd.Context(), q, filters.zone, append(catalog.UsualDivisions(), shown...)...)
-		switch out := cmd.OutOrStdout(); {
-		case err != nil:
-			return err
-		case asJSON:
-			err = printJSON(out, reply.StatsOf(stats))
-		case asCSV:
-			err = sheet.Write(out, shown[0], stats.Groups[shown[0]])
-		default:
-			err = term.WriteStats(out, stats, shown)
-		}
-		return cmp.Or(err, stats.Err())
+		defer spaceOutCollections(bulkGarbage)()
+		q := &answer.Stats{Filters: given, By: strings.TrimSpace(strings.Join(by, ",")), Format: formats.format()}
+		return a.ask(cmd.Context(), cmd, q, cmd.OutOrStdout())
 	}
 	return a.addPubkeyFlag(cmd)
 }

@@ -70,7 +70,7 @@ func TestDatesAreReadOrRefused(t *testing.T) {
 	} {
 		assert.Len(t, c.search("{"+filter+"}"), found, filter)
 	}
-	assert.Contains(t, c.refused("search_traces", `{"since":"yesterday"}`), "2026-09-22 10:00")
+	assert.Contains(t, c.refused("search_traces", `{"since":"last Tuesday"}`), "2026-09-22 10:00")
 }
 
 func TestAnUnknownArgumentIsNeverDroppedInSilence(t *testing.T) {

@@ -89,7 +89,7 @@ func TestAModelSetsThePriceOrLeavesACallUnpriced(t *testing.T) {
 	assert.Equal(t, "null true", events[1].raw("estimated_cost")+" "+events[1].raw("unpriced"))
 
 	stats := parse[reply.Stats](t, c.resource("traces://stats").Text)
-	assert.Equal(t, reply.Group{Name: "home-made", Calls: 1, Tokens: 1000, Unpriced: 1}, stats.Models[1])
+	assert.Equal(t, reply.Group{Name: "home-made", GroupTotals: reply.GroupTotals{Calls: 1, Tokens: 1000, Unpriced: 1}}, stats.Models[1])
 }
 
 func TestSearchFiltersAndPages(t *testing.T) {

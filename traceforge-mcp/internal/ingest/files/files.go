@@ -20,6 +20,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/transcript"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
@@ -49,7 +50,11 @@ type Result struct {
 // What came before a fault in a file stays stored, and so do the other files.
 // Importing any of it again changes nothing.
 func Import(ctx context.Context, st *catalog.Store, path string, progress ledger.Progress) Result {
-	im := &importer{ctx: ctx, store: st, transcripts: transcript.NewImporter(st), progress: progress}
+	im := &importer{ctx: ctx, store: st, home: st.Dir(), transcripts: transcript.NewImporter(st), progress: progress}
+	return im.run(path)
+}
+
+func (im *importer) run(path string) Result {
 	im.transcripts.Progress = func(n int64) { im.advance(im.within + n) }
 	switch info, err := os.Stat(path); {
 	case path == "-":
@@ -74,11 +79,14 @@ func Import(ctx context.Context, st *catalog.Store, path string, progress ledger
 
 type importer struct {
 	Result
-	ctx         context.Context
-	store       *catalog.Store
-	transcripts *transcript.Importer
-	logs        *logs
-	head        [2 << 10]byte
+	ctx context.Context
+	// Files go either into store, from sender, or to server. home is the store's folder on this machine.
+	store        *catalog.Store
+	server       *team.Outbox
+	sender, home string
+	transcripts  *transcript.Importer
+	logs         *logs
+	head         [2 << 10]byte
 
 	progress ledger.Progress
 	// done is the size of the files that are finished, and within is how far the
@@ -141,41 +149,41 @@ func (im *importer) read(f *os.File, path string) error {
 	// The readers of transcripts and of OTLP do better with a file than with a stream.
 	seekable := info.Mode().IsRegular()
 
-	var spans otlp.Imported
+	isTelemetry := form.Binary || isOTLP(parseHead(head))
 	switch {
-	case form.Binary || isOTLP(parseHead(head)):
-		source := io.Reader(content)
-		if seekable {
-			source = f
-		}
-		spans, err = otlp.Import(im.store, source, func(done, _ int64) { im.advance(done) })
-	case transcript.Recognise(head) != "":
+	case !isTelemetry && transcript.Recognise(head) != "":
 		im.Files, im.Transcripts = im.Files+1, im.Transcripts+1
 		if seekable && path != "" && !form.Compressed {
 			return im.transcripts.File(im.ctx, path)
 		}
 		return im.transcripts.Read(im.ctx, content, path)
-	default:
-		size := longHead
-		if len(head) < shortHead { // it is all there is
-			size = shortHead
+	case im.server != nil:
+		return im.upload(content, isTelemetry)
+	case isTelemetry:
+		source := io.Reader(content)
+		if seekable {
+			source = f
 		}
-		spans, err = im.translate(f, bufio.NewReaderSize(content, size), within(form.MayHold))
+		return im.count(otlp.Import(im.store, source, func(done, _ int64) { im.advance(done) }))
 	}
-	return im.count(spans, err)
+	size := longHead
+	if len(head) < shortHead { // it is all there is
+		size = shortHead
+	}
+	return im.count(im.translate(f, bufio.NewReaderSize(content, size), within(form.MayHold)))
 }
 
 // translate imports a file in one of the [formats], whose content is read from f.
-func (im *importer) translate(f *os.File, content *bufio.Reader, room room) (otlp.Imported, error) {
+func (im *importer) translate(f io.Seeker, content *bufio.Reader, room room) (otlp.Imported, error) {
 	if im.logs == nil {
-		im.logs = newLogs(im.store)
+		im.logs = newLogs(im.store, im.sender)
 	}
 	im.logs.moved = func() error {
 		position, _ := f.Seek(0, io.SeekCurrent) // a pipe has none
 		im.advance(position)
 		return im.ctx.Err()
 	}
-	all, err := otlp.ImportRecords(im.store, translate(content, room, im.logs), func() {})
+	all, err := otlp.ImportRecords(im.store, im.sender, translate(content, room, im.logs), func() {})
 	logged, failed := im.logs.endFile()
 	im.Conversations = im.logs.conversations
 	all.Stored, all.Duplicates, all.Rejected = all.Stored+logged.Stored, all.Duplicates+logged.Duplicates, all.Rejected+logged.Rejected

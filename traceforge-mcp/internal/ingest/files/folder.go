@@ -42,7 +42,7 @@ type found struct {
 // before those that have copied it. It follows links to files, but none to a folder
 // other than root itself.
 func (im *importer) walk(root string) (files []found) {
-	store, _ := os.Stat(im.store.Dir())
+	store, _ := os.Stat(im.home)
 	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		im.fail(path, err)
 		info, statErr := os.Stat(path)

@@ -19,7 +19,9 @@ import (
 
 // logs stores conversations.
 type logs struct {
-	store *catalog.Store
+	// store is nil if conversations are only to be counted.
+	store  *catalog.Store
+	sender string
 	// traces has what is known of those that have been looked at, or written to.
 	traces map[string]*logTrace
 	// file is the number of the one that is being read, from 1.
@@ -51,9 +53,9 @@ type logTrace struct {
 	whole, record digest
 }
 
-func newLogs(st *catalog.Store) *logs {
+func newLogs(st *catalog.Store, sender string) *logs {
 	size, err := st.SignedSize()
-	return &logs{store: st, traces: map[string]*logTrace{}, file: 1, wasEmpty: err == nil && size == 0}
+	return &logs{store: st, sender: sender, traces: map[string]*logTrace{}, file: 1, wasEmpty: err == nil && size == 0}
 }
 
 // No more than this is on its way to the disk at once.
@@ -64,6 +66,10 @@ const (
 
 // put stores what is new of c.
 func (l *logs) put(c *conversation) error {
+	if l.store == nil {
+		l.conversations++
+		return nil
+	}
 	c.schedule(time.Now())
 	c.record.Length = len(c.entries)
 	digests := c.digests()
@@ -99,6 +105,9 @@ func (l *logs) put(c *conversation) error {
 }
 
 func (l *logs) enqueue(drafts []event.Draft) {
+	for i := range drafts {
+		drafts[i].Sender = l.sender
+	}
 	l.queued = append(l.queued, l.store.Enqueue(drafts...)...)
 	if len(l.queued) > maxQueued || l.queuedBytes > maxQueuedBytes {
 		l.flush()

@@ -51,21 +51,26 @@ func (i Imported) String() string {
 // On an error the records before it are stored, and counted in the result.
 // Importing them again changes nothing.
 func Import(st *catalog.Store, r io.Reader, progress ledger.Progress) (Imported, error) {
+	return ImportAs(st, "", r, progress)
+}
+
+// ImportAs is [Import] for what the holder of a token has sent.
+func ImportAs(st *catalog.Store, sender string, r io.Reader, progress ledger.Progress) (Imported, error) {
 	records, position, err := read(r)
 	if err != nil {
 		return Imported{}, err
 	}
-	return ImportRecords(st, records, func() {
+	return ImportRecords(st, sender, records, func() {
 		if done, total := position(); total > 0 {
 			progress(done, total)
 		}
 	})
 }
 
-// ImportRecords is [Import] for records that are decoded already, or were made
+// ImportRecords is [ImportAs] for records that are decoded already, or were made
 // from another format. It calls committed after each batch.
-func ImportRecords(st *catalog.Store, records iter.Seq2[wire.Record, error], committed func()) (_ Imported, err error) {
-	in := intake{translator: translator{channel: event.Import}, store: st}
+func ImportRecords(st *catalog.Store, sender string, records iter.Seq2[wire.Record, error], committed func()) (_ Imported, err error) {
+	in := intake{translator: translator{channel: event.Import, sender: sender}, store: st}
 	for r, readErr := range records {
 		if err = cmp.Or(readErr, in.err); err != nil {
 			break

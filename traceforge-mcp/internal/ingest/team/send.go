@@ -3,10 +3,8 @@ package team
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -16,8 +14,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
-
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 )
 
 const (
@@ -112,34 +108,23 @@ func rename(file, from, to string) error {
 	return nil
 }
 
-// post succeeds only if the server says that it has all of the body's events.
 func (o *Outbox) post(ctx context.Context, body []byte, events int) error {
 	if events == 0 {
 		return nil
 	}
-	token, err := o.Token()
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return o.deliver(ctx, body, events)
+}
+
+// deliver succeeds only if the server says that it has all of the body's events.
+func (o *Outbox) deliver(ctx context.Context, body []byte, events int) error {
+	response, err := o.do(ctx, Path, body)
 	if err != nil {
 		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.Server()+Path, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", "application/jsonl")
-	client := http.Client{
-		Timeout:       requestTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	response, err := client.Do(request)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return errors.Unwrap(err)
-	} else if err != nil {
-		return fmt.Errorf("%w: %w", ErrDown, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, 4096))
-	said := fmt.Sprintf("%s: %s", response.Status, text.Shorten(strings.TrimSpace(string(answer)), 200))
+	answer, said, err := readShort(response)
 
 	var r receipt
 	switch code := response.StatusCode; {
