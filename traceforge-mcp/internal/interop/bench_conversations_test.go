@@ -102,7 +102,7 @@ func besideReleased(b *testing.B, runs int) {
 		ms := medians(times, do(ours), do(released))
 		report(b, name, map[string]float64{"ms": ms[0], "released-ms": ms[1], "x-released": ms[1] / ms[0]})
 	}
-	for _, q := range [][2]string{{"rare", tautest.Word(3)}, {"absent", "submarine"}, {"common", "baggage"}} {
+	for _, q := range [][2]string{{"rare", tautest.Word(3)}, {"absent", "submarine"}, {"common", "thank"}} {
 		var found [][]string
 		compare("search-"+q[0], 3, func(r *recorder) func() {
 			server := pipetest.Start(b, r.program, "--home", r.home)

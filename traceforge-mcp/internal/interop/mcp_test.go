@@ -35,9 +35,12 @@ func TestOfficialMCPClientsRecordAndRead(t *testing.T) {
 		{"trace_end", `{"trace_id":"$T","outcome":"success"}`, `"events_count": 2`},
 		{"trace_review", `{"trace_id":"$T","reviewer":"on-call","verdict":"approved","reason":"r"}`, `"logged": true`},
 		{"get_trace", `{"trace_id":"$T"}`, `"task_description": "返金 😀"`},
-		{"search_traces", `{"query":"LN-4471"}`, `"events_count": 3`},
+		{"search_traces", `{"query":"LN-4471"}`, `"events_count":3`},
 		{"compare_traces", `{"trace_id_a":"$T","trace_id_b":"$T"}`, `"root": null`},
 		{"export_trace", `{"trace_id":"$T"}`, `"events": 6`},
+		{"search_calls", `{"status":"error"}`, `LN-4471`},
+		{"get_stats", `{"by":"month"}`, `"traces":1`},
+		{"get_model_diff", `{}`, `found no comparison`},
 		{"get_event", `{"event_id":"nope"}`, `not found`},
 	}
 	var calls []string
@@ -62,7 +65,7 @@ func TestOfficialMCPClientsRecordAndRead(t *testing.T) {
 			require.NoError(t, json.Unmarshal([]byte(printed), &seen))
 
 			assert.Equal(t, len(steps), seen.Tools)
-			assert.Equal(t, []string{"get_event"}, seen.Failed)
+			assert.Equal(t, []string{"get_model_diff", "get_event"}, seen.Failed)
 			require.Len(t, seen.Texts, len(steps)+2)
 			for i, step := range steps {
 				assert.Contains(t, seen.Texts[i], step.want, step.tool)

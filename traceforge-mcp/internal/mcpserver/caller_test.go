@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -28,6 +30,18 @@ func TestARecorderReachesOnlyItsOwnTraces(t *testing.T) {
 	assert.Len(t, parse[[]fields](t, laptop.resource("traces://recent").Text), 1)
 	stats := parse[fields](t, laptop.resource("traces://stats").Text)
 	assert.Equal(t, "1 []", stats.raw("total_traces")+" "+stats.raw("by_tool"))
+
+	for tool, arguments := range map[string]string{
+		"search_traces": `{"sort":"cost"}`, "search_calls": `{}`, "get_stats": `{"by":"sender,tool"}`,
+	} {
+		assert.Regexp(t, ci.trace+"|lookup", ci.text(tool, arguments), tool)
+		assert.NotRegexp(t, ci.trace+`|lookup|"ci"`, laptop.text(tool, arguments), tool)
+	}
+	assert.Equal(t, "[]", laptop.ok("search_calls", `{"sender":"ci"}`).raw("rows"))
+	compared := &comparison.Result{Heading: comparison.Heading{ID: "mdr_1"}, Traces: []comparison.Trace{{TraceID: ci.trace}}}
+	require.NoError(t, comparison.Save(t.Context(), st, compared))
+	assert.Equal(t, "mdr_1", connectAs(t, st, "auditor", caller.Reader).ok("get_model_diff", `{}`).text("diff_id"))
+	assert.Contains(t, laptop.refused("get_model_diff", `{"diff_id":"mdr_1"}`), "found no comparison")
 
 	laptop.trace = ci.trace
 	for tool, arguments := range map[string]string{

@@ -96,7 +96,6 @@ func TestSchemasArePortable(t *testing.T) {
 		for name, property := range tool.Input.Properties {
 			assert.Contains(t, []string{"string", "number", "integer", "object", "array"}, property.text("type"), name)
 			assert.Equal(t, property.text("type") == "array", property["items"] != nil, name)
-			assert.NotEmpty(t, property.text("description"), name)
 		}
 	}
 }

@@ -85,6 +85,9 @@ type rulingJSON struct {
 	Verdict  string `json:"verdict"`
 	Reported bool   `json:"reported_by_model"`
 	EventID  string `json:"event_id"`
+	Reviewer string `json:"reviewer"`
+	Reason   string `json:"reason"`
+	OfStep   bool   `json:"of_step,omitzero"`
 }
 
 // marksJSON says where a step came from, and how far to trust what is shown.
@@ -257,7 +260,7 @@ func (c *clipper) marks(s *query.Entry) marksJSON {
 	first := s.Events[0]
 	m := marksJSON{
 		Seq: first.Seq, Channel: c.text("channel", string(first.Channel)),
-		Channels: c.list("channels", asStrings(s.Channels())), Inferred: s.Inferred, Sender: c.text("sender", first.Sender),
+		Channels: c.list("channels", asStrings(s.Channels())), Inferred: s.Inferred, Sender: c.text("sender", s.Sender),
 		Ruling: c.ruling(s.Ruling), Late: s.Late(), Erased: s.Erased(), Redactions: s.Redactions(), Faults: faultsJSON(s.Faults()),
 	}
 	if !c.omitsRecord(s) {
@@ -285,7 +288,10 @@ func (c *clipper) ruling(r *query.Ruling) *rulingJSON {
 	if r == nil {
 		return nil
 	}
-	return &rulingJSON{c.text("verdict", string(r.Verdict)), r.Reported, c.text("event_id", r.Review.Sources[0].EventID)}
+	return &rulingJSON{
+		c.text("verdict", string(r.Verdict)), r.Reported, c.text("event_id", r.Review.Sources[0].EventID),
+		c.text("reviewer", r.Person), c.text("reason", r.Reason), r.OfStep,
+	}
 }
 
 func asStrings[S ~string](names []S) []string {
