@@ -94,7 +94,7 @@ func TestSchemasArePortable(t *testing.T) {
 		assert.NotNil(t, tool.Input.Properties, tool.Name)
 		assert.Len(t, tool.Annotations, 4, tool.Name)
 		for name, property := range tool.Input.Properties {
-			assert.Contains(t, []string{"string", "number", "integer", "object", "array"}, property.text("type"), name)
+			assert.Contains(t, []string{"string", "number", "integer", "object", "array", "boolean"}, property.text("type"), name)
 			assert.Equal(t, property.text("type") == "array", property["items"] != nil, name)
 		}
 	}
