@@ -4,12 +4,14 @@ import (
 	"log/slog"
 	"net/http"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/api"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/files"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/team"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/mcpserver"
@@ -59,6 +61,8 @@ func routes(st *catalog.Store, version string, log *slog.Logger) []route {
 		{"POST " + otlp.LangfusePath, exporter, caller.Record, receiver},
 
 		{"POST " + team.Path, program, caller.Record, budget.Writing(wire.MaxMessage, team.Handler(st))},
+		{"POST " + files.Path, program, caller.Record, budget.Writing(files.MaxUpload, files.Handler(st))},
+		{"POST " + answer.Path + "{command}", program, caller.ReadOwn, budget.Reading(answer.Handler(st, version))},
 
 		// Each tool checks the right that it needs.
 		{MCPPath, program, caller.ReadOwn, mcp},

@@ -93,7 +93,9 @@ var tries = map[string]struct {
 	"POST " + otlp.GRPCLogs:     {open: recorders, status: 404},
 	"POST " + otlp.GRPCMetrics:  {open: recorders, status: 404},
 
-	"POST /v1/hooks": {open: recorders},
+	"POST /v1/hooks":             {open: recorders},
+	"POST /v1/import":            {open: recorders},
+	"POST /v1/answers/{command}": {open: anyToken, request: "POST /v1/answers/calls", body: `{"Limit":20}`},
 
 	"/mcp":     {open: anyToken, request: "POST /mcp", body: initialize},
 	"/mcp/{$}": {open: anyToken, request: "POST /mcp/", body: initialize},

@@ -17,9 +17,9 @@ const (
 )
 
 const (
-	moreSteps = "More steps follow: call again with next_cursor as cursor. " +
-		"The totals are of the whole trace; integrity is of the totals and of the events read for this page."
-	cutFields = "Fields named under truncated were shortened: get_event gives an event in full."
+	moreSteps     = "More steps follow: call again with next_cursor as cursor. The totals are of the whole trace."
+	partlyChecked = "Only a part of this long trace was checked: integrity is of the totals and of the events read for this page."
+	cutFields     = "Fields named under truncated were shortened: get_event gives an event in full."
 )
 
 // stepShapes is a step in the shapes that the lists need of it.
@@ -120,6 +120,9 @@ func page(r *query.Run, steps []query.Place, from StepCursor, shape func(*query.
 		}
 		if p.NextCursor != nil {
 			notes = append(notes, moreSteps)
+		}
+		if r.Parts > 1 {
+			notes = append(notes, partlyChecked)
 		}
 		if fill(&p, steps[start:start+n]) || header.Truncated != nil {
 			notes = append(notes, cutFields)

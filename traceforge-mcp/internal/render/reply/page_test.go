@@ -151,7 +151,7 @@ func TestAnEditedSummaryIsNeverAPagesHeader(t *testing.T) {
 }
 
 func TestACursorFindsItsStepAfterAnEarlierOneArrives(t *testing.T) {
-	st, r := storetest.New(t), longRun("t", 100, `{"n":%d}`)
+	st, r := storetest.New(t), longRun("t", 300, `{"n":%d}`)
 	for i := range r.drafts {
 		r.drafts[i].Channel = event.OTLP
 	}

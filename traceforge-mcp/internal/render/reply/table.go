@@ -133,8 +133,8 @@ func Division(s catalog.Stats, by catalog.By, cursor string) (Reply, error) {
 		}
 		return byLines(struct {
 			Total       GroupTotals `json:"total"`
-			SuccessRate *float64   `json:"success_rate"`
-			Tampered    int64      `json:"tampered_traces,omitzero"`
+			SuccessRate *float64    `json:"success_rate"`
+			Tampered    int64       `json:"tampered_traces,omitzero"`
 			tableJSON
 			pagingJSON
 		}{total, successRate(s.Totals), s.Faulty, tableOf(sheet.GroupColumns(by), len(by.Parts()), rest[:n]), paging})
