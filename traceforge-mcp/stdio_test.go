@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -141,7 +142,7 @@ func TestPathsWorkFromTheRootFolder(t *testing.T) {
 	server := pipetest.Start(t, "traceforge-mcp", "--home", "~/traces")
 	reply, err := server.Call("trace_start", startArguments)
 	require.NoError(t, err)
-	reply, err = server.Call("export_trace", strings.ReplaceAll(reply, "\n", "")) // whose trace_id is all it needs
+	reply, err = server.Call("export_trace", `{"trace_id":`+gjson.Get(reply, "trace_id").Raw+`}`)
 	require.NoError(t, err)
 	assert.Contains(t, reply, `"path": "`+filepath.Join(user, "traces", "exports"))
 }

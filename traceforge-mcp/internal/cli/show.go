@@ -67,7 +67,7 @@ func (a *app) show(cmd *cobra.Command, q *answer.Show) error {
 // limitMemory has the collector keep close to what reading the run with the given
 // id takes, instead of letting the heap grow to twice that.
 func (a *app) limitMemory(ctx context.Context, id string) error {
-	const least, perEvent = 60 << 20, 1250 // bytes
+	const least, perEvent = 60 << 20, 1600 // bytes
 	// The user's own limit may be lower.
 	own := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(own, least)) // finding a run may mean reading it

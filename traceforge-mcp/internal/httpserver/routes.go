@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
+	questions "agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/api"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/budget"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
@@ -62,7 +62,7 @@ func routes(st *catalog.Store, version string, log *slog.Logger) []route {
 
 		{"POST " + team.Path, program, caller.Record, budget.Writing(wire.MaxMessage, team.Handler(st))},
 		{"POST " + files.Path, program, caller.Record, budget.Writing(files.MaxUpload, files.Handler(st))},
-		{"POST " + answer.Path + "{command}", program, caller.ReadOwn, budget.Reading(answer.Handler(st, version))},
+		{"POST " + questions.Path + "{command}", program, caller.ReadOwn, budget.Reading(questions.Handler(st, version))},
 
 		// Each tool checks the right that it needs.
 		{MCPPath, program, caller.ReadOwn, mcp},

@@ -110,7 +110,7 @@ func TestEveryKindOfStepReadsWell(t *testing.T) {
 	page, err := Page(r, StepCursor{})
 	require.NoError(t, err)
 	assertGolden(t, "every-kind.json", page.JSON+"\n")
-	assert.Equal(t, page.JSON, indented(Trace(r, r.Steps)), "a trace that fits on a page is the whole trace")
+	assertGolden(t, "every-kind-whole.json", indented(Trace(r, r.Steps))+"\n")
 
 	outline, err := Outline(r, StepCursor{})
 	assertGolden(t, "every-kind.txt", strings.Join(decoded[pageRead](t, outline, err).Outline, "\n")+"\n")
