@@ -86,6 +86,17 @@ func TestAnIDIsFoundInAnyCaseAndByItsStart(t *testing.T) {
 	assert.Contains(t, get(t, st, "/trace?id=4bf9", http.StatusBadRequest).text(), "starts more than one trace id")
 }
 
+func TestARecordTokenFindsItsOwnRunsByTheStartOfAnID(t *testing.T) {
+	own, other := calls("4bf92f3577b34da6", "Mine", 0), calls("4bf9ffff00000000", "Theirs", 0)
+	own[0].Sender, other[0].Sender = string(caller.Recorder), "other"
+	st := storeOf(t, own[0], other[0])
+	for target, status := range map[string]int{"/trace?id=4bf9": http.StatusOK, "/?q=4bf9": http.StatusOK, "/trace?id=4bf9f": http.StatusNotFound} {
+		shown := send(t, st, as(caller.Recorder, httptest.NewRequest(http.MethodGet, target, nil)), status).text()
+		assert.Equal(t, status == http.StatusOK, strings.Contains(shown, "Mine"), target)
+		assert.NotContains(t, shown, "Theirs", target)
+	}
+}
+
 func TestTheFormKeepsEveryFilterInForce(t *testing.T) {
 	shown := ok(t, storeOf(t, calls("t", "Task", 1)...), "/?project=shop&since=2024-03-10T11:00&tool=gone")
 	assert.Contains(t, shown.text(), "Tool gone Since 2024-03-10T11:00 Project shop Clear")

@@ -132,7 +132,7 @@ func meaning(c event.Channel) string {
 		event.Import: "read from a file",
 
 		event.Transcript: "read from the agent's own files",
-		event.Gateway:    "seen on the wire to the model's provider",
+		event.Gateway:    "seen on the wire as the program ran",
 	}[c]
 }
 

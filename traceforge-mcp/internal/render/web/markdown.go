@@ -21,9 +21,18 @@ import (
 // maxMarkdown is the longest text that is shown as Markdown.
 const maxMarkdown = 64 << 10
 
-// tooIntricate matches lists that are nested so deep, or a table so wide, that the work or
-// the page would grow faster than the text.
-var tooIntricate = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){16}|(?:\|[^|\n]*){26}`)
+// deeplyNested matches a line in sixteen lists or quotations.
+var deeplyNested = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){16}`)
+
+// tooIntricate reports whether the work on s, or its page, could grow faster than s does.
+// A table's short rows are filled out to the width of its first.
+func tooIntricate(s string) bool {
+	columns, rows := 0, 0
+	for line := range strings.Lines(s) {
+		columns, rows = max(columns, strings.Count(line, "|")), rows+1
+	}
+	return columns*rows > len(s) || deeplyNested.MatchString(s)
+}
 
 // converter has no parser for HTML, links or images, so those stay the text that they are.
 var converter = sync.OnceValue(func() goldmark.Markdown {
@@ -83,7 +92,7 @@ func isWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 // markdown renders s. It reports false if s has no markup, or if its rendering would drop
 // or change a word or a figure, as that of a table's extra cells or a list's numbers can.
 func markdown(s string) (_ template.HTML, isMarkdown bool) {
-	if len(s) > maxMarkdown || tooIntricate.MatchString(s) {
+	if len(s) > maxMarkdown || tooIntricate(s) {
 		return "", false
 	}
 	s = lines(s)

@@ -332,7 +332,10 @@ func (p *Run) markCut(v *value, s string) *value {
 func clipped(s string) bool { return len(s) > catalog.MaxListedTask-utf8.UTFMax }
 
 // Playable reports whether the run may have what a case needs.
-func (p *Run) Playable() bool { return !p.Erased() && p.ModelCalls+p.ToolCalls > 0 }
+func (p *Run) Playable() bool {
+	hasHTTP := p.Notes > 0 && slices.Contains(p.Channels, event.Gateway)
+	return !p.Erased() && (p.ModelCalls+p.ToolCalls > 0 || hasHTTP)
+}
 
 // FirstFaults returns the faults that the verdict has room for.
 func (p *Run) FirstFaults() []ledger.Fault { return p.Faults[:min(len(p.Faults), maxListed)] }

@@ -198,6 +198,9 @@ func (t *telling) modelCall(f filling, output string) {
 
 // exchange shows a request that is no model call, such as a tool's, and its response.
 func (f filling) exchange(x *gateway.HTTP) {
+	if strings.Contains(x.URL, "?") || len(x.URL) > lineBytes/2 { // of which a heading has only the start
+		f.data(&f.Body, "Address", x.URL, "")
+	}
 	f.data(&f.Body, "Request", x.Request, "arguments")
 	class := ""
 	if f.Status.Failed() {

@@ -70,7 +70,7 @@ func answer(label, s string, r room) *value {
 	}
 	// Markdown spends lines on gaps and rules, and its end cannot be read without its start.
 	head := source[:endOfLines(source, 2*r.lines)]
-	if head == source {
+	if endOfLines(source, 2*r.lines+r.lines/2) == len(source) {
 		v.Short = nil
 	} else if short, isMarkdown := markdown(head); isMarkdown {
 		v.Short = &body{Rows: []row{gap(source[len(head):])}, Markdown: short}
