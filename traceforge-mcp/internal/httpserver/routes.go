@@ -81,6 +81,7 @@ func routes(st *catalog.Store, version string, log *slog.Logger) []route {
 		{"GET /trace", browser, caller.ReadOwn, pages},
 		{"GET /session", browser, caller.ReadOwn, pages},
 		{"GET /calls", browser, caller.ReadOwn, pages},
+		{"GET /calls.csv", browser, caller.ReadOwn, pages},
 		{"GET /cost", browser, caller.ReadOwn, pages},
 		{"GET /cost.csv", browser, caller.ReadOwn, pages},
 		{"GET /changes", browser, caller.ReadOwn, pages},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/query"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/sheet"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/web"
 )
 
@@ -32,4 +33,14 @@ func (v *viewer) calls(w http.ResponseWriter, r *http.Request) (web.Page, error)
 	defer cancel()
 	page.CallPage, err = query.PageOfCalls(ctx, v.store, f, before, listSize)
 	return page, err
+}
+
+func (v *viewer) callSheet(w http.ResponseWriter, r *http.Request) (web.Page, error) {
+	f, err := callFilterOf(r.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	attach(w, "calls.csv", "text/csv; charset=utf-8")
+	abortOn(sheet.WriteCalls(w, query.Calls(r.Context(), v.store, f, "")))
+	return nil, nil
 }

@@ -187,7 +187,7 @@ func (v *viewer) costSheet(w http.ResponseWriter, r *http.Request) (web.Page, er
 	if err = cmp.Or(err, badFilter); err != nil {
 		return nil, err
 	}
-	stats, err := v.store.Stats(r.Context(), f, time.UTC, by)
+	stats, err := v.store.TimedStats(r.Context(), f, time.UTC, by)
 	if err = cmp.Or(err, stats.Err()); err != nil {
 		return nil, err
 	}

@@ -157,7 +157,7 @@ func TestCostIsDividedEveryWayWithItsCSV(t *testing.T) {
 	assert.Equal(t, 2, byPerson.follow("=user-0").count(`<td class="task">`))
 	sheet := byPerson.follow("CSV")
 	assert.Equal(t, "attachment; filename=cost-by-user.csv", sheet.Header().Get("Content-Disposition"))
-	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0\n'=user-1,1,.*,0,1.25,0\n$`, sheet.Body.String())
+	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0,0,1000,1000\n'=user-1,1,.*,0,1.25,0,0,1000,1000\n$`, sheet.Body.String())
 }
 
 func TestEachRowOfCostOpensItsRuns(t *testing.T) {
@@ -212,7 +212,8 @@ func TestCallsAreListedAcrossRuns(t *testing.T) {
 
 	denied := ok(t, st, "/calls?status=denied&kind=tool")
 	assert.Regexp(t, `Cost lookup {"n":8} Second denied 2024-03-10 12:00$`, denied.text())
-	for _, bad := range []string{"/calls?status=failure", "/calls?before=x", "/calls?kind=x"} {
+	assert.Equal(t, 2, denied.follow("CSV").count("\n"))
+	for _, bad := range []string{"/calls?status=failure", "/calls?before=x", "/calls.csv?kind=x"} {
 		get(t, st, bad, http.StatusBadRequest)
 	}
 }

@@ -28,20 +28,21 @@ func Handler(st *catalog.Store, version string) http.Handler {
 	v := &viewer{st, version, &faultsFound{ofRun: map[string][]ledger.Fault{}}}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
-		"GET /{$}":      v.list,
-		"GET /session":  v.session,
-		"GET /calls":    v.calls,
-		"GET /cost":     v.cost,
-		"GET /cost.csv": v.costSheet,
-		"GET /trace":    v.run,
-		"POST /review":  v.review,
-		"GET /compare":  v.compare,
-		"GET /changes":  v.changes,
-		"GET /change":   v.change,
-		"GET /bundle":   v.bundle,
-		"GET /report":   v.report,
-		"GET /case":     v.saveCase,
-		"POST /case":    v.saveCase,
+		"GET /{$}":       v.list,
+		"GET /session":   v.session,
+		"GET /calls":     v.calls,
+		"GET /calls.csv": v.callSheet,
+		"GET /cost":      v.cost,
+		"GET /cost.csv":  v.costSheet,
+		"GET /trace":     v.run,
+		"POST /review":   v.review,
+		"GET /compare":   v.compare,
+		"GET /changes":   v.changes,
+		"GET /change":    v.change,
+		"GET /bundle":    v.bundle,
+		"GET /report":    v.report,
+		"GET /case":      v.saveCase,
+		"POST /case":     v.saveCase,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { v.serve(w, r, handle) })
 	}
