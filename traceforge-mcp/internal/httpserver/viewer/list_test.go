@@ -157,7 +157,7 @@ func TestCostIsDividedEveryWayWithItsCSV(t *testing.T) {
 	assert.Equal(t, 2, byPerson.follow("=user-0").count(`<td class="task">`))
 	sheet := byPerson.follow("CSV")
 	assert.Equal(t, "attachment; filename=cost-by-user.csv", sheet.Header().Get("Content-Disposition"))
-	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0,0,1000,1000\n'=user-1,1,.*,0,1.25,0,0,1000,1000\n$`, sheet.Body.String())
+	assert.Regexp(t, `^user,traces,.*\n'=user-0,2,.*,1,1.25,0,0,1000.0,1000.0\n'=user-1,1,.*,0,1.25,0,0,1000.0,1000.0\n$`, sheet.Body.String())
 }
 
 func TestEachRowOfCostOpensItsRuns(t *testing.T) {

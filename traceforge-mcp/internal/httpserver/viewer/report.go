@@ -70,7 +70,10 @@ func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID
 		return nil, "", err
 	}
 	file := ledger.FileName(s.ID) + ".json"
-	page.Bundle = &web.Bundle{Root: exported.Root, Fingerprint: exported.Fingerprint, Events: exported.Events, File: file, Arguments: s.ID + " -o " + file}
+	page.Bundle = &web.Bundle{
+		Root: exported.Root, Fingerprint: exported.Fingerprint, Events: exported.Events,
+		File: file, Arguments: s.ID + " -o " + file,
+	}
 	if ledger.FileName(s.ID) != s.ID {
 		page.Bundle.Arguments = "-o " + file + " -- " + text.ShellWord(s.ID)
 	}

@@ -152,7 +152,9 @@ func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error
 		return strings.TrimSpace(strings.ReplaceAll(r.PostForm.Get(name), "\r\n", "\n"))
 	}
 	d := event.Draft{
-		Event:   event.Event{TraceID: r.PostForm.Get("id"), Channel: event.CLI, Status: event.Status(field("verdict")), Target: field("event")},
+		Event: event.Event{
+			TraceID: r.PostForm.Get("id"), Channel: event.CLI, Status: event.Status(field("verdict")), Target: field("event"),
+		},
 		Content: event.Content{Person: field("reviewer"), Text: field("reason")},
 	}
 	if key := field("key"); key != "" { // a form that is sent again with other words is another review

@@ -67,7 +67,9 @@ func (v *viewer) serve(w http.ResponseWriter, r *http.Request, handle handler) {
 	h.Set("Referrer-Policy", "same-origin") // with none at all, a browser hides where our own forms come from
 	h.Set("Cache-Control", "no-store")      // or erased content would live on in the browser
 	// Chromium keeps even such a page for Back, with whatever was typed into it, until a cookie changes.
-	http.SetCookie(w, &http.Cookie{Name: "traceforge_page", Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(w, &http.Cookie{
+		Name: "traceforge_page", Value: rand.Text(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
 	page, err := handle(w, r)
 	if err != nil {
 		v.noteRefusal(r, err)

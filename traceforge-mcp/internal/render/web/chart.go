@@ -64,7 +64,8 @@ func NewCharts(days []catalog.Group, f catalog.Filter) *Charts {
 	for i := range window {
 		day := &window[i]
 		day.Name = last.AddDate(0, 0, i+1-chartDays).Format(time.DateOnly)
-		if at, ok := slices.BinarySearchFunc(days, day.Name, func(g catalog.Group, name string) int { return cmp.Compare(g.Name, name) }); ok {
+		byName := func(g catalog.Group, name string) int { return cmp.Compare(g.Name, name) }
+		if at, ok := slices.BinarySearchFunc(days, day.Name, byName); ok {
 			*day, c.Days = days[at], slices.Insert(c.Days, 0, days[at])
 		}
 		all.Traces, all.Failed = all.Traces+day.Traces, all.Failed+day.Failed

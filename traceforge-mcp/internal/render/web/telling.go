@@ -222,7 +222,8 @@ func (f filling) exchange(x *gateway.HTTP) {
 
 func (f filling) decision() {
 	f.prose(&f.Body, "Chosen", f.Action)
-	f.prose(&f.Body, "Not chosen", strings.Join(slices.DeleteFunc(slices.Clone(f.Alternatives), func(s string) bool { return s == f.Action }), "\n"))
+	others := slices.DeleteFunc(slices.Clone(f.Alternatives), func(s string) bool { return s == f.Action })
+	f.prose(&f.Body, "Not chosen", strings.Join(others, "\n"))
 	f.prose(&f.Body, "Reasoning", f.Text)
 	if share, err := strconv.ParseFloat(f.Confidence, 64); err == nil && share >= 0 && share <= 1 {
 		f.Confidence = strconv.FormatFloat(100*share, 'g', 4, 64) + "%"
