@@ -95,6 +95,7 @@ var fields = []Field{
 	},
 	{
 		Name: "calls", Label: "With a call", Help: "with a call that ended with this `STATUS`", listed: 2,
+		Hint:    "Some call ended so.",
 		Choices: []string{string(event.Denied), string(event.Error)},
 		text:    func(f *Filter) *string { return &f.Calls },
 		names:   badEnds,

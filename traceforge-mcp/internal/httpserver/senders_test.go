@@ -60,6 +60,9 @@ var toolTries = map[string]struct {
 	"get_trace":       {anyToken, `"trace_id":"RUN"`},
 	"get_event":       {anyToken, `"event_id":"EVENT"`},
 	"search_traces":   {anyToken, ``},
+	"search_calls":    {anyToken, ``},
+	"get_stats":       {anyToken, `"by":"agent,tool"`},
+	"get_model_diff":  {nil, ``}, // as this store has no comparison
 	"compare_traces":  {anyToken, `"trace_id_a":"` + ownRun + `","trace_id_b":"RUN"`},
 	"export_trace":    {anyToken, `"trace_id":"RUN"`},
 }
@@ -81,7 +84,8 @@ func TestEveryToolWithEveryRole(t *testing.T) {
 			if name == "record" {
 				got = about(otherRun)
 				assert.NotContains(t, got.text, private, tool.Name)
-				assert.Equal(t, !strings.Contains(try.arguments, "RUN") && !strings.Contains(try.arguments, "EVENT"), got.ok(), tool.Name)
+				namesIt := strings.Contains(try.arguments, "RUN") || strings.Contains(try.arguments, "EVENT")
+				assert.Equal(t, !namesIt && try.open != nil, got.ok(), tool.Name)
 			}
 		}
 		for _, resource := range tm.mcp(t, name, "resources/list", "{}").Result.Resources {

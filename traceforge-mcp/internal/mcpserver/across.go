@@ -71,7 +71,7 @@ func (s *service) searchCalls() tool {
 	return tool{
 		name: "search_calls", title: "Search calls",
 		description: "List model and tool calls across traces, newest first, each with its path or command. " +
-			"Takes search_traces' filters, applied to each call.",
+			"Takes search_traces' filters, applied to each call, whose status is success, error, timeout, denied or cancelled.",
 		bind: func() ([]param, answer) {
 			var filters filterArguments
 			var kind, from string
@@ -102,7 +102,8 @@ const usualCalls = 15
 func (s *service) getStats() tool {
 	return tool{
 		name: "get_stats", title: "Add up cost",
-		description: "Add up cost, tokens, failures and trace duration (p50, p95). Takes search_traces' filters.",
+		description: "Add up cost, tokens, failures and trace duration (p50, p95), by agent unless told otherwise. " +
+			"Takes search_traces' filters. errors counts calls; an unpriced call is missing from the cost.",
 		bind: func() ([]param, answer) {
 			var filters filterArguments
 			var names, from string

@@ -54,7 +54,7 @@ func traceStart() tool {
 			d.Kind = event.Start
 			return []param{
 				required(word("agent_id", &d.Agent, "The same for all its runs.")),
-				required(prose("task_description", &d.Content.Text, "")),
+				required(prose("task_description", &d.Content.Text, "What the agent was asked to do.")),
 				object("metadata", &d.Content.Metadata, "Anything to find it by later."),
 				idempotencyKey(d),
 			}
@@ -112,7 +112,7 @@ func traceDecision() tool {
 				required(prose("reasoning", &d.Content.Text, "")),
 				required(list("alternatives_considered", &d.Content.Alternatives, "")),
 				required(prose("chosen_action", &d.Content.Action, "")),
-				required(share("confidence", &d.Content.Confidence, "")),
+				required(share("confidence", &d.Content.Confidence, "How sure the agent was.")),
 				spanID(d),
 				idempotencyKey(d),
 			}

@@ -90,7 +90,8 @@ func Calls(page query.CallPage) Reply {
 }
 
 // WriteCallLines writes an object on a line for each call as it comes. All have the same
-// members, with null for what is not known.
+// members. A time or a number that is not known is null, but a text is empty: DuckDB drops
+// every value of a column that is null in a file's first rows.
 func WriteCallLines(out io.Writer, calls iter.Seq2[*query.Call, error]) error {
 	w := bufio.NewWriter(out)
 	defer w.Flush()
@@ -101,7 +102,12 @@ func WriteCallLines(out io.Writer, calls iter.Seq2[*query.Call, error]) error {
 			return err
 		}
 		for i, column := range columns {
-			members[i] = `"` + column.Name + `":` + cellJSON(column.Cell(call))
+			cell := column.Cell(call)
+			value := cellJSON(cell)
+			if !cell.IsNumber && column.Name != "time" {
+				value = compact(cell.Text)
+			}
+			members[i] = `"` + column.Name + `":` + value
 		}
 		if _, err := w.WriteString("{" + text.JSON(strings.Join(members, ",")) + "}\n"); err != nil {
 			return err

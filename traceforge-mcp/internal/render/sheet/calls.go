@@ -39,9 +39,9 @@ var callColumns = []Column[call]{
 	{"tokens", func(c call) Cell { return onlyIf(c.Tokens > 0, count(c.Tokens)) }},
 	{"cost_usd", func(c call) Cell {
 		if c.Cost == nil {
-			return Cell{}
+			return Cell{IsNumber: true}
 		}
-		return decimal(c.Cost.USD())
+		return decimal(float64(*c.Cost) / 1e9) // not rounded, so that many add up to their total
 	}},
 	{"cost_basis", func(c call) Cell { return onlyIf(c.Guessed, Cell{Text: "guess"}) }},
 	{"review", func(c call) Cell { return Cell{Text: string(c.Verdict)} }},

@@ -13,7 +13,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 )
 
-// Cell is one value. The zero Cell is not known, or does not apply.
+// Cell is one value. It has no text if it is not known, or does not apply.
 type Cell struct {
 	Text     string
 	IsNumber bool
@@ -42,7 +42,7 @@ func milliseconds(d time.Duration) Cell { return decimal(float64(d.Microseconds(
 // onlyIf returns c if it is known.
 func onlyIf(known bool, c Cell) Cell {
 	if !known {
-		return Cell{}
+		c.Text = ""
 	}
 	return c
 }
