@@ -92,7 +92,7 @@ linters:
             - *catalog
             - &ingest agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest
         answers:
-          files: ["**/traceforge-mcp/internal/{query,compare,forward,witness}/**", "!$test"]
+          files: ["**/traceforge-mcp/internal/{query,compare,forward,witness,handover}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -106,6 +106,13 @@ linters:
             - &query agent-evidence.example/mcp.git/traceforge-mcp/internal/query
             - &compare agent-evidence.example/mcp.git/traceforge-mcp/internal/compare
             - agent-evidence.example/mcp.git/traceforge-mcp/internal/forward
+        casefile:
+          files: ["**/traceforge-mcp/internal/casefile/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - *base
+            - &casefile agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile
         replay:
           files: ["**/traceforge-mcp/internal/{replay,copies}/**", "!$test"]
           list-mode: lax
@@ -120,6 +127,7 @@ linters:
             - *catalog
             - *query
             - *compare
+            - *casefile
             - &replay agent-evidence.example/mcp.git/traceforge-mcp/internal/replay
             - &gateway agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway
         render:

@@ -73,7 +73,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"{max_calls: 4}", "{max_calls: 4, max_cost: 1}", "just one of"},
 		{"{max_calls: 4}", "{max_calls: 4, with: {a: 1}}", "with needs a tool"},
 		{"[python, agent.py]", "python agent.py", "command must be a list"},
-		{"- system:", "- sytem:", "a message needs a role"},
+		{"- system:", "- systm:", "a message needs a role"},
 		{"- system: You", "- system: Note: you", "not valid YAML"},
 		{"- system: You", "- system: {{name}} #", "a key must be text"},
 		{"    call: 2", "   call: 2", "not valid YAML"},

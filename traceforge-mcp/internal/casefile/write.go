@@ -143,9 +143,9 @@ type writer struct {
 	width int
 }
 
-func (root *node) file() []byte {
+func (n *node) file() []byte {
 	var w writer
-	for _, section := range root.children {
+	for _, section := range n.children {
 		w.width = usualWidth
 		if section.key == "calls" {
 			w.width = detailsWidth
@@ -158,7 +158,7 @@ func (root *node) file() []byte {
 		w.key(section.key, 0)
 		w.value(section, 0, false)
 	}
-	w.comments(root.above, 0)
+	w.comments(n.above, 0)
 	return w.Bytes()
 }
 

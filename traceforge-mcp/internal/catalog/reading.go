@@ -131,7 +131,7 @@ func (in *intake) finish(id string, traces []ledger.Head, now told) (*reading, e
 		in.texts.Add(name)
 	}
 	r.words = in.texts.Filter()
-	r.bookmark, err = now.bookmark.encode()
+	r.bookmark, err = now.encode()
 	return r, err
 }
 

@@ -207,11 +207,12 @@ func (r *round) group() ([]*change, error) {
 			short = append(short, trace)
 		default:
 			alone, err := r.store.read(r.ctx, "", []ledger.Head{trace}, held, r.most)
-			if errors.Is(err, errLong) {
+			switch {
+			case errors.Is(err, errLong):
 				r.long = append(r.long, trace)
-			} else if err != nil {
+			case err != nil:
 				return nil, err
-			} else {
+			default:
 				join(alone.ID, trace, alone)
 			}
 		}

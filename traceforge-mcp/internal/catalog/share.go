@@ -43,12 +43,12 @@ func (s *Summary) shares(f *Filter, rows []run.Subtotal, width time.Duration) []
 }
 
 // appendShares is [Summary.shares], made in the room of an empty slice.
-func (s *Summary) appendShares(room []share, f *Filter, rows []run.Subtotal, width time.Duration) []share {
+func (s *Summary) appendShares(all []share, f *Filter, rows []run.Subtotal, width time.Duration) []share {
 	whole := s.extent()
 	own := func(at int64) share {
 		return share{Group: run.Group{Agent: s.Agent, Sender: s.firstSender()}, when: extent{at, at}}
 	}
-	all := append(room, own(whole.first))
+	all = append(all, own(whole.first))
 	for _, row := range rows {
 		// A review comes after the run's last step, and does not make the run last longer.
 		first := nanoseconds(row.Time)

@@ -72,14 +72,13 @@ func (r *reader) command(line string) *exec.Cmd {
 	return cmd
 }
 
-func (r *reader) run(line string) string {
+func (r *reader) run(line string) {
 	r.t.Helper()
 	printed, err := r.command(line).CombinedOutput()
 	require.NoError(r.t, err, "%s\n%s", line, printed)
 	if found := traceID.FindSubmatch(printed); found != nil {
 		r.standIns["TRACE"] = string(found[1])
 	}
-	return string(printed)
 }
 
 // start runs serve on a free port until the test ends, and returns its address.
@@ -91,14 +90,14 @@ func (r *reader) start(line string) string {
 	cmd.Stderr = cmd.Stdout
 	require.NoError(r.t, cmd.Start())
 	r.t.Cleanup(func() { _ = cmd.Wait() })
-	var printed string
+	var printed []string
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		printed += lines.Text() + "\n"
-		if address := regexp.MustCompile(`https?://127\.0\.0\.1:\d+`).FindString(printed); address != "" {
+		printed = append(printed, lines.Text())
+		if address := regexp.MustCompile(`https?://127\.0\.0\.1:\d+`).FindString(lines.Text()); address != "" {
 			return address
 		}
 	}
-	require.Fail(r.t, "it ended", "%s\n%s", line, printed)
+	require.Fail(r.t, "it ended", "%s\n%q", line, printed)
 	return ""
 }
 

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestEachProvidersSDKIsRecordedReplayedAndAskedAgain(t *testing.T) {
 			require.NoError(t, json.Unmarshal([]byte(printedDiff), &result))
 			assert.Equal(t, comparison.Counts{Calls: 4, Unchanged: 4}, result.Counts)
 
-			inCode, agentInCode, traceInCode := newDesk(t, env...), append(agent, server.URL), ""
+			inCode, agentInCode, traceInCode := newDesk(t, env...), slices.Concat(agent, []string{server.URL}), ""
 			if c.inCode {
 				_, traceInCode = recordLookups(inCode, []string{"run", "--https", "127.0.0.1"}, agentInCode)
 			}

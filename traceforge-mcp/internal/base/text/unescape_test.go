@@ -31,7 +31,7 @@ func TestTextThatOnlyStartsAsJSONDoesIsLeftAlone(t *testing.T) {
 		assert.Equal(t, `{"out":"`+recorded+`"}`, Unescape(`{"out":`+quoted+`}`))
 	}
 	assert.Equal(t, `"C:\temp\new"`, Prose(`"C:\temp\new"`))
-	assert.Equal(t, `{"to":"å"} {"to":"ø"}`, Prose(`{"to":"\u00e5"} {"to":"\u00f8"}`))
+	assert.Equal(t, `{"to":"å"} {"to":"ø"}`, Prose(`{"to":"\u00e5"} {"to":"\u00f8"}`)) //nolint:testifylint // it is two values
 }
 
 func TestOnlyColourCodesAreDropped(t *testing.T) {

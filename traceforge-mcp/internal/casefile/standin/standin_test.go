@@ -95,7 +95,7 @@ func TestManyOriginalsStayApart(t *testing.T) {
 
 func FuzzHideAndReveal(f *testing.F) {
 	f.Add(`a@b.de \\u00e9 %C3%A9 +1 415 867 5309`, "é")
-	f.Fuzz(func(t *testing.T, text, name string) {
+	f.Fuzz(func(_ *testing.T, text, name string) {
 		list, _ := Extend(nil, []string{text}, []string{name})
 		s := NewSet(list)
 		s.Reveal(s.Hide(text))

@@ -203,7 +203,7 @@ func TestCallsAreListedAcrossRuns(t *testing.T) {
 	const asks = `{"role":"assistant","tool_calls":[{"id":"c1","function":{"name":"refund","arguments":"{\"order\":7}"}}]}`
 	drafts := append(calls("a", "First", 30), calls("b", "Second", 30)...)
 	drafts[40].Status = event.Denied
-	st := storeOf(t, append(drafts, chatSpan("a", 5, `{"role":"user","content":"Refund it."}`, asks))...)
+	st := storeOf(t, append(drafts, chatSpan(5, `{"role":"user","content":"Refund it."}`, asks))...)
 
 	first := ok(t, st, "/").follow("Calls<")
 	assert.Equal(t, 50, first.count(`<td class="task">`))

@@ -36,8 +36,8 @@ var folded = regexp.MustCompile(`(?s)<details.*?</details>`)
 // printed returns the words that show with nothing unfolded.
 func (p page) printed() string { return wordsOf(folded.ReplaceAllString(p.Body.String(), "")) }
 
-func chatSpan(id string, second time.Duration, input, output string, more ...string) event.Draft {
-	return span(id, second, append(more, "gen_ai.operation.name", "chat", "gen_ai.request.model", "gpt-4o",
+func chatSpan(second time.Duration, input, output string, more ...string) event.Draft {
+	return span("a", second, append(more, "gen_ai.operation.name", "chat", "gen_ai.request.model", "gpt-4o",
 		"gen_ai.input.messages", "["+input+"]", "gen_ai.output.messages", "["+output+"]")...)
 }
 
@@ -101,7 +101,7 @@ func TestAPrintedReportKeepsEveryArgument(t *testing.T) {
 
 func TestARulingBelongsToOneStep(t *testing.T) {
 	const asks = `{"role":"assistant","tool_calls":[{"id":"c1","function":{"name":"refund","arguments":"{}"}},{"id":"c2","function":{"name":"mail","arguments":"{}"}}]}`
-	st := storeOf(t, chatSpan("a", 0, `{"role":"user","content":"Refund it."}`, asks))
+	st := storeOf(t, chatSpan(0, `{"role":"user","content":"Refund it."}`, asks))
 	ok(t, st, "/trace?id=t&step=1-3").rule(caller.Admin, "rejected", "admin", "Too much.", http.StatusSeeOther)
 	ok(t, st, "/trace?id=t&step=1").rule(caller.Admin, "approved", "admin", "Well put.", http.StatusSeeOther)
 	ok(t, st, "/trace?id=t").rule(caller.Admin, "approved", "admin", "All fine.", http.StatusSeeOther)
@@ -130,7 +130,7 @@ func TestAPartialCheckIsNotVerifiedAndAFaultIsNotForgotten(t *testing.T) {
 
 func TestAnAnswerIsMarkdownWithItsExactText(t *testing.T) {
 	long := strings.Repeat("And **more**. ", 200) + "The end."
-	st := storeOf(t, chatSpan("a", 0, `{"role":"user","content":"Add **it** up."}`, `{"role":"assistant","content":"`+long+`"}`, "session.id", "talk"))
+	st := storeOf(t, chatSpan(0, `{"role":"user","content":"Add **it** up."}`, `{"role":"assistant","content":"`+long+`"}`, "session.id", "talk"))
 	shown := ok(t, st, "/trace?id=t")
 	assert.Contains(t, shown.steps(), "Add **it** up.", "what a person typed stays as it is")
 	assert.Contains(t, shown.Body.String(), "<p>And <strong>more</strong>.")
@@ -142,7 +142,7 @@ func TestAnAnswerIsMarkdownWithItsExactText(t *testing.T) {
 }
 
 func TestARunIsSavedAsACase(t *testing.T) {
-	st := storeOf(t, chatSpan("a", 0, `{"role":"user","content":"Refund Ann Lee at ann@shop.test"}`, `{"role":"assistant","content":"Done."}`))
+	st := storeOf(t, chatSpan(0, `{"role":"user","content":"Refund Ann Lee at ann@shop.test"}`, `{"role":"assistant","content":"Done."}`))
 	preview := ok(t, st, "/trace?id=t").follow("Save as a case").text()
 	assert.Contains(t, preview, "Refund Ann Lee at")
 	assert.Contains(t, preview, "people's names are replaced only if you give them above")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -53,11 +54,11 @@ func (c *conversation) listed() int {
 
 // jsonList returns a list of a word and some values, which may be missing.
 func jsonList(word string, values ...value) string {
-	list := `["` + word + `"`
+	items := []string{`"` + word + `"`}
 	for _, v := range values {
-		list += "," + cmp.Or(v.Raw, "null")
+		items = append(items, cmp.Or(v.Raw, "null"))
 	}
-	return list + "]"
+	return "[" + strings.Join(items, ",") + "]"
 }
 
 // topConversation is the id of the conversation that is no sub-agent's.

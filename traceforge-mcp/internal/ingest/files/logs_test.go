@@ -23,14 +23,14 @@ import (
 // outline returns a line for each step of a conversation.
 func outline(r *run.Run) (lines []string) {
 	for _, s := range r.Steps {
-		switch {
-		case s.Kind == event.ModelCall:
+		switch s.Kind {
+		case event.ModelCall:
 			lines = append(lines, "assistant: "+s.Model.Reply.Text())
-		case s.Kind == event.ToolCall:
+		case event.ToolCall:
 			lines = append(lines, fmt.Sprintf("%s(%s%s) %s: %s", s.Name, s.Input, s.Requested, s.Status, s.Output))
-		case s.Kind == event.Prompt:
+		case event.Prompt:
 			lines = append(lines, "user: "+s.Text)
-		case s.Kind == event.Note:
+		case event.Note:
 			lines = append(lines, s.Name+": "+s.Text)
 		}
 	}

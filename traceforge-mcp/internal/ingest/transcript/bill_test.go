@@ -122,7 +122,7 @@ func TestResultThatSaysItFailed(t *testing.T) {
 func TestCodexSearchesAndRemote(t *testing.T) {
 	search := codexLine("response_item", `"type":"web_search_call","status":"completed","action":{"type":"search"}`)
 	r := session(t, "s", codexLine("session_meta", `"id":"s","cwd":"/src/shop-2","git":{"repository_url":"git@example.com:acme/shop.git"}`),
-		codexSays("user", "One"), search, search, codexRecord("r", 8000))
+		codexSays("user", "One"), search, search, codexRecord(8000))
 	assert.Equal(t, []any{"shop", 0.03}, []any{r.Project, r.Cost.USD()})
 }
 

@@ -30,7 +30,7 @@ func (r readers) Put(drafts []event.Draft) func() (sink.Tally, error) {
 
 func FuzzAnyTranscriptReadsAlikeInBrief(f *testing.F) {
 	f.Add(turns(2) + claudeTotals(3))
-	f.Add(lines(codexLine("session_meta", `"id":"s"`), codexSays("user", "One"), codexSays("assistant", "Two"), codexRecord("r", 1), codexCount(1, 1)))
+	f.Add(lines(codexLine("session_meta", `"id":"s"`), codexSays("user", "One"), codexSays("assistant", "Two"), codexRecord(1), codexCount(1, 1)))
 	f.Add(lines(geminiHeader, geminiReply+`,"toolCalls":[`+geminiCall("a", "error", `"error":"no"`)+`]}`))
 	f.Fuzz(func(t *testing.T, text string) {
 		to := readers{run.NewReader(run.Whole), run.NewReader(run.Brief)}

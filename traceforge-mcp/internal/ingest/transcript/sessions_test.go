@@ -115,8 +115,8 @@ func codexCount(last, total int) string {
 	return codexLine("event_msg", fmt.Sprintf(`"type":"token_count","info":{"last_token_usage":{"input_tokens":%d},"total_token_usage":{"input_tokens":%d}}`, last, total))
 }
 
-func codexRecord(id string, tokens int) string {
-	return codexLine("token_usage_record", fmt.Sprintf(`"response_id":%q,"model":"gpt-5","usage":{"input_tokens":%d}`, id, tokens))
+func codexRecord(tokens int) string {
+	return codexLine("token_usage_record", fmt.Sprintf(`"response_id":"r","model":"gpt-5","usage":{"input_tokens":%d}`, tokens))
 }
 
 func TestCodexCallsAreCountedOnceInOldAndNewFiles(t *testing.T) {
@@ -126,7 +126,7 @@ func TestCodexCallsAreCountedOnceInOldAndNewFiles(t *testing.T) {
 		codexLine("turn_context", `"model":"gpt-5"`),
 		codexCount(10, 10), codexCount(10, 10), codexCount(10, 20), codexSays("assistant", "Old."),
 		codexSays("user", "Two"), codexLine("turn_context", `"model":"gpt-5"`),
-		codexSays("assistant", "New."), codexRecord("r", 30), codexCount(10, 20), codexCount(30, 50),
+		codexSays("assistant", "New."), codexRecord(30), codexCount(10, 20), codexCount(30, 50),
 	)
 	assert.Equal(t, []int64{3, 50, 0}, []int64{r.Models["gpt-5"].ModelCalls, r.Tokens, r.Unpriced})
 	assert.Equal(t, []string{"One", "Two"}, agenttest.Prompts(r))
@@ -186,7 +186,7 @@ func TestCodexSubagentJoinsItsSessionByEitherChannel(t *testing.T) {
 		"event.name", "codex.tool_result", "conversation.id", "s", "tool_name", "spawn_agent", "call_id", "c", "output", `{"agent_id":"child"}`,
 	})...)
 	importLogs(t, byFile, child...)
-	importFile(t, byFile, saved(t, lines(codexLine("session_meta", `"id":"child","session_id":"s"`), codexSays("user", "Review it"), codexRecord("r", 30))))
+	importFile(t, byFile, saved(t, lines(codexLine("session_meta", `"id":"child","session_id":"s"`), codexSays("user", "Review it"), codexRecord(30))))
 	for _, st := range []*catalog.Store{byLogs, byFile} {
 		assert.Equal(t, []string{"s"}, agenttest.Listed(t, st))
 		r := agenttest.Read(t, st, "s")

@@ -127,8 +127,8 @@ func review(c *casefile.Case, file []byte, names []string) (notes []string) {
 		notes = append(notes, text.Count(len(c.StandIns), "stand-in")+" took the place of personal data")
 	}
 	for _, name := range names {
-		if at := bytes.Index(file, []byte(name)); at >= 0 {
-			line := 1 + bytes.Count(file[:at], []byte("\n"))
+		if before, _, found := bytes.Cut(file, []byte(name)); found {
+			line := 1 + bytes.Count(before, []byte("\n"))
 			notes = append(notes, fmt.Sprintf("line %d still holds %q, within a longer word or a provider's address", line, name))
 		}
 	}

@@ -103,7 +103,7 @@ var tools = map[string]func(string) (string, error){
 	"chmod":    func(path string) (string, error) { return "done", os.Chmod(path, 0o777) },
 	"touch":    func(path string) (string, error) { return "done", os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)) },
 	"truncate": func(path string) (string, error) { return "done", os.Truncate(path, 0) },
-	"uid":      func(string) (string, error) { return strconv.Itoa(os.Getuid()), nil },
+	"uid":      func(string) (string, error) { return strconv.Itoa(os.Getuid()), nil }, //nolint:unparam // as the others
 	"input": func(string) (string, error) {
 		input, err := io.ReadAll(os.Stdin)
 		return string(input), err
@@ -116,7 +116,7 @@ var tools = map[string]func(string) (string, error){
 		}
 		return strconv.Itoa(cmd.Process.Pid), nil
 	},
-	"wait": func(string) (string, error) {
+	"wait": func(string) (string, error) { //nolint:unparam // as the others
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, syscall.SIGUSR1)
 		fmt.Println("waiting")

@@ -63,7 +63,7 @@ func TestEverythingAsAnUnprivilegedUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the other tests have just done so")
 	}
-	folder, err := os.MkdirTemp("/tmp", "unprivileged")
+	folder, err := os.MkdirTemp("/tmp", "unprivileged") //nolint:usetesting // another user must reach it
 	require.NoError(t, err)
 	defer os.RemoveAll(folder)
 	self, err := os.ReadFile("/proc/self/exe")

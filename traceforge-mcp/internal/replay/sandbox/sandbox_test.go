@@ -36,7 +36,7 @@ type world struct {
 }
 
 func newWorld(t testing.TB) *world {
-	root, err := os.MkdirTemp("/tmp", "world") // short enough for a socket's path
+	root, err := os.MkdirTemp("/tmp", "world") //nolint:usetesting // short enough for a socket's path
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(root) })
 	root, err = realPath(root)
