@@ -3,7 +3,7 @@ module agent-evidence.example/mcp.git/pramana-mcp
 go 1.26.0
 
 require (
-	agent-evidence.example/mcp.git/verify v0.0.0-20261229045511-ffbf90248766
+	agent-evidence.example/mcp.git/verify v0.0.0-20261230045425-bc49e85bf654
 	github.com/go-json-experiment/json v1.27.2
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/mark3labs/mcp-go v1.6.0
@@ -14,6 +14,7 @@ require (
 )
 
 require (
+	filippo.io/mldsa v1.0.0 // indirect
 	github.com/digitorus/pkcs7 v0.0.0-20230818184609-3a137a874352 // indirect
 	github.com/digitorus/timestamp v0.0.0-20231217203849-220c5c2851b7 // indirect
 	github.com/google/jsonschema-go v0.4.2 // indirect

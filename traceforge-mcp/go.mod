@@ -3,7 +3,7 @@ module agent-evidence.example/mcp.git/traceforge-mcp
 go 1.26.0
 
 require (
-	agent-evidence.example/mcp.git/verify v0.0.0-20261229045511-ffbf90248766
+	agent-evidence.example/mcp.git/verify v0.0.0-20261230045425-bc49e85bf654
 	github.com/adrg/xdg v0.5.3
 	github.com/aws/smithy-go v1.32.0
 	github.com/aws/smithy-go/aws-http-auth v1.2.2
@@ -39,9 +39,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require (
-	filippo.io/mldsa v1.0.0 // indirect
-)
+require filippo.io/mldsa v1.0.0 // indirect
 
 require (
 	github.com/chromedp/cdproto v0.160.1 // indirect
