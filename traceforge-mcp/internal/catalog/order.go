@@ -83,7 +83,7 @@ func (s *Store) Sorted(ctx context.Context, f Filter, order Order, before string
 		if err != nil {
 			return Found{}, err
 		}
-		if r := rankOf(&row); before == "" || after.compare(r) < 0 {
+		if r := rankOf(row); before == "" || after.compare(r) < 0 {
 			best = append(best, r)
 		}
 		if len(best)/2 > limit {

@@ -91,7 +91,13 @@ func (s *Store) Search(ctx context.Context, f Filter, before string, limit int) 
 
 // Summaries yields every run that passes f, newest first.
 func (s *Store) Summaries(ctx context.Context, f Filter) iter.Seq2[Summary, error] {
-	return s.every(ctx, f, wholeSummaries)
+	return func(yield func(Summary, error) bool) {
+		for summary, err := range s.every(ctx, f, wholeSummaries) {
+			if !yield(*summary, err) {
+				return
+			}
+		}
+	}
 }
 
 // depth says how much of each run a search reads.
@@ -105,8 +111,9 @@ const (
 	likelyRows
 )
 
-func (s *Store) every(ctx context.Context, f Filter, reads depth) iter.Seq2[Summary, error] {
-	return func(yield func(Summary, error) bool) {
+// every yields each run that passes f, in memory that a later one reuses.
+func (s *Store) every(ctx context.Context, f Filter, reads depth) iter.Seq2[*Summary, error] {
+	return func(yield func(*Summary, error) bool) {
 		search, err := newSearch(ctx, f, sliceRuns)
 		search.reads = reads
 		v := s.newView(ctx, s.mayBeSeen(ctx))
@@ -115,8 +122,8 @@ func (s *Store) every(ctx context.Context, f Filter, reads depth) iter.Seq2[Summ
 			if err = cmp.Or(ctx.Err(), search.step(v)); err != nil {
 				break
 			}
-			for _, summary := range search.found {
-				if !yield(summary, nil) {
+			for i := range search.found {
+				if !yield(&search.found[i], nil) {
 					return
 				}
 			}
@@ -124,7 +131,7 @@ func (s *Store) every(ctx context.Context, f Filter, reads depth) iter.Seq2[Summ
 				return
 			}
 		}
-		yield(Summary{}, err)
+		yield(new(Summary), err)
 	}
 }
 
@@ -139,10 +146,11 @@ type search struct {
 	// rowsFirst says that many runs of the list may fail the filter.
 	rowsFirst bool
 
-	found  []Summary
-	paused bool
-	at     position // of the last run that was looked at
-	last   string   // the id of the last one that the caller may see
+	found   []Summary
+	current Summary // the run that is being looked at
+	paused  bool
+	at      position // of the last run that was looked at
+	last    string   // the id of the last one that the caller may see
 
 	// Within the next run: the event to read, and the words seen so far.
 	within             string
@@ -166,18 +174,19 @@ func newSearch(ctx context.Context, f Filter, limit int) (*search, error) {
 	return s, cmp.Or(badWords, err)
 }
 
-// look reads as much of a run as the search needs, and reports whether it passes but for
-// its words. may is false if it is known not to.
-func (s *search) look(x entries, at position, may bool) (summary Summary, passes, held bool) {
+// look reads as much of a run as the search needs into s.current, and reports whether it
+// passes but for its words. may is false if it is known not to.
+func (s *search) look(x entries, at position, may bool) (passes, held bool) {
+	summary := &s.current
 	if s.rowsFirst || s.reads != wholeSummaries || !may {
-		summary, held = x.row(at)
-		passes = may && s.who.Sees(summary.Senders) && s.passes(&summary)
+		*summary, held = x.row(at)
+		passes = may && s.who.Sees(summary.Senders) && s.passes(summary)
 		if !passes || s.reads != wholeSummaries && !s.readsContent() {
-			return summary, passes, held
+			return passes, held
 		}
 	}
-	summary, held = x.numbered(at.number)
-	return summary, s.who.Sees(summary.Senders) && s.passes(&summary), held
+	*summary, held = x.numbered(at.number)
+	return s.who.Sees(summary.Senders) && s.passes(summary), held
 }
 
 func (s *search) readsContent() bool { return len(s.text) > 0 && s.reads != likelyRows }
@@ -195,26 +204,27 @@ func (s *search) slice(x entries) error {
 			continue
 		}
 		ruledOut = 0
-		summary, passes, held := s.look(x, at, may)
+		passes, held := s.look(x, at, may)
+		summary := &s.current
 		if !held {
 			break
 		}
 		searched := passes && s.readsContent()
 		if searched {
-			passes = s.holdsWords(x, &summary, deadline)
+			passes = s.holdsWords(x, summary, deadline)
 		}
 		if s.paused {
 			break
 		}
 		if searched {
-			s.noteUnmade(x, &summary)
+			s.noteUnmade(x, summary)
 		}
 		s.at = at
 		if s.who.Sees(summary.Senders) {
 			s.last = summary.ID
 		}
 		if passes {
-			s.found = append(s.found, summary)
+			s.found = append(s.found, *summary)
 		}
 		if len(s.found) >= s.limit {
 			break

@@ -140,11 +140,11 @@ func (s *Store) addUp(ctx context.Context, f *Filter, sums *sums, plans []plan) 
 		}
 		shares = row.appendShares(shares[:0], f, row.Subtotals, run.Quarter)
 		if f.straddles(shares) {
-			if shares, err = s.exactShares(f, &row, shares); err != nil {
+			if shares, err = s.exactShares(f, row, shares); err != nil {
 				return Stats{}, err
 			}
 		}
-		sums.add(&row, shares, plans)
+		sums.add(row, shares, plans)
 	}
 	return sums.stats(plans), nil
 }

@@ -34,9 +34,6 @@ func (a *app) listCommand() *cobra.Command {
 			return err
 		}
 		q.Format = formats.format()
-		if q.Sort != "" {
-			defer spaceOutCollections(bulkGarbage)()
-		}
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
 		return a.ask(ctx, cmd, &q, cmd.OutOrStdout())
