@@ -22,7 +22,7 @@ linters:
     - usetesting
   settings:
     # The recorder's layers, lowest first. Each may import only what it lists, and
-    # the front doors (cli, mcpserver, httpserver, api) may import any of them.
+    # the front doors (cli, answer, mcpserver, httpserver, api) may import any of them.
     depguard:
       rules:
         base:
