@@ -47,7 +47,10 @@ func (a *app) namesBundle(arg string) bool {
 	if err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	_, err = a.store.Head(arg)
+	if a.store.AuditorKey() != nil {
+		return true
+	}
+	_, err = a.store.Resolve(arg)
 	return err != nil
 }
 

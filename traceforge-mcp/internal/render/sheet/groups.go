@@ -52,7 +52,7 @@ var callTotals = []Column[group]{
 	{"cache_write_tokens", func(g group) Cell { return tokens(g, g.CacheWriteTokens) }},
 	{"unpriced_calls", func(g group) Cell { return count(g.Unpriced) }},
 	{"cost_usd", func(g group) Cell {
-		return onlyIf(g.Cost > 0 || g.Unpriced == 0 && g.Tokens > 0, decimal(g.Cost.USD()))
+		return onlyIf(g.Cost > 0 || g.Unpriced == 0 && g.Tokens > 0, decimal(g.USD()))
 	}},
 	{"guessed_calls", func(g group) Cell { return count(g.Guessed) }},
 }
