@@ -70,8 +70,8 @@ func (q *Export) Answer(ctx context.Context, from Source, out io.Writer) (notes 
 	if err != nil {
 		return nil, err
 	}
-	if exported.ID != exported.Record {
-		notes = append(notes, "note: this is one trace of the session "+exported.Record+"; give that id to export all of it")
+	if exported.ID != exported.RunID {
+		notes = append(notes, "note: this is one trace of the session "+exported.RunID+"; give that id to export all of it")
 	}
 	return append(notes, MissingVouchers(from.Store, "bundle", exported.Attestations)...), nil
 }

@@ -168,8 +168,8 @@ func TestAComparisonIsARunAndItsControlForEachTrace(t *testing.T) {
 	for id, calls := range map[string][]comparison.Call{
 		"steady": {{Number: 1, Class: comparison.Unchanged}},
 		"changed": {
-			{Number: 1, Class: comparison.Behavioural, Control: comparison.Confirmed, Old: comparison.Tally{Departed: 1, Asked: 9}, RecordedModel: "old"},
-			{Number: 2, Class: comparison.Unstable, Control: comparison.Noise, Old: comparison.Tally{Departed: 2, Asked: 4}},
+			{Number: 1, Class: comparison.Behavioural, Control: comparison.Confirmed, Old: comparison.Departures{Departed: 1, Asked: 9}, RecordedModel: "old"},
+			{Number: 2, Class: comparison.Unstable, Control: comparison.Noise, Old: comparison.Departures{Departed: 2, Asked: 4}},
 			{Number: 3, Class: comparison.Cosmetic},
 		},
 	} {

@@ -113,11 +113,11 @@ func (in *intake) refsAfter(traces []ledger.Head, seen map[int64]int64) ([]run.R
 		events += trace.LastSeq - seen[trace.Number]
 	}
 	refs := make([]run.Ref, 0, events)
-	for record, err := range in.store.Events(stretches) {
+	for stored, err := range in.store.SealedEvents(stretches) {
 		if err = cmp.Or(err, in.ctx.Err()); err != nil {
 			return nil, err
 		}
-		refs = append(refs, run.RefOf(record.TraceNumber(), &record.Event))
+		refs = append(refs, run.RefOf(stored.TraceNumber(), &stored.Event))
 	}
 	return refs, nil
 }
@@ -125,11 +125,11 @@ func (in *intake) refsAfter(traces []ledger.Head, seen map[int64]int64) ([]run.R
 func (in *intake) continueFrom(from bookmark, added []run.Ref, traces []ledger.Head, seen map[int64]int64) (now told, err error) {
 	heads := byNumber(traces)
 	load := func(refs []run.Ref, add func(run.Ref, *event.Event, *event.Content)) error {
-		for record, err := range in.store.Stretches(stretchesOf(refs, heads)) {
+		for stored, err := range in.store.Stretches(stretchesOf(refs, heads)) {
 			if err = cmp.Or(err, in.ctx.Err()); err != nil {
 				return err
 			}
-			add(refs[0], &record.Event, in.take(record, record.Seq > seen[record.TraceNumber()]))
+			add(refs[0], &stored.Event, in.take(stored, stored.Seq > seen[stored.TraceNumber()]))
 			refs = refs[1:]
 		}
 		return nil

@@ -176,8 +176,8 @@ func (x entries) forget(summary Summary) {
 
 // lastRead is what an erasure seals, so that it outlives the content.
 type lastRead struct {
-	// Record is the id of the session that the trace belongs to, if any.
-	Record string `json:"record,omitzero"`
+	// Session is the id of the session that the trace belongs to, if any.
+	Session string `json:"record,omitzero"`
 	// Figures are those of the whole run, and only its first trace has them.
 	// They count this trace's events up to the Seq Through.
 	Figures *run.Figures `json:"figures,omitzero"`
@@ -197,7 +197,7 @@ func (s *Store) prepareErasure(ctx context.Context, summary Summary, reason stri
 	}
 	last := lastRead{Figures: new(read.Lasting())}
 	if len(summary.Traces) > 1 || summary.ID != summary.Traces[0].ID {
-		last.Record = summary.ID
+		last.Session = summary.ID
 	}
 	for _, trace := range summary.Traces {
 		last.Through = trace.LastSeq

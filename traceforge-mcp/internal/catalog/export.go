@@ -52,6 +52,6 @@ func (s *Store) bundleOf(id string) (bundle, error) {
 
 func (s *Store) write(w io.Writer, b bundle, options ledger.ExportOptions) (ledger.Exported, error) {
 	exported, err := s.WriteBundle(w, b.id, b.traces, options)
-	exported.Record = b.run
+	exported.RunID = b.run
 	return exported, err
 }

@@ -23,8 +23,8 @@ func OpenCopy(path string, key ed25519.PublicKey) *Store { return over(ledger.Op
 type Bundle struct {
 	Summary
 	// Signed is what the verifier says of it.
-	Signed  *verify.Summary
-	Records []*ledger.Record
+	Signed *verify.Summary
+	Events []*ledger.StoredEvent
 	// Reading has all of the content.
 	Reading *run.Run
 }
@@ -40,8 +40,8 @@ func OpenBundle(data []byte, key ed25519.PublicKey) (*Bundle, error) {
 	var traces []ledger.Head
 	places := map[string]int{} // of each trace in traces
 	reader := run.NewReader(run.Whole)
-	for _, stored := range contents.Events {
-		r := recordOf(stored, contents.Payloads[stored.PayloadRef])
+	for _, sealed := range contents.Events {
+		r := storedOf(sealed, contents.Payloads[sealed.PayloadRef])
 		i, begun := places[r.TraceID]
 		if !begun {
 			i, places[r.TraceID] = len(traces), len(traces)
@@ -50,7 +50,7 @@ func OpenBundle(data []byte, key ed25519.PublicKey) (*Bundle, error) {
 		r.Seq = traces[i].LastSeq + 1 // Pramana counts by agent, so its numbers may repeat
 		traces[i].Follow(&r.Event)
 		reader.Add(&r.Event, &r.Content)
-		b.Records = append(b.Records, r)
+		b.Events = append(b.Events, r)
 	}
 
 	b.Reading = reader.Run()
@@ -66,7 +66,7 @@ func OpenBundle(data []byte, key ed25519.PublicKey) (*Bundle, error) {
 func (b *Bundle) withErased(now run.Figures) run.Figures {
 	var sealed *run.Figures
 	erasures := run.NewReader(run.Brief)
-	for _, r := range b.Records {
+	for _, r := range b.Events {
 		var last lastRead
 		if r.Kind == event.Erasure && json.Unmarshal([]byte(r.LastRead), &last) == nil {
 			sealed = cmp.Or(sealed, last.Figures)
@@ -79,11 +79,11 @@ func (b *Bundle) withErased(now run.Figures) run.Figures {
 	return run.AfterErasure(*sealed, erasures.Run().Figures, now)
 }
 
-// recordOf returns an event of a bundle as a store would. An attribute that is not of
+// storedOf returns an event of a bundle as a store would. An attribute that is not of
 // our form reads as absent.
-func recordOf(stored verify.Event, payload []byte) *ledger.Record {
-	r := new(ledger.Record)
-	r.Event, _ = event.FromBundle(stored)
+func storedOf(sealed verify.Event, payload []byte) *ledger.StoredEvent {
+	r := new(ledger.StoredEvent)
+	r.Event, _ = event.FromBundle(sealed)
 	var err error
 	if r.Channel != "" {
 		r.Content, err = event.OpenContent(payload)
@@ -94,10 +94,10 @@ func recordOf(stored verify.Event, payload []byte) *ledger.Record {
 
 	// Pramana names no channel, and its payload for a call has any JSON as input and output.
 	r.Channel = cmp.Or(r.Channel, event.Import)
-	ms, _ := strconv.ParseFloat(stored.Attrs["latency_ms"], 64)
+	ms, _ := strconv.ParseFloat(sealed.Attrs["latency_ms"], 64)
 	r.Duration = time.Duration(ms * float64(time.Millisecond))
 	if r.Kind != event.ToolCall && r.Kind != event.ModelCall {
-		r.Kind, r.Content = event.Decision, event.Content{Action: stored.Kind, Text: string(payload)}
+		r.Kind, r.Content = event.Decision, event.Content{Action: sealed.Kind, Text: string(payload)}
 		return r
 	}
 	call := gjson.GetManyBytes(payload, "input", "output", "chunks")

@@ -67,26 +67,26 @@ type intake struct {
 
 // take notes an event's faults and, if it is new, its words. It returns its content,
 // or nil if that was erased.
-func (in *intake) take(record *ledger.Record, isNew bool) *event.Content {
-	in.faults = append(in.faults, record.Faults[:min(len(record.Faults), maxFaults-len(in.faults))]...)
-	if record.Erased {
+func (in *intake) take(stored *ledger.StoredEvent, isNew bool) *event.Content {
+	in.faults = append(in.faults, stored.Faults[:min(len(stored.Faults), maxFaults-len(in.faults))]...)
+	if stored.Erased {
 		return nil
 	}
-	if in.texts != nil && isNew && record.Kind != event.Comparison {
-		for _, field := range record.Content.Fields() {
+	if in.texts != nil && isNew && stored.Kind != event.Comparison {
+		for _, field := range stored.Content.Fields() {
 			in.texts.Add(*field)
 		}
 	}
-	return &record.Content
+	return &stored.Content
 }
 
 func (in *intake) readWhole(traces []ledger.Head, detail run.Detail) (*run.Run, error) {
 	reader := run.NewReader(detail)
-	for record, err := range in.store.RecordsOf(traces, 1) {
+	for stored, err := range in.store.EventsOf(traces, 1) {
 		if err = cmp.Or(err, in.ctx.Err()); err != nil {
 			return nil, err
 		}
-		reader.Add(&record.Event, in.take(record, true))
+		reader.Add(&stored.Event, in.take(stored, true))
 	}
 	return reader.Run(), nil
 }
@@ -144,7 +144,7 @@ func (in *intake) afterErasure(traces []ledger.Head, now *told) (session string,
 		if trace.ErasureSeq == 0 {
 			continue
 		}
-		erasure, err := in.store.Record(trace, trace.ErasureSeq)
+		erasure, err := in.store.Event(trace, trace.ErasureSeq)
 		if err != nil {
 			return "", err
 		}
@@ -155,7 +155,7 @@ func (in *intake) afterErasure(traces []ledger.Head, now *told) (session string,
 		if sealed != nil && last.Figures != nil { // runs that were erased apart have been joined
 			sealed.Subtotals = append(sealed.Subtotals, last.Figures.Subtotals...)
 		}
-		session, sealed = last.Record, cmp.Or(sealed, last.Figures)
+		session, sealed = last.Session, cmp.Or(sealed, last.Figures)
 		trace.LastSeq, trace.Hash = min(last.Through, trace.LastSeq), ""
 		counted = append(counted, trace)
 	}
@@ -194,18 +194,18 @@ func (s *Store) readEach(ctx context.Context, traces []ledger.Head, allWords boo
 func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings []*reading, allWords bool) error {
 	var in *intake
 	var reader *run.Reader
-	for record, err := range s.RecordsOf(traces, 1) {
+	for stored, err := range s.EventsOf(traces, 1) {
 		if err != nil {
 			return err
 		}
-		if record.Seq == 1 {
+		if stored.Seq == 1 {
 			in, reader = &intake{store: s, ctx: ctx}, run.NewReader(run.Brief)
-			if allWords || record.Channel != event.Transcript {
+			if allWords || stored.Channel != event.Transcript {
 				in.texts = new(words.Collector)
 			}
 		}
-		reader.Add(&record.Event, in.take(record, true))
-		if record.Seq < traces[0].LastSeq {
+		reader.Add(&stored.Event, in.take(stored, true))
+		if stored.Seq < traces[0].LastSeq {
 			continue
 		}
 		read := reader.Run()

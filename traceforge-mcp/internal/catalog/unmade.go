@@ -49,11 +49,11 @@ func (s *Store) makeFilters(ctx context.Context, held []*reading) error {
 // filterOf returns the filter of a run, or [words.Unmade] if it cannot be read whole.
 func (s *Store) filterOf(ctx context.Context, summary *Summary) words.Filter {
 	in := &intake{store: s, ctx: ctx, texts: new(words.Collector)}
-	for record, err := range s.RecordsOf(summary.Traces, 1) {
-		if err != nil || ctx.Err() != nil || len(record.Faults) > 0 {
+	for stored, err := range s.EventsOf(summary.Traces, 1) {
+		if err != nil || ctx.Err() != nil || len(stored.Faults) > 0 {
 			return words.Unmade
 		}
-		in.take(record, true)
+		in.take(stored, true)
 	}
 	for _, name := range summary.Names() {
 		in.texts.Add(name)

@@ -44,7 +44,7 @@ func (s *Store) mayBeSeen(ctx context.Context) func(ledger.Head) bool {
 		return everyTrace
 	}
 	return func(trace ledger.Head) bool {
-		first, err := s.Record(trace, 1)
+		first, err := s.Event(trace, 1)
 		return err != nil || first.Sender == who.Name // reading it meets the error again
 	}
 }

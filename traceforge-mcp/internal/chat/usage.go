@@ -11,9 +11,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
-// Tally gathers the counts of tokens that a sender gives, under whichever names
-// it gives them. The zero Tally has counted nothing.
-type Tally struct {
+// TokenCounter gathers the counts of tokens that a sender gives, under whichever names
+// it gives them. The zero TokenCounter has counted nothing.
+type TokenCounter struct {
 	// Apart says that the input leaves out the cached tokens, unless a total
 	// shows otherwise.
 	Apart bool
@@ -72,9 +72,9 @@ var figureNamed = sync.OnceValue(func() map[string]figure {
 // Add takes in one count, such as "cache_read.input_tokens". It passes over an
 // unknown name, and a number that no event could hold. Senders write numbers as
 // integers, doubles and strings alike.
-func (t *Tally) Add(name, number string) { t.add("", name, number) }
+func (t *TokenCounter) Add(name, number string) { t.add("", name, number) }
 
-func (t *Tally) add(prefix, name, number string) {
+func (t *TokenCounter) add(prefix, name, number string) {
 	if n, err := strconv.ParseFloat(strings.TrimSpace(number), 64); err == nil && n > 0 && n <= event.MaxTokens {
 		f := figureOf(prefix, name)
 		t.counts[f] = max(t.counts[f], int64(n))
@@ -106,9 +106,9 @@ func figureOf(prefix, name string) figure {
 }
 
 // AddObject takes in a JSON object of counts, as a provider's response has one.
-func (t *Tally) AddObject(text string) { t.addObject("", parse(text), 0) }
+func (t *TokenCounter) AddObject(text string) { t.addObject("", parse(text), 0) }
 
-func (t *Tally) addObject(prefix string, v value, depth int) {
+func (t *TokenCounter) addObject(prefix string, v value, depth int) {
 	if !v.IsObject() {
 		return
 	}
@@ -135,7 +135,7 @@ var countedApart = []string{"cache_read_input_tokens", "cache_creation_input_tok
 // Usage returns the counts in the one form, where the input includes the cached
 // tokens and the output the reasoning. Senders differ in that. A total shows
 // what this one did, and so does a part that is larger than its whole.
-func (t *Tally) Usage() event.Usage {
+func (t *TokenCounter) Usage() event.Usage {
 	c := t.counts
 	u := event.Usage{
 		Input: c[input] + c[toolInput], Output: c[output], Reasoning: max(c[reasoning], c[thoughts]),
@@ -167,7 +167,7 @@ func (t *Tally) Usage() event.Usage {
 func Usage(text string) event.Usage { return usageOf(parse(text)) }
 
 func usageOf(v value) event.Usage {
-	var t Tally
+	var t TokenCounter
 	t.addObject("", v, 0)
 	return t.Usage()
 }

@@ -22,7 +22,7 @@ type conversation struct {
 func (f *finder) conversationOf(run catalog.Summary) (c conversation, err error) {
 	c.own, c.sessions = map[string]bool{}, map[string]bool{}
 	var descents coding.Descents
-	for r, err := range f.store.RecordsOf(run.Traces, 1) {
+	for r, err := range f.store.EventsOf(run.Traces, 1) {
 		if err != nil {
 			return c, err
 		}

@@ -103,7 +103,7 @@ func (f *forwarder) catchUp(ctx context.Context) error {
 const goesOn = "nothing is lost: the next run goes on from here"
 
 // send moves the cursor past records, once the backend has them.
-func (f *forwarder) send(ctx context.Context, records []*ledger.Record) error {
+func (f *forwarder) send(ctx context.Context, records []*ledger.StoredEvent) error {
 	trim := clip
 	if f.NoContent {
 		trim = withhold

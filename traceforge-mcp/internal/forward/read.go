@@ -26,7 +26,7 @@ var errReplaced = errors.New("the store no longer has the event that was sent la
 //
 // It starts at the event that was sent last. An event's hash covers random ids,
 // so no other log has that hash at that place.
-func read(st *catalog.Store, c cursor) (records []*ledger.Record, err error) {
+func read(st *catalog.Store, c cursor) (records []*ledger.StoredEvent, err error) {
 	signed, err := signedSize(st)
 	if err != nil {
 		return nil, err

@@ -206,7 +206,7 @@ func (s *Server) refreshWhenIdle(ctx context.Context) {
 			wait = pause
 			continue
 		}
-		claim := s.gate.pool.Claim()
+		claim := s.gate.pool.Reserve()
 		if claim.HoldForReading() == nil {
 			if err := background.Refresh(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ledger.ErrBusy) {
 				s.gate.log.WarnContext(ctx, "could not read the new events", "cause", err)

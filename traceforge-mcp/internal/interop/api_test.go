@@ -31,8 +31,8 @@ func recordCompared(t *testing.T, st *catalog.Store) {
 		ID: "mdr_0123456789abcdef", ChangeID: "upgrade", Change: comparison.Change{Model: "gpt-5"}, Completed: time.Now(),
 	}}
 	for i, call := range []comparison.Call{
-		{Class: comparison.Behavioural, Control: comparison.Confirmed, New: comparison.Tally{Departed: 9, Asked: 9}, Old: comparison.Tally{Asked: 9}},
-		{Class: comparison.Unstable, Control: comparison.Noise, New: comparison.Tally{Departed: 2, Asked: 5}, Old: comparison.Tally{Departed: 2, Asked: 5}},
+		{Class: comparison.Behavioural, Control: comparison.Confirmed, New: comparison.Departures{Departed: 9, Asked: 9}, Old: comparison.Departures{Asked: 9}},
+		{Class: comparison.Unstable, Control: comparison.Noise, New: comparison.Departures{Departed: 2, Asked: 5}, Old: comparison.Departures{Departed: 2, Asked: 5}},
 	} {
 		id, agent := fmt.Sprint("run-", i), []string{"refunds", "loans"}[i]
 		at := func(second int, e event.Event, c event.Content) event.Draft {

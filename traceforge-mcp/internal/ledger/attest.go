@@ -210,7 +210,7 @@ func attestations(attested []Attested) (all []verify.Attestation) {
 	return all
 }
 
-// maxVouchers is the most words of each kind that are given for one record. It is
+// maxVouchers is the most words of each kind that are given for one run. It is
 // the number of timestamps that one proof of a bundle may hold.
 const maxVouchers = 16
 

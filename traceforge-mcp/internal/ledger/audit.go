@@ -49,7 +49,7 @@ func (l *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, erro
 	if _, err := l.locate(); err != nil {
 		return Audited{}, err
 	}
-	r, err := l.newReplay(options.Key, options.Progress)
+	r, err := l.newPass(options.Key, options.Progress)
 	if err != nil {
 		return Audited{}, err
 	}
@@ -95,6 +95,6 @@ func (l *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, erro
 	return audited, nil
 }
 
-func (r *replay) extendsSaved() bool {
+func (r *pass) extendsSaved() bool {
 	return (r.savedFound || r.saved.Size == 0) && (r.signed == nil || r.signed.Origin == r.saved.Origin)
 }

@@ -11,7 +11,7 @@ import (
 
 // checkIndex holds the store's index against its events, which have been found
 // sound. The index is signed, so that is mostly a check on the key's holder.
-func (r *replay) checkIndex(ctx context.Context) error {
+func (r *pass) checkIndex(ctx context.Context) error {
 	err := r.proveMap(ctx, func(x *indexed) *proven.Map { return x.links.Map })
 	if err == nil {
 		err = r.checkHeads(ctx)
@@ -27,7 +27,7 @@ func (r *replay) checkIndex(ctx context.Context) error {
 }
 
 // viewIndex runs f on the stored index, checked with the auditor's key.
-func (r *replay) viewIndex(ctx context.Context, f func(*indexed)) error {
+func (r *pass) viewIndex(ctx context.Context, f func(*indexed)) error {
 	return cmp.Or(ctx.Err(), r.ledger.view(func(t *tx) error {
 		x, err := r.ledger.openIndex(t, r.key)
 		if err != nil {
@@ -39,7 +39,7 @@ func (r *replay) viewIndex(ctx context.Context, f func(*indexed)) error {
 }
 
 // proveMap visits each entry of one part of the index, which proves every node of it.
-func (r *replay) proveMap(ctx context.Context, part func(*indexed) *proven.Map) (err error) {
+func (r *pass) proveMap(ctx context.Context, part func(*indexed) *proven.Map) (err error) {
 	for from := []byte{}; from != nil && err == nil; {
 		err = r.viewIndex(ctx, func(x *indexed) { from = visitSlice(part(x), from, func(_, _ []byte) {}) })
 	}
@@ -61,8 +61,8 @@ func visitSlice(m *proven.Map, from []byte, visit func(key, value []byte)) (next
 }
 
 // checkHeads checks that every trace is found by its id, and ends where its head
-// says. If the replay has derived links of its own, the store has no heads to go by.
-func (r *replay) checkHeads(ctx context.Context) error {
+// says. If the pass has derived links of its own, the store has no heads to go by.
+func (r *pass) checkHeads(ctx context.Context) error {
 	if r.scratch != nil {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (r *replay) checkHeads(ctx context.Context) error {
 				if more || head.Number >= r.next {
 					break
 				}
-				last := x.sealedRecord(eventKey{head.Number, x.lastSeq(head.Number)})
+				last := x.sealedEvent(eventKey{head.Number, x.lastSeq(head.Number)})
 				last.openEvent()
 				byID, _ := x.links.Head(last.TraceID)
 				if byID != head || last.Seq != head.LastSeq || last.Hash != head.Hash {

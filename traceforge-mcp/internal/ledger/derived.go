@@ -118,7 +118,7 @@ func (t *Tx) Payloads(number, from int64, reader *payload.Reader) iter.Seq2[int6
 // Event returns an event, or nil if it does not match its hash. It is not proved to a
 // signature, and so serves only to search by.
 func (t *Tx) Event(number, seq int64) *event.Event {
-	r := t.x.sealedRecord(eventKey{number, seq})
+	r := t.x.sealedEvent(eventKey{number, seq})
 	if !r.openEvent() {
 		return nil
 	}

@@ -22,7 +22,7 @@ func folderText(t *testing.T, st *catalog.Store) string {
 	return string(storetest.Remains(t, st.Dir()))
 }
 
-// fillMany records enough for a replay to take several slices.
+// fillMany records enough for a pass to take several slices.
 func fillMany(t *testing.T, st *catalog.Store) {
 	t.Helper()
 	var drafts []event.Draft

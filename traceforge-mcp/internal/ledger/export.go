@@ -20,9 +20,9 @@ type ExportOptions struct {
 
 // Exported describes a bundle.
 type Exported struct {
-	// ID is the bundle's trace id, and Record is that of the run that it is from.
+	// ID is the bundle's trace id, and RunID is that of the run that it is from.
 	// They differ if the bundle holds just one of a session's traces.
-	ID, Record  string
+	ID, RunID   string
 	Traces      int
 	Events      int64
 	Root        string // the bundle's Merkle root
@@ -88,8 +88,8 @@ func (b *bundle) write(w io.Writer, options ExportOptions) (Exported, error) {
 	}
 	b.Fingerprint = verify.Fingerprint(key.Public)
 	b.Root, err = verify.SignRun(w, key.Private, verify.Run{
-		Events:      b.each(func(r *Record) []byte { return r.sealed }),
-		Payloads:    b.each(func(r *Record) []byte { return r.payload }),
+		Events:      b.each(func(r *StoredEvent) []byte { return r.sealed }),
+		Payloads:    b.each(func(r *StoredEvent) []byte { return r.payload }),
 		Proofs:      func() ([]verify.Proof, error) { return proofs, nil },
 		CodeVersion: options.CodeVersion,
 		Session:     b.ID,
@@ -100,11 +100,11 @@ func (b *bundle) write(w io.Writer, options ExportOptions) (Exported, error) {
 	return b.Exported, nil
 }
 
-// each yields one part of each of the bundle's records, and stops at a fault.
-func (b *bundle) each(part func(*Record) []byte) iter.Seq2[[]byte, error] {
+// each yields one part of each of the bundle's events, and stops at a fault.
+func (b *bundle) each(part func(*StoredEvent) []byte) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		for _, trace := range b.traces {
-			for r, err := range b.ledger.Records(trace, firstExported(trace)) {
+			for r, err := range b.ledger.TraceEvents(trace, firstExported(trace)) {
 				switch {
 				case err != nil:
 					yield(nil, err)

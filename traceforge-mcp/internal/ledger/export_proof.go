@@ -89,7 +89,7 @@ func (b *bundle) proveTo(x *indexed, to target) (proofs []verify.Proof, err erro
 
 // proveEvent returns an event's place in the log that c signs, with the proof.
 func (t *tx) proveEvent(c verify.Checkpoint, trace Head, seq int64) (leaf int64, _ tlog.RecordProof, _ error) {
-	r := t.sealedRecord(eventKey{trace.Number, seq})
+	r := t.sealedEvent(eventKey{trace.Number, seq})
 	if r.openEvent() {
 		if hashes, ok := t.tree.Prove(c, r.Leaf, r.Hash); ok && r.TraceID == trace.ID {
 			return r.Leaf, hashes, nil

@@ -28,7 +28,7 @@ type batch struct {
 
 // entry is a leaf of the log with all that is needed to check it.
 type entry struct {
-	*Record
+	*StoredEvent
 	leaf     int64
 	hashes   []byte    // that the log stores with the leaf
 	previous tlog.Hash // the leaf hash of the trace's event before this one
@@ -45,9 +45,9 @@ func (f *fetcher) fetch(t *tx) batch {
 			b.caughtUp = false
 			break
 		}
-		e := entry{Record: t.record(readEventKey(value), &f.payloads), leaf: readNumber(leaf)}
+		e := entry{StoredEvent: t.storedEvent(readEventKey(value), &f.payloads), leaf: readNumber(leaf)}
 		e.hashes = bytes.Clone(value[min(eventKeySize, len(value)):])
-		if before := latest[e.key.trace]; before.Record != nil && before.key.seq == e.key.seq-1 {
+		if before := latest[e.key.trace]; before.StoredEvent != nil && before.key.seq == e.key.seq-1 {
 			e.previous = before.logged()
 		} else if e.key.seq > 1 {
 			e.previous, _ = t.tree.Node(0, readNumber(t.events.Get(eventKey{e.key.trace, e.key.seq - 1}.bytes())))
@@ -66,7 +66,7 @@ func (f *fetcher) fetch(t *tx) batch {
 
 // traceID returns the id that a trace's first or last stored event gives.
 func (t *tx) traceID(trace int64) string {
-	first, last := t.sealedRecord(eventKey{trace, 1}), t.sealedRecord(eventKey{trace, t.lastSeq(trace)})
+	first, last := t.sealedEvent(eventKey{trace, 1}), t.sealedEvent(eventKey{trace, t.lastSeq(trace)})
 	first.openEvent()
 	last.openEvent()
 	return cmp.Or(first.TraceID, last.TraceID)

@@ -32,7 +32,7 @@ func (l *Ledger) Downgrade() error {
 		payloads := new(payload.Reader)
 		var plain []put
 		for _, entry := range (kv{t.log}).Ascend(nil, nil) {
-			r := t.record(readEventKey(entry), payloads)
+			r := t.storedEvent(readEventKey(entry), payloads)
 			r.openEvent()
 			r.checkPayload()
 			plain = append(plain, put{t.events, r.key.bytes(), append(numberBytes(r.Leaf), r.sealed...)}, put{t.payloads, r.key.bytes(), r.payload})

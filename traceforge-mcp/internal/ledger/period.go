@@ -81,10 +81,10 @@ func (p *Period) begin(x *indexed, saved *verify.Checkpoint) error {
 func (p *Period) eachSealed(ctx context.Context, use func(sealed []byte) bool) error {
 	var edge tree.Edge
 	for edge.Size < p.Checkpoint.Size {
-		var slice []*Record
+		var slice []*StoredEvent
 		err := p.ledger.view(func(t *tx) error {
 			for leaf := edge.Size; leaf < min(edge.Size+maxSlice, p.Checkpoint.Size); leaf++ {
-				slice = append(slice, t.sealedRecord(readEventKey(t.log.Get(numberBytes(leaf)))))
+				slice = append(slice, t.sealedEvent(readEventKey(t.log.Get(numberBytes(leaf)))))
 			}
 			return ctx.Err()
 		})
@@ -134,7 +134,7 @@ func (p *Period) Listed(traces []Head) (listed []Head, err error) {
 			}
 			if covered > 0 {
 				listed = append(listed, head)
-				p.lastLeaf = max(p.lastLeaf, t.sealedRecord(eventKey{head.Number, covered}).Leaf)
+				p.lastLeaf = max(p.lastLeaf, t.sealedEvent(eventKey{head.Number, covered}).Leaf)
 			}
 		}
 		return nil
@@ -145,7 +145,7 @@ func (p *Period) Listed(traces []Head) (listed []Head, err error) {
 // eventsBefore counts a trace's events among the log's first size.
 func (t *tx) eventsBefore(size int64, trace Head) int64 {
 	return int64(sort.Search(int(trace.LastSeq), func(i int) bool {
-		return t.sealedRecord(eventKey{trace.Number, int64(i) + 1}).Leaf >= size
+		return t.sealedEvent(eventKey{trace.Number, int64(i) + 1}).Leaf >= size
 	}))
 }
 

@@ -36,15 +36,15 @@ func (l *Ledger) Head(traceID string) (head Head, err error) {
 	return head, err
 }
 
-// Records yields a trace's events in order, from the Seq from up to the head.
+// TraceEvents yields a trace's events in order, from the Seq from up to the head.
 // Each is proved to a signature. One that fails comes with its Faults, and must
 // not be shown as sound. No lock is held while the caller runs.
-func (l *Ledger) Records(trace Head, from int64) iter.Seq2[*Record, error] {
-	return l.RecordsOf([]Head{trace}, from)
+func (l *Ledger) TraceEvents(trace Head, from int64) iter.Seq2[*StoredEvent, error] {
+	return l.EventsOf([]Head{trace}, from)
 }
 
-// RecordsOf yields the events of several traces, starting at a Seq of the first.
-func (l *Ledger) RecordsOf(traces []Head, from int64) iter.Seq2[*Record, error] {
+// EventsOf yields the events of several traces, starting at a Seq of the first.
+func (l *Ledger) EventsOf(traces []Head, from int64) iter.Seq2[*StoredEvent, error] {
 	stretches := make([]Stretch, len(traces))
 	for i, trace := range traces {
 		stretches[i], from = Stretch{trace, max(from, 1), trace.LastSeq}, 1
@@ -58,10 +58,10 @@ type Stretch struct {
 	From, To int64
 }
 
-// Stretches yields the events of each stretch in turn, checked as by [Ledger.Records].
+// Stretches yields the events of each stretch in turn, checked as by [Ledger.TraceEvents].
 // Short ones share a transaction, as opening the file costs more than reading.
-func (l *Ledger) Stretches(stretches []Stretch) iter.Seq2[*Record, error] {
-	return func(yield func(*Record, error) bool) {
+func (l *Ledger) Stretches(stretches []Stretch) iter.Seq2[*StoredEvent, error] {
+	return func(yield func(*StoredEvent, error) bool) {
 		for slice, err := range l.slices(stretches, true) {
 			if err != nil {
 				yield(nil, err)
@@ -73,9 +73,9 @@ func (l *Ledger) Stretches(stretches []Stretch) iter.Seq2[*Record, error] {
 	}
 }
 
-// Events is [Ledger.Stretches] without the content, which it neither reads nor checks.
-func (l *Ledger) Events(stretches []Stretch) iter.Seq2[*Record, error] {
-	return func(yield func(*Record, error) bool) {
+// SealedEvents is [Ledger.Stretches] without the content, which it neither reads nor checks.
+func (l *Ledger) SealedEvents(stretches []Stretch) iter.Seq2[*StoredEvent, error] {
+	return func(yield func(*StoredEvent, error) bool) {
 		for slice, err := range l.slices(stretches, false) {
 			if err != nil {
 				yield(nil, err)
@@ -91,12 +91,12 @@ func (l *Ledger) Events(stretches []Stretch) iter.Seq2[*Record, error] {
 }
 
 // slices yields the events of some stretches, as many at a time as one transaction takes.
-func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*Record, error] {
-	return func(yield func([]*Record, error) bool) {
+func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*StoredEvent, error] {
+	return func(yield func([]*StoredEvent, error) bool) {
 		rest := slices.DeleteFunc(slices.Clone(stretches), func(s Stretch) bool { return s.From > s.To })
 		payloads := new(payload.Reader)
 		for limit := firstSlice; len(rest) > 0; limit = min(2*limit, maxSlice) {
-			var slice []*Record
+			var slice []*StoredEvent
 			err := l.viewIndex(func(x *indexed) error {
 				enough := payloads.Fetched() + traceSliceBytes
 				hasRoom := func() bool { return len(slice) < limit && payloads.Fetched() < enough }
@@ -104,9 +104,9 @@ func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*Record, 
 					s, first := &rest[0], len(slice)
 					for ; s.From <= s.To && hasRoom(); s.From++ {
 						if key := (eventKey{s.Trace.Number, s.From}); content {
-							slice = append(slice, x.record(key, payloads))
+							slice = append(slice, x.storedEvent(key, payloads))
 						} else {
-							slice = append(slice, x.sealedRecord(key))
+							slice = append(slice, x.sealedEvent(key))
 						}
 					}
 					x.checkChain(s.Trace, slice[first:])
@@ -126,13 +126,13 @@ func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*Record, 
 	}
 }
 
-// TraceNumber returns the number of the record's trace.
-func (r *Record) TraceNumber() int64 { return r.key.trace }
+// TraceNumber returns the number of the event's trace.
+func (r *StoredEvent) TraceNumber() int64 { return r.key.trace }
 
-// yieldOpened checks and decodes each record's content just before it is
+// yieldOpened checks and decodes each event's content just before it is
 // yielded, and reports whether the caller wants more.
-func yieldOpened(records []*Record, yield func(*Record, error) bool) bool {
-	for _, r := range records {
+func yieldOpened(events []*StoredEvent, yield func(*StoredEvent, error) bool) bool {
+	for _, r := range events {
 		r.openPayload()
 		if !yield(r, nil) {
 			return false
@@ -141,13 +141,13 @@ func yieldOpened(records []*Record, yield func(*Record, error) bool) bool {
 	return true
 }
 
-// Record returns one event of a trace, checked as by [Ledger.Records].
-func (l *Ledger) Record(trace Head, seq int64) (*Record, error) {
+// Event returns one event of a trace, checked as by [Ledger.TraceEvents].
+func (l *Ledger) Event(trace Head, seq int64) (*StoredEvent, error) {
 	if seq >= 1 && seq <= trace.LastSeq {
 		if seq < trace.LastSeq {
 			trace.LastSeq, trace.Hash = seq, ""
 		}
-		for r, err := range l.Records(trace, seq) {
+		for r, err := range l.TraceEvents(trace, seq) {
 			return r, err
 		}
 	}
@@ -170,41 +170,41 @@ func (l *Ledger) FindEvent(id string) (trace Head, seq int64, err error) {
 
 // Log yields the store's events in the order in which they were recorded, from
 // the given leaf on, until it has caught up. Each is checked as by
-// [Ledger.Records].
-func (l *Ledger) Log(from int64) iter.Seq2[*Record, error] {
-	return func(yield func(*Record, error) bool) {
+// [Ledger.TraceEvents].
+func (l *Ledger) Log(from int64) iter.Seq2[*StoredEvent, error] {
+	return func(yield func(*StoredEvent, error) bool) {
 		payloads := &payload.Reader{ByTurns: true}
 		for leaf := from; ; {
-			records, err := l.logSlice(leaf, payloads)
+			events, err := l.logSlice(leaf, payloads)
 			if err != nil {
 				yield(nil, err)
 			}
-			if err != nil || len(records) == 0 || !yieldOpened(records, yield) {
+			if err != nil || len(events) == 0 || !yieldOpened(events, yield) {
 				return
 			}
-			leaf = records[len(records)-1].Leaf + 1
+			leaf = events[len(events)-1].Leaf + 1
 		}
 	}
 }
 
-func (l *Ledger) logSlice(from int64, payloads *payload.Reader) (records []*Record, err error) {
+func (l *Ledger) logSlice(from int64, payloads *payload.Reader) (events []*StoredEvent, err error) {
 	err = l.viewIndex(func(x *indexed) error {
 		enough := payloads.Fetched() + maxSliceBytes
 		for leaf, entry := range (kv{x.log}).Ascend(nil, numberBytes(from)) {
-			r := x.record(readEventKey(entry), payloads)
+			r := x.storedEvent(readEventKey(entry), payloads)
 			r.Leaf = readNumber(leaf)
-			if records = append(records, r); len(records) == maxSlice/4 || payloads.Fetched() >= enough {
+			if events = append(events, r); len(events) == maxSlice/4 || payloads.Fetched() >= enough {
 				break
 			}
 		}
-		for start, end := 0, 0; start < len(records); start = end {
-			trace := records[start].key.trace
-			for end < len(records) && records[end].key.trace == trace {
+		for start, end := 0, 0; start < len(events); start = end {
+			trace := events[start].key.trace
+			for end < len(events) && events[end].key.trace == trace {
 				end++
 			}
-			x.checkChain(x.links.Numbered(trace), records[start:end])
+			x.checkChain(x.links.Numbered(trace), events[start:end])
 		}
 		return nil
 	})
-	return records, err
+	return events, err
 }

@@ -37,7 +37,7 @@ func (l *Ledger) Compact(ctx context.Context, progress Progress) error {
 		if err := l.Upgrade(); err != nil {
 			return err
 		}
-		r, err := l.newReplay(nil, progress)
+		r, err := l.newPass(nil, progress)
 		if err == nil && r.resume(ctx, path+file.KeptCopySuffix) != nil {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -90,9 +90,9 @@ func (l *Ledger) Backup(ctx context.Context, path string, progress Progress) (ev
 	return events, err
 }
 
-// newCopy returns a replay that copies the store to a new file at path.
-func (l *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*replay, error) {
-	r, err := l.newReplay(nil, progress)
+// newCopy returns a pass that copies the store to a new file at path.
+func (l *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*pass, error) {
+	r, err := l.newPass(nil, progress)
 	if err == nil {
 		r.scratch, err = newScratch(path, kind)
 	}
@@ -104,7 +104,7 @@ func (l *Ledger) newCopy(path string, kind scratchKind, progress Progress) (*rep
 // Nearly all of the copy is made and flushed while others write. The lock is
 // held only to add their last few events and to rename, so a crash at any
 // point leaves either the old file or the new one, whole.
-func (l *Ledger) replace(ctx context.Context, path string, r *replay) error {
+func (l *Ledger) replace(ctx context.Context, path string, r *pass) error {
 	if err := r.checkEvents(ctx); err != nil {
 		return err
 	}

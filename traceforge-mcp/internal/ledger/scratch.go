@@ -13,7 +13,7 @@ import (
 	"agent-evidence.example/mcp.git/verify"
 )
 
-// scratch is a store that a replay fills, and that nobody else sees meanwhile.
+// scratch is a store that a pass fills, and that nobody else sees meanwhile.
 type scratch struct {
 	path   string
 	kind   scratchKind
@@ -47,7 +47,7 @@ func viewer(path string) func(func(*tx) error) error {
 }
 
 // extendScratch adds entries, which have been checked each by itself.
-func (r *replay) extendScratch(entries []entry) error {
+func (r *pass) extendScratch(entries []entry) error {
 	c, packed := r.scratch, make([]*payload.Packed, len(entries))
 	for i, e := range entries {
 		if c.kind != linksOnly && e.payload != nil {
@@ -83,15 +83,15 @@ func (r *replay) extendScratch(entries []entry) error {
 }
 
 // place names the part of the log that has been checked.
-func (r *replay) place() []byte {
+func (r *pass) place() []byte {
 	root := r.edge.Root()
 	return root[:]
 }
 
-// resume takes up the resumable copy that an earlier replay has left at path. As
+// resume takes up the resumable copy that an earlier pass has left at path. As
 // that copy will take the place of the original, it is checked again. After an
 // error, r is of no more use.
-func (r *replay) resume(ctx context.Context, path string) error {
+func (r *pass) resume(ctx context.Context, path string) error {
 	source := r.view
 	r.view = viewer(path)
 	err := r.follow(ctx, func(b batch) error { r.check(b); return nil })
@@ -124,7 +124,7 @@ var carried = [][]byte{[]byte("attestations")}
 // finish completes a copy that has caught up with the store from. Unsound events
 // are not copied: that would destroy the evidence of what was done. With no signing
 // key, the copy's index cannot be signed, and is derived again when it is needed.
-func (r *replay) finish(from *tx) error {
+func (r *pass) finish(from *tx) error {
 	if r.faultCount > 0 {
 		return Tampered(r.faults...)
 	}

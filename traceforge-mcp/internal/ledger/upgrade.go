@@ -165,7 +165,7 @@ func (x *indexed) linkEvents() (faults []Fault) {
 		if x.Linked >= first+linkSlice {
 			break
 		}
-		r := x.sealedRecord(readEventKey(entry))
+		r := x.sealedEvent(readEventKey(entry))
 		if r.openEvent() {
 			r.checkLink(x.links, readNumber(leaf))
 		}
@@ -188,7 +188,7 @@ func (x *indexed) linkEvents() (faults []Fault) {
 }
 
 // checkLink checks that r, found at a leaf, is the next event of its trace.
-func (r *Record) checkLink(index *links.Index, leaf int64) {
+func (r *StoredEvent) checkLink(index *links.Index, leaf int64) {
 	head, exists := index.Head(r.TraceID)
 	if !exists {
 		head.Number = leaf

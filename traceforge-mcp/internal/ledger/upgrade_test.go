@@ -109,9 +109,9 @@ func TestWhatIsSetAsideDuringAnUpgradeIsStoredOnce(t *testing.T) {
 	content := readFile(t, waiting[0])
 	for range 2 { // as if the first process were killed before it removed the file
 		require.NoError(t, os.WriteFile(waiting[0], content, 0o600))
-		records := storetest.Records(t, catalog.New(st.Dir()), "c")
-		require.Len(t, records, 1)
-		assert.Equal(t, "log in with [removed]", records[0].Content.Text)
+		events := storetest.Records(t, catalog.New(st.Dir()), "c")
+		require.Len(t, events, 1)
+		assert.Equal(t, "log in with [removed]", events[0].Content.Text)
 		assert.NoFileExists(t, waiting[0])
 	}
 }

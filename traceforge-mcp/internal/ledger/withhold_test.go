@@ -48,7 +48,7 @@ func TestWhatArrivesAfterAnErasure(t *testing.T) {
 	} {
 		got := duplicate
 		if receipt := storetest.Append(t, st, c.Draft)[0]; !receipt.Duplicate {
-			r, err := st.Record(receipt.Trace, receipt.Event.Seq)
+			r, err := st.Event(receipt.Trace, receipt.Event.Seq)
 			require.NoError(t, err)
 			require.Empty(t, r.Faults)
 			assert.Equal(t, r.Erased, r.Content.Text == "", c.name)
@@ -73,8 +73,8 @@ func TestLongErasureThatIsKilledIsFinishedByTheNextCommand(t *testing.T) {
 	storetest.Append(t, st, next)
 	require.NoError(t, os.WriteFile(storetest.Path(st)+".erasing", nil, 0o600))
 
-	records := storetest.Records(t, catalog.New(st.Dir()), "long")
-	last := records[len(records)-1]
+	events := storetest.Records(t, catalog.New(st.Dir()), "long")
+	last := events[len(events)-1]
 	assert.Equal(t, fmt.Sprint(next.Content, []ledger.Fault(nil)), fmt.Sprint(last.Content, last.Faults))
 	assert.False(t, strings.Contains(folderText(t, st), storetest.Secret("long"))) //nolint:testifylint // as above
 }

@@ -62,7 +62,7 @@ func (x *indexed) findKeyed(key *keys.Signer, trace Head, d *event.Draft) (mac s
 	if seq = x.links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" || wasErased(trace, seq) {
 		return mac, seq
 	}
-	if first := x.sealedRecord(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
+	if first := x.sealedEvent(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
 		return mac, seq
 	}
 	mac = hex.EncodeToString(key.MAC(append(parts, d.Sender)...))
@@ -150,10 +150,10 @@ func (w *writer) checkReferences(d *event.Draft, trace Head) error {
 
 // duplicate answers a draft that is stored already, as the event at seq.
 func (w *writer) duplicate(d *event.Draft, trace Head, seq int64) (Receipt, error) {
-	earlier := w.sealedRecord(eventKey{trace.Number, seq})
+	earlier := w.sealedEvent(eventKey{trace.Number, seq})
 	earlier.Erased = wasErased(trace, seq)
 	if d.Strict && !earlier.Erased { // only then is the content compared
-		earlier = w.record(earlier.key, new(payload.Reader))
+		earlier = w.storedEvent(earlier.key, new(payload.Reader))
 	}
 	if earlier.openEvent(); d.Strict {
 		earlier.openPayload()
@@ -171,7 +171,7 @@ func (w *writer) duplicate(d *event.Draft, trace Head, seq int64) (Receipt, erro
 
 // sameWrite compares all that a caller can say. A cost that follows from a price
 // list is left out, since the list may have changed before the retry.
-func sameWrite(d *event.Draft, r *Record) bool {
+func sameWrite(d *event.Draft, r *StoredEvent) bool {
 	return d.Tool == r.Tool && d.Model == r.Model && d.Status == r.Status && d.Outcome == r.Outcome &&
 		d.ParentID == r.ParentID && d.Target == r.Target && d.Usage == r.Usage && d.Duration == r.Duration &&
 		(d.Cost == r.Cost || !d.Stated && !r.Stated) && reflect.DeepEqual(d.Content.Fields(), r.Content.Fields())
@@ -182,7 +182,7 @@ func (w *writer) checkHead(trace Head) error {
 	if w.checked[trace.Number] || trace.LastSeq == 0 {
 		return nil
 	}
-	last := w.sealedRecord(eventKey{trace.Number, w.lastSeq(trace.Number)})
+	last := w.sealedEvent(eventKey{trace.Number, w.lastSeq(trace.Number)})
 	if last.openEvent() && last.Seq == trace.LastSeq && last.TraceID == trace.ID && last.Hash == trace.Hash {
 		return nil
 	}
@@ -251,7 +251,7 @@ func (t *tx) findEvent(id string) (eventKey, bool) {
 	}
 	leaf := append(make([]byte, numberSize-leafBytes), parsed[len(parsed)-leafBytes:]...)
 	key := readEventKey(t.log.Get(leaf))
-	r := t.sealedRecord(key)
+	r := t.sealedEvent(key)
 	r.openEvent() // a changed event is found too, and then reported
 	return key, r.ID == id
 }

@@ -25,9 +25,9 @@ func TestEventsComeBackAsAcknowledged(t *testing.T) {
 	drafts[2].Content.Input = `{"n":1e400,"n":12345678901234567890,"s":"\ud83d 日本語"}`
 	receipts := storetest.Append(t, st, drafts...)
 
-	records := storetest.Records(t, st, "a")
-	require.Len(t, records, len(drafts))
-	for i, r := range records {
+	events := storetest.Records(t, st, "a")
+	require.Len(t, events, len(drafts))
+	for i, r := range events {
 		assert.Equal(t, receipts[i].Event, r.Event)
 		assert.Equal(t, drafts[i].Content, r.Content)
 		assert.Equal(t, "refunds", r.Agent)

@@ -13,8 +13,8 @@ func FromBundle(b *catalog.Bundle) *Run {
 
 	type call struct{ trace, id string }
 	halves := map[call]*Event{} // the first of each
-	for _, record := range b.Records {
-		e := &Event{Event: record.Event, Content: record.Content}
+	for _, stored := range b.Events {
+		e := &Event{Event: stored.Event, Content: stored.Content}
 		r.events[e.key()] = e
 		if e.Phase != event.Request && e.Phase != event.Result {
 			continue

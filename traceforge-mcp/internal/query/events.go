@@ -45,12 +45,12 @@ func (r *Run) read(stretches []stretch) iter.Seq2[*Event, error] {
 			if s.last < h.LastSeq {
 				h.LastSeq, h.Hash = s.last, ""
 			}
-			for record, err := range r.store.Records(h, s.first) {
+			for stored, err := range r.store.TraceEvents(h, s.first) {
 				if err != nil {
 					yield(nil, err)
 					return
 				}
-				e := &Event{record.Event, record.Content, record.Erased, record.Faults, record.Partner}
+				e := &Event{stored.Event, stored.Content, stored.Erased, stored.Faults, stored.Partner}
 				if r.note(e); !yield(e, nil) {
 					return
 				}

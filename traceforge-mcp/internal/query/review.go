@@ -59,12 +59,12 @@ func WriteReview(ctx context.Context, st *catalog.Store, d event.Draft) (ledger.
 	if err := checkPart(ctx, st, s, step); err != nil {
 		return ledger.Receipt{}, err
 	}
-	for record, err := range st.RecordsOf(s.Traces, 1) {
+	for stored, err := range st.EventsOf(s.Traces, 1) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return ledger.Receipt{}, err
 		}
-		if len(record.Faults) > 0 {
-			return ledger.Receipt{}, ledger.Tampered(record.Faults...)
+		if len(stored.Faults) > 0 {
+			return ledger.Receipt{}, ledger.Tampered(stored.Faults...)
 		}
 	}
 	return st.Append(d)

@@ -21,7 +21,7 @@ func CheckWriter(ctx context.Context, st *catalog.Store, id string) error {
 	if err != nil {
 		return err
 	}
-	first, err := st.Record(h, 1)
+	first, err := st.Event(h, 1)
 	if err == nil && !who.Sees([]string{first.Sender}) {
 		return ledger.TraceNotFound(id)
 	}

@@ -82,7 +82,7 @@ func (w *wire) read(st *catalog.Store, traceID string) error {
 	if err != nil {
 		return err
 	}
-	for e, err := range st.Records(head, 1) {
+	for e, err := range st.TraceEvents(head, 1) {
 		switch {
 		case err != nil:
 			return err

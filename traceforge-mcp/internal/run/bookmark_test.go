@@ -113,10 +113,10 @@ func TestWindowReadsAsTheWhole(t *testing.T) {
 		const results = `,{"role":"tool","tool_call_id":"a","content":"1"},{"role":"tool","tool_call_id":"b","content":"2"}`
 		checkFollowing(t, 8, slices.Concat(inner, drafts(t,
 			span{id: 1001, start: -20, end: 2000, attributes: agent("lead")},
-			span{id: 1002, parent: 1001, start: -19, end: -10, attributes: gpt + talk(question, asksTwo)},
+			span{id: 1002, parent: 1001, start: -19, end: -10, attributes: gpt + turnParts(question, asksTwo)},
 			span{id: 1004, parent: 1001, start: -5, end: 1005, attributes: tool("sky", `{"town":"A"}`)},
 			span{id: 1005, parent: 1001, start: 1010, end: 1015, attributes: tool("sky", `{"town":"B"}`)},
-			span{id: 1006, parent: 1001, start: 1020, end: 1025, attributes: gpt + talk(question+","+asksTwo+results, "")})))
+			span{id: 1006, parent: 1001, start: 1020, end: 1025, attributes: gpt + turnParts(question+","+asksTwo+results, "")})))
 	})
 }
 
@@ -154,7 +154,7 @@ func TestWindowReadsRealSessionsAsTheWhole(t *testing.T) {
 				session, err := st.Summary(agenttest.Listed(t, st)[0])
 				require.NoError(t, err)
 				var events []event.Draft
-				for r, err := range st.RecordsOf(session.Traces, 1) {
+				for r, err := range st.EventsOf(session.Traces, 1) {
 					require.NoError(t, err)
 					events = append(events, event.Draft{Event: r.Event, Content: r.Content})
 				}

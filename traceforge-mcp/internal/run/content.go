@@ -23,8 +23,8 @@ type content struct {
 	request                    chat.Request
 	host, asked                string
 	reply                      *chat.Message
-	// parts are those of the report's talk.
-	parts []spoken
+	// parts are those of the report's turn.
+	parts []rolePart
 }
 
 // field names something in a report's content.
@@ -75,7 +75,7 @@ func textsOf(s *Step) [messagesField]*string {
 }
 
 // contentOf copies what may be small slices of a large event.
-func contentOf(f *dialect.Facts, parts []spoken) *content {
+func contentOf(f *dialect.Facts, parts []rolePart) *content {
 	c := &content{
 		action: f.Action, confidence: f.Confidence, person: f.Person, alternatives: append([]string(nil), f.Alternatives...),
 		score: f.Score, request: f.Request, reply: f.Reply, parts: parts,
@@ -189,7 +189,7 @@ func (cs *Contents) Add(e *event.Event, c *event.Content) {
 		cs.reports = map[address]*content{}
 	}
 	for nth, f := range factsOf(e, c, &cs.pool) {
-		var parts []spoken
+		var parts []rolePart
 		if f.Kind == event.ModelCall {
 			parts = slices.Concat(partsOf(f))
 		}

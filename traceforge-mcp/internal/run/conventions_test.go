@@ -96,7 +96,7 @@ func TestCrewAI(t *testing.T) {
 	r := readSpans(t,
 		span{id: 1, end: 99, name: "Crew.kickoff", attributes: `"crew_tasks":"[{\"description\":\"Plan\"}]"`},
 		span{id: 2, parent: 1, start: 1, end: 98, name: "planner._execute_core", attributes: `"openinference.span.kind":"AGENT"`},
-		span{id: 3, parent: 2, start: 2, end: 9, attributes: gpt + talk(`{"role":"user","content":"Current Task: Plan"}`, "")})
+		span{id: 3, parent: 2, start: 2, end: 9, attributes: gpt + turnParts(`{"role":"user","content":"Current Task: Plan"}`, "")})
 	assert.Equal(t, []string{"planner", "Plan"}, []string{r.Agent, r.Task})
 }
 

@@ -61,7 +61,7 @@ func erase(sealed run.Figures, events []event.Draft, n int) run.Figures {
 }
 
 func TestRunThatGoesOnAfterItsErasure(t *testing.T) {
-	events := drafts(t, span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + tokens(10, 1) + talk(question, asksTwo)},
+	events := drafts(t, span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + tokens(10, 1) + turnParts(question, asksTwo)},
 		span{id: 3, parent: 1, start: 3, end: 4, attributes: gpt + tokens(20, 2)},
 		span{id: 1, end: 9, attributes: agent("a") + tokens(30, 3)})
 	sealed := read(t, events[:1]...).Lasting()

@@ -214,7 +214,7 @@ func tokens(in, out int) string {
 	return fmt.Sprintf(`,"gen_ai.usage.input_tokens":%d,"gen_ai.usage.output_tokens":%d`, in, out)
 }
 
-func talk(sent, reply string) string {
+func turnParts(sent, reply string) string {
 	return fmt.Sprintf(`,"gen_ai.input.messages":%q,"gen_ai.output.messages":%q`, "["+sent+"]", "["+reply+"]")
 }
 

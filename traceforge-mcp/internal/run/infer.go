@@ -11,13 +11,13 @@ import (
 
 // ask is a tool call as a model's messages show it.
 type ask struct {
-	mention
+	messagePart
 	turn int
 	// by is the model call in whose reply it is or, if early is set, in whose history.
 	by    *report
 	early bool
 	// result is nil until a model is given it, in the call shownTo.
-	result  *mention
+	result  *messagePart
 	shownTo *report
 	matched bool
 }
@@ -52,7 +52,7 @@ func infer(steps []*report) []*report {
 		if p.Kind != event.ModelCall {
 			continue
 		}
-		if p.talk != nil {
+		if p.turn != nil {
 			n.readHistory(p, ownHistory, !hasPrompts && !p.inTool)
 			n.readReply(p)
 		}
@@ -63,7 +63,7 @@ func infer(steps []*report) []*report {
 	n.groupParallel(tools)
 	for _, a := range n.asks {
 		a.by.reach(a.shownTo)
-		if a.result == nil && (!a.matched || a.by.talk.sent != nil) {
+		if a.result == nil && (!a.matched || a.by.turn.sent != nil) {
 			a.by.awaited = true
 		}
 		if !a.matched {
@@ -79,11 +79,11 @@ func infer(steps []*report) []*report {
 	return all
 }
 
-func (m *mention) key() string { return cmp.Or(m.CallID, m.Tool) }
+func (m *messagePart) key() string { return cmp.Or(m.CallID, m.Tool) }
 
 // readHistory reads what a model was told since it last spoke.
 func (n *inference) readHistory(call *report, own, withPrompts bool) {
-	sent := call.talk.sent
+	sent := call.turn.sent
 	end := len(sent)
 	for end > 0 && sent[end-1].is < otherOutput {
 		end--
@@ -94,7 +94,7 @@ func (n *inference) readHistory(call *report, own, withPrompts bool) {
 	}
 	last, since := sent[start:end], sent[end:]
 
-	calls := slices.DeleteFunc(slices.Clone(last), func(m mention) bool { return m.is != toolCall })
+	calls := slices.DeleteFunc(slices.Clone(last), func(m messagePart) bool { return m.is != toolCall })
 	if own && len(since) > 0 && since[0].is == toolResult {
 		n.recall(calls, call)
 	}
@@ -121,9 +121,9 @@ func (n *inference) readHistory(call *report, own, withPrompts bool) {
 
 // recall reads the tool calls of a reply as a later history repeats them. The
 // record of the reply itself may lack their ids, some of them, or all.
-func (n *inference) recall(calls []mention, by *report) {
+func (n *inference) recall(calls []messagePart, by *report) {
 	n.turns++
-	turn, unknown := n.turns, []mention(nil)
+	turn, unknown := n.turns, []messagePart(nil)
 	for _, m := range calls {
 		nameless := n.open[m.Tool]
 		same := func(a *ask) bool { return a.print == m.print }
@@ -143,21 +143,21 @@ func (n *inference) recall(calls []mention, by *report) {
 		}
 	}
 	for _, m := range unknown {
-		n.add(&ask{mention: m, turn: turn, by: by, early: true})
+		n.add(&ask{messagePart: m, turn: turn, by: by, early: true})
 	}
 }
 
 func (n *inference) readReply(call *report) {
-	if call.talk.reply != 0 {
-		delete(n.prompted, call.talk.reply) // the same words may now be said again
+	if call.turn.reply != 0 {
+		delete(n.prompted, call.turn.reply) // the same words may now be said again
 	}
 	n.turns++
-	for i, m := range call.talk.said {
+	for i, m := range call.turn.said {
 		switch m.is {
 		case toolCall:
-			n.add(&ask{mention: m, turn: n.turns, by: call})
+			n.add(&ask{messagePart: m, turn: n.turns, by: call})
 		case toolResult: // of a tool that the provider ran
-			n.answer(&call.talk.said[i], call)
+			n.answer(&call.turn.said[i], call)
 		}
 	}
 }
@@ -171,7 +171,7 @@ func (n *inference) add(a *ask) {
 	n.latest[a.Tool] = a
 }
 
-func (n *inference) answer(result *mention, call *report) {
+func (n *inference) answer(result *messagePart, call *report) {
 	for _, key := range []string{result.CallID, result.Tool} {
 		if open := n.open[key]; len(open) > 0 {
 			open[0].result, open[0].shownTo, n.open[key] = result, call, open[1:]

@@ -32,8 +32,8 @@ var weather = []string{
 func weatherSpans(firstReply string, more ...span) []span {
 	return append(more,
 		span{id: 1, end: 100},
-		span{id: 2, parent: 1, start: 10, end: 20, attributes: gpt + tokens(10, 1) + talk(question, firstReply)},
-		span{id: 3, parent: 1, start: 50, end: 60, attributes: gpt + tokens(20, 2) + talk(history, answer)})
+		span{id: 2, parent: 1, start: 10, end: 20, attributes: gpt + tokens(10, 1) + turnParts(question, firstReply)},
+		span{id: 3, parent: 1, start: 50, end: 60, attributes: gpt + tokens(20, 2) + turnParts(history, answer)})
 }
 
 func TestToolCallsSeenOnlyInMessages(t *testing.T) {
@@ -70,11 +70,11 @@ func TestReportedToolCallsAreNotInferredAgain(t *testing.T) {
 }
 
 func TestEarlierTurnsBelongToEarlierRuns(t *testing.T) {
-	r := readSpans(t, span{id: 1, end: 9, attributes: gpt + talk(history+","+answer+`,{"role":"user","content":"And C?"}`, answer)})
+	r := readSpans(t, span{id: 1, end: 9, attributes: gpt + turnParts(history+","+answer+`,{"role":"user","content":"And C?"}`, answer)})
 	assert.Equal(t, []string{"prompt And C? (inferred)", "model_call gpt-4o success"}, outline(r))
 	assert.Equal(t, "And C?", r.Task)
 
-	r = readSpans(t, span{id: 1, end: 9, attributes: gpt + talk(history, answer)})
+	r = readSpans(t, span{id: 1, end: 9, attributes: gpt + turnParts(history, answer)})
 	assert.Equal(t, []string{"model_call gpt-4o success"}, outline(r), "the trace of the call that asked for the tools has them")
 	assert.Equal(t, "Weather?", r.Task)
 }
@@ -82,7 +82,7 @@ func TestEarlierTurnsBelongToEarlierRuns(t *testing.T) {
 func TestPromptsAreInferredOnce(t *testing.T) {
 	const yes = `{"role":"user","content":"Yes"}`
 	call := func(id int, sent, reply string) span {
-		return span{id: id, parent: 1, start: id * 10, end: id*10 + 5, attributes: gpt + talk(sent, reply)}
+		return span{id: id, parent: 1, start: id * 10, end: id*10 + 5, attributes: gpt + turnParts(sent, reply)}
 	}
 	r := readSpans(t, span{id: 1, end: 100},
 		call(2, question, ""), call(3, question, answer), // a retry
@@ -127,8 +127,8 @@ func TestLogRecordsJoinTheirSpans(t *testing.T) {
 		"a record for each message": each(2, 3),
 		"outside their spans":       each(1, 1),
 		"one of details": {
-			logRecord(2, 20, details, `"attributes":{`+gpt+tokens(10, 1)+talk(question, asksTwo)+`}`),
-			logRecord(3, 60, details, `"attributes":{`+gpt+tokens(20, 2)+talk(history, answer)+`}`),
+			logRecord(2, 20, details, `"attributes":{`+gpt+tokens(10, 1)+turnParts(question, asksTwo)+`}`),
+			logRecord(3, 60, details, `"attributes":{`+gpt+tokens(20, 2)+turnParts(history, answer)+`}`),
 		},
 	} {
 		for _, r := range []*run.Run{read(t, slices.Concat(spans, logs)...), read(t, slices.Concat(logs, spans)...)} {

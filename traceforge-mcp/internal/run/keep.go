@@ -34,8 +34,8 @@ func keep(reports ...*report) {
 // They have been read, and are in chronological order.
 func keepNeeded(reports []*report, since int64) {
 	type kind struct {
-		sender, witness string
-		kind            event.Kind
+		sender, reporter string
+		kind             event.Kind
 	}
 	kinds := map[kind]bool{}
 	followers := map[*report][]*report{}
@@ -48,7 +48,7 @@ func keepNeeded(reports []*report, since int64) {
 		if step := p.lead(); step != p && len(followers[step]) < maxFollowers {
 			followers[step] = append(followers[step], p)
 		}
-		if k := (kind{p.Sender, p.Witness, p.Kind}); !kinds[k] && len(kinds) < maxKinds {
+		if k := (kind{p.Sender, p.Reporter, p.Kind}); !kinds[k] && len(kinds) < maxKinds {
 			kinds[k], p.kept = true, true
 		}
 		switch {

@@ -64,7 +64,7 @@ func longRun(t testing.TB, n, size int, yield func(event.Draft)) {
 		if i == 0 {
 			sent = question
 		}
-		yield(span{id: 2 + 2*i, parent: 1, start: 10 * i, end: 10*i + 4, attributes: gpt + tokens(100, 10) + talk(sent, asks(i))}.draft(t))
+		yield(span{id: 2 + 2*i, parent: 1, start: 10 * i, end: 10*i + 4, attributes: gpt + tokens(100, 10) + turnParts(sent, asks(i))}.draft(t))
 		yield(span{id: 3 + 2*i, parent: 1, start: 10*i + 5, end: 10*i + 9, attributes: tool("t", fmt.Sprintf(`{"n":%d}`, i)) + `,"output.value":"` + filler + `"`}.draft(t))
 	}
 }

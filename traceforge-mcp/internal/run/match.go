@@ -13,8 +13,8 @@ type group struct {
 	// copyOf is set on a span that was sent more than once, to the copy that counts.
 	copyOf *report
 	leader *report
-	// witnesses has a bit for each witness. A leader's has those of its whole group.
-	witnesses uint64
+	// reporters has a bit for each reporter. A leader's has those of its whole group.
+	reporters uint64
 	// answered marks a request whose result has been found.
 	answered bool
 }
@@ -37,23 +37,23 @@ func join(a, b *report) {
 	}
 	if a != b {
 		b.leader = a
-		a.witnesses |= b.witnesses
+		a.reporters |= b.reporters
 	}
 }
 
-// strangers reports whether no witness has seen the steps of both a and b, so
+// strangers reports whether no reporter has seen the steps of both a and b, so
 // that they could be one step.
-func strangers(a, b *report) bool { return a.lead().witnesses&b.lead().witnesses == 0 }
+func strangers(a, b *report) bool { return a.lead().reporters&b.lead().reporters == 0 }
 
 // match groups the reports that are of one step. The surest evidence goes first.
 func match(t *tree, reports []*report) {
 	bits := map[string]int{}
 	var calls, logged []*report
 	for _, p := range reports {
-		if _, known := bits[p.Witness]; !known {
-			bits[p.Witness] = len(bits)
+		if _, known := bits[p.Reporter]; !known {
+			bits[p.Reporter] = len(bits)
 		}
-		p.witnesses = 1 << (bits[p.Witness] % 64)
+		p.reporters = 1 << (bits[p.Reporter] % 64)
 	}
 	for _, p := range reports {
 		switch {
@@ -69,7 +69,7 @@ func match(t *tree, reports []*report) {
 	calls = matchAdditions(calls)
 	matchIDs(calls)
 	matchHalves(calls)
-	several := slices.ContainsFunc(calls, func(p *report) bool { return p.Witness != calls[0].Witness })
+	several := slices.ContainsFunc(calls, func(p *report) bool { return p.Reporter != calls[0].Reporter })
 	if several {
 		matchSideBySide(calls)
 	}
@@ -132,7 +132,7 @@ func matchAdditions(calls []*report) []*report {
 				join(p, first)
 			}
 			pending[p.ParentID] = p
-			if p.talk != nil && p.talk.replied {
+			if p.turn != nil && p.turn.replied {
 				delete(pending, p.ParentID)
 				return false
 			}
@@ -147,7 +147,7 @@ func matchAdditions(calls []*report) []*report {
 
 // demote makes a report of a call that was none the report of a plain span or note.
 func (p *report) demote() {
-	p.Kind, p.Plumbing, p.talk = event.Span, true, nil
+	p.Kind, p.Plumbing, p.turn = event.Span, true, nil
 	if p.SpanID == "" {
 		p.Kind = event.Note
 	}
@@ -156,8 +156,8 @@ func (p *report) demote() {
 // matchIDs joins the reports that give their call the same id.
 func matchIDs(calls []*report) {
 	type key struct {
-		kind        event.Kind
-		id, witness string
+		kind         event.Kind
+		id, reporter string
 	}
 	latest := map[key]*report{}
 	for _, p := range calls {
@@ -165,7 +165,7 @@ func matchIDs(calls []*report) {
 			if id == "" {
 				continue
 			}
-			anyone, own := key{p.Kind, id, ""}, key{p.Kind, id, p.Witness}
+			anyone, own := key{p.Kind, id, ""}, key{p.Kind, id, p.Reporter}
 			if other := latest[anyone]; other != nil && !reuses(p, latest[own], other) {
 				join(p, other)
 			}
@@ -180,7 +180,7 @@ func matchIDs(calls []*report) {
 	}
 }
 
-// reuses reports whether p is a new call under the id of other, since its witness
+// reuses reports whether p is a new call under the id of other, since its reporter
 // has seen an earlier call of that group. Some models and gateways repeat ids.
 func reuses(p, earlier, other *report) bool {
 	switch {
@@ -201,7 +201,7 @@ func overlap(a, b *report) bool { return b.Time.Before(a.end()) || b.Time.Equal(
 // matchHalves joins each result that has no id to the latest request like it.
 func matchHalves(calls []*report) {
 	type key struct {
-		witness  string
+		reporter string
 		likeness fingerprint
 	}
 	waiting := map[key][]*report{}
@@ -210,7 +210,7 @@ func matchHalves(calls []*report) {
 			continue
 		}
 		// A result that leaves out the arguments is like the name alone.
-		exact, byName := key{p.Witness, p.likeness}, key{p.Witness, fingerprintOf(p.Name).and(0)}
+		exact, byName := key{p.Reporter, p.likeness}, key{p.Reporter, fingerprintOf(p.Name).and(0)}
 		if p.request() {
 			waiting[exact] = append(waiting[exact], p)
 			waiting[byName] = append(waiting[byName], p)
@@ -229,8 +229,8 @@ func matchHalves(calls []*report) {
 	}
 }
 
-// matchLikenesses joins the nth step of one likeness that a witness saw to the
-// nth that another saw. It is for witnesses whose clocks say too little.
+// matchLikenesses joins the nth step of one likeness that a reporter saw to the
+// nth that another saw. It is for reporters whose clocks say too little.
 func matchLikenesses(calls []*report) {
 	type key struct {
 		kind     event.Kind
@@ -238,7 +238,7 @@ func matchLikenesses(calls []*report) {
 	}
 	type cursor struct {
 		key
-		witness string
+		reporter string
 	}
 	seen, next := map[key][]*report{}, map[cursor]int{}
 	for _, p := range calls {
@@ -246,7 +246,7 @@ func matchLikenesses(calls []*report) {
 			continue
 		}
 		k := key{p.Kind, p.likeness}
-		c := cursor{k, p.Witness}
+		c := cursor{k, p.Reporter}
 		i := next[c]
 		for ; i < len(seen[k]); i++ {
 			q := seen[k][i]
@@ -263,7 +263,7 @@ func matchLikenesses(calls []*report) {
 }
 
 // conflict reports whether ids show that a and b are different calls. A proxy's
-// ids are its own, and say nothing of another witness's.
+// ids are its own, and say nothing of another reporter's.
 func conflict(a, b *report) bool {
 	if a.Kind == event.ModelCall {
 		return differ(a.ResponseID, b.ResponseID)

@@ -62,7 +62,7 @@ func TestCallsAreCountedOnce(t *testing.T) {
 
 func TestMergedCallHasAllThatItsReportsSay(t *testing.T) {
 	r := readSpans(t,
-		span{id: 1, end: 90, attributes: gpt + tokens(5000, 200) + talk(`{"role":"user","content":"Hi"}`, `{"role":"assistant","content":"Hello"}`)},
+		span{id: 1, end: 90, attributes: gpt + tokens(5000, 200) + turnParts(`{"role":"user","content":"Hi"}`, `{"role":"assistant","content":"Hello"}`)},
 		span{id: 2, parent: 1, start: 1, end: 89, scope: "sdk", attributes: gpt + tokens(5000, 200) + `,"gen_ai.usage.cache_read.input_tokens":4000`})
 	call := stepsOf(r, event.ModelCall)[0]
 	assert.Equal(t, event.Usage{Input: 5000, Output: 200, CacheRead: 4000}, call.Usage)
@@ -123,8 +123,8 @@ func TestWhatIsOneCall(t *testing.T) {
 		"a model on Bedrock":      {beside(model("claude-x")+used, model("us.anthropic.claude-x-20250929-v1:0")+used, 1, 9), beside(model("gpt-4")+used, model("gpt-4.1")+used, 1, 9)},
 		"the same usage":          {beside(gpt+used, gpt+used, 1, 9), beside(gpt+used, gpt+tokens(10, 2), 1, 9)},
 		"at the same time":        {beside(gpt+used, gpt+used, 9, 12), beside(gpt+used, gpt+used, 11, 12)},
-		"two witnesses":           {beside(gpt+used, gpt+used, 0, 10), alone(beside(gpt+used, gpt+used, 0, 10))},
-		"the same reply":          {beside(gpt+talk("", answer), gpt+talk("", answer), 1, 9), beside(gpt+talk("", answer), gpt+talk("", asksTwo), 1, 9)},
+		"two reporters":           {beside(gpt+used, gpt+used, 0, 10), alone(beside(gpt+used, gpt+used, 0, 10))},
+		"the same reply":          {beside(gpt+turnParts("", answer), gpt+turnParts("", answer), 1, 9), beside(gpt+turnParts("", answer), gpt+turnParts("", asksTwo), 1, 9)},
 		"the timing of a wrapper": {beside(gpt, gpt+used, 1, 9), beside(gpt, gpt+used, 1, 3)},
 		"an id":                   {beside(named("a")+id, named("b")+id, 20, 30), alone(beside(named("a")+id, named("b")+id, 20, 30))},
 		"a deployment's name":     {nested(model("prod")+used, gpt+used), nested(model("prod")+used, gpt+tokens(50, 9))},
@@ -159,8 +159,8 @@ func TestCallIDThatIsUsedTwice(t *testing.T) {
 		return `{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"t","arguments":{"n":` + n + `}}}]}`
 	}
 	r := readSpans(t, span{id: 1, end: 99, attributes: agent("a")},
-		span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + talk("", asks("1"))},
-		span{id: 3, parent: 1, start: 5, end: 6, attributes: gpt + talk(asks("1")+`,{"role":"tool","tool_call_id":"c","content":"A"}`, asks("2"))},
+		span{id: 2, parent: 1, start: 1, end: 2, attributes: gpt + turnParts("", asks("1"))},
+		span{id: 3, parent: 1, start: 5, end: 6, attributes: gpt + turnParts(asks("1")+`,{"role":"tool","tool_call_id":"c","content":"A"}`, asks("2"))},
 		span{id: 4, parent: 1, start: 7, end: 8, attributes: tool("t", `{"n":2}`) + `,"gen_ai.tool.call.id":"c"`})
 	calls := stepsOf(r, event.ToolCall)
 	assert.Equal(t, []string{`{"n":1}`, "A", `{"n":2}`, ""}, []string{calls[0].Input, calls[0].Output, calls[1].Input, calls[1].Requested})

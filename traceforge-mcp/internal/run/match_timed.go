@@ -14,7 +14,7 @@ import (
 // maxParallel is how many calls at once are searched for a second report of one.
 const maxParallel = 256
 
-// matchSideBySide joins the calls that two witnesses timed at the same moment.
+// matchSideBySide joins the calls that two reporters timed at the same moment.
 func matchSideBySide(calls []*report) {
 	var running []*report
 	for _, p := range calls {
@@ -54,8 +54,8 @@ func agree(a, b *report) bool {
 		return false
 	case a.Usage.Total() > 0 && b.Usage.Total() > 0:
 		return sameUsage(a.Usage, b.Usage)
-	case a.talk != nil && b.talk != nil && a.talk.replied && b.talk.replied:
-		return a.talk.reply == b.talk.reply
+	case a.turn != nil && b.turn != nil && a.turn.replied && b.turn.replied:
+		return a.turn.reply == b.turn.reply
 	}
 	// Little is known of one of them, so only a wrapper's timing will do.
 	return !b.end().After(a.end()) && (b.Piece || b.Duration >= a.Duration/2) && a.Status.Failed() == b.Status.Failed()
@@ -81,7 +81,7 @@ func sameTool(a, b string) bool {
 	return !differ(a, b) || found && strings.TrimRight(server, "_-./:") != server
 }
 
-// sameUsage allows for a witness that leaves out the cache or the reasoning.
+// sameUsage allows for a reporter that leaves out the cache or the reasoning.
 func sameUsage(a, b event.Usage) bool {
 	cached, thought := max(a.CacheRead+a.CacheWrite, b.CacheRead+b.CacheWrite), max(a.Reasoning, b.Reasoning)
 	near := func(x, y, part int64) bool { return x == y || max(x-y, y-x) == part }
@@ -132,7 +132,7 @@ func wraps(outer, inner *report) bool {
 	case outer.Kind != inner.Kind:
 		return false
 	case outer.Kind == event.ToolCall:
-		another := outer.Witness == inner.Witness && // which has one name for a tool
+		another := outer.Reporter == inner.Reporter && // which has one name for a tool
 			(differ(outer.Name, inner.Name) || differ(outer.CallID, inner.CallID) ||
 				differ(outer.arguments, inner.arguments) && outer.structured == inner.structured)
 		return outer.lead() == inner.lead() || sameTool(outer.Name, inner.Name) && !another
@@ -144,5 +144,5 @@ func wraps(outer, inner *report) bool {
 
 // silent reports whether nothing shows that a model answered p, or failed to.
 func (p *report) silent() bool {
-	return p.Usage.Total() == 0 && p.talk == nil && p.ResponseID == "" && p.Status == event.OK && p.lead().witnesses == p.witnesses
+	return p.Usage.Total() == 0 && p.turn == nil && p.ResponseID == "" && p.Status == event.OK && p.lead().reporters == p.reporters
 }

@@ -33,9 +33,9 @@ func merge(t *tree, reports []*report) []*report {
 		} else {
 			p.Sources = []Source{p.Source}
 		}
-		if call := p.origin.call; call != nil && p.talk != nil {
-			call.replied = p.talk.replied
-			for _, part := range p.talk.said {
+		if call := p.origin.call; call != nil && p.turn != nil {
+			call.replied = p.turn.replied
+			for _, part := range p.turn.said {
 				call.said = append(call.said, part.place)
 			}
 		}
@@ -79,7 +79,7 @@ func linkHistories(reports []*report) {
 	}
 }
 
-// gravity orders the statuses that stand, whichever witness reports them. A
+// gravity orders the statuses that stand, whichever reporter reports them. A
 // refusal often looks like a failure, and a failure like a success.
 var gravity = map[event.Status]int{event.Error: 1, event.TimedOut: 2, event.Cancelled: 3, event.Denied: 4}
 
@@ -95,7 +95,7 @@ func (p *report) absorb(others []*report) {
 
 	best := all[0]
 	p.Report, p.traits, p.counted, p.origin = best.Report, best.traits, best.counted, best.origin
-	p.Time, p.spans, p.bill, p.talk = first.Time, 0, nil, nil
+	p.Time, p.spans, p.bill, p.turn = first.Time, 0, nil, nil
 	if call := best.origin.call; call != nil {
 		p.origin.call = &callOrigin{previous: call.previous}
 	}
@@ -194,7 +194,7 @@ func (p *report) fillTexts(q *report, graver, fuller bool) {
 	}
 	if fuller || own[inputField] == (place{}) {
 		own[inputField] = other[inputField]
-	} else if q.request() && q.Witness == p.Witness && q.standing == p.standing && differ(q.arguments, p.arguments) {
+	} else if q.request() && q.Reporter == p.Reporter && q.standing == p.standing && differ(q.arguments, p.arguments) {
 		own[requestedField] = cmp.Or(own[requestedField], other[inputField]) // and the harness changed them
 	}
 	for _, f := range []field{textField, outputField, requestedField} {
@@ -205,30 +205,30 @@ func (p *report) fillTexts(q *report, graver, fuller bool) {
 func (p *report) fillMessages(q *report) {
 	call := p.origin.call
 	call.asked = append(call.asked, q.origin.call.asked...)
-	if q.talk == nil {
+	if q.turn == nil {
 		return
 	}
-	if p.talk == nil {
-		p.talk = new(talk)
+	if p.turn == nil {
+		p.turn = new(turnParts)
 	}
-	if p.talk.sent == nil {
-		p.talk.sent, call.history = q.talk.sent, q.origin.call.history
+	if p.turn.sent == nil {
+		p.turn.sent, call.history = q.turn.sent, q.origin.call.history
 	}
 	switch {
-	case !q.talk.replied, p.talk.replied && q.standing > p.standing:
-	case !p.talk.replied || p.talk.witness != q.Witness && len(q.talk.said) > len(p.talk.said):
-		p.talk.replied, p.talk.witness, p.talk.said = true, q.Witness, slices.Clip(q.talk.said)
-	case p.talk.witness == q.Witness:
-		p.talk.extendReply(q.talk.said)
+	case !q.turn.replied, p.turn.replied && q.standing > p.standing:
+	case !p.turn.replied || p.turn.reporter != q.Reporter && len(q.turn.said) > len(p.turn.said):
+		p.turn.replied, p.turn.reporter, p.turn.said = true, q.Reporter, slices.Clip(q.turn.said)
+	case p.turn.reporter == q.Reporter:
+		p.turn.extendReply(q.turn.said)
 	}
-	p.talk.reply = fingerprintOfAll(p.talk.said)
+	p.turn.reply = fingerprintOfAll(p.turn.said)
 }
 
-// extendReply adds the parts of a reply that its witness wrote down one by one.
-func (t *talk) extendReply(parts []mention) {
+// extendReply adds the parts of a reply that its reporter wrote down one by one.
+func (t *turnParts) extendReply(parts []messagePart) {
 	const maxParts = 1000
 	for _, part := range parts {
-		known := func(m mention) bool {
+		known := func(m messagePart) bool {
 			return m.is == part.is && m.CallID == part.CallID && (m.CallID != "" || m.print == part.print)
 		}
 		if len(t.said) < maxParts && !slices.ContainsFunc(t.said, known) {
@@ -246,16 +246,16 @@ func gather(reports []*report) *report {
 			continue
 		}
 		if whole == nil {
-			whole = &report{origin: origin{call: new(callOrigin)}, talk: new(talk)}
+			whole = &report{origin: origin{call: new(callOrigin)}, turn: new(turnParts)}
 			whole.standing = q.standing
 		}
 		whole.origin.call.history = append(whole.origin.call.history, q.origin.call.history...)
-		if q.talk == nil {
+		if q.turn == nil {
 			continue
 		}
-		whole.talk.sent = append(whole.talk.sent, q.talk.sent...)
-		if !whole.talk.replied {
-			whole.talk.replied, whole.talk.said = q.talk.replied, q.talk.said
+		whole.turn.sent = append(whole.turn.sent, q.turn.sent...)
+		if !whole.turn.replied {
+			whole.turn.replied, whole.turn.said = q.turn.replied, q.turn.said
 		}
 	}
 	return whole

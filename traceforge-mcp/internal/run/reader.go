@@ -91,7 +91,7 @@ func (r *Reader) Run() *Run {
 	run.Story = r.overview.finish(&run.Figures, subtotals, calls)
 
 	for _, p := range steps { // so that each is freed once it is copied
-		p.parent, p.call, p.node, p.group, p.talk = nil, nil, nil, group{}, nil
+		p.parent, p.call, p.node, p.group, p.turn = nil, nil, nil, group{}, nil
 	}
 	// The steps are gathered in batches, so that room for all of them is not taken while
 	// all the reports are still held.
@@ -145,7 +145,7 @@ func (o *overview) read(reports []*report, f *Figures) (steps []*report) {
 		if p.Kind == event.ModelCall {
 			p.Name = p.ModelName
 		} else {
-			p.talk = nil
+			p.turn = nil
 		}
 	}
 

@@ -22,8 +22,8 @@ type report struct {
 	traits
 	counted
 	origin origin
-	// talk is nil unless the report has a model's messages.
-	talk *talk
+	// turn is nil unless the report has a model's messages.
+	turn *turnParts
 
 	// parent is the span around the report, and call the nearest that is a call
 	// or an agent at work. node is a step of the graph that the report is.
@@ -90,8 +90,8 @@ func id(s string) string {
 	return strings.Clone(text.Clip(strings.ToValidUTF8(s, "\uFFFD"), event.MaxName))
 }
 
-// newReport returns the report with the given number, and the parts of its talk.
-func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) (*report, []spoken) {
+// newReport returns the report with the given number, and the parts of its turn.
+func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) (*report, []rolePart) {
 	p := &report{Report: f.Report, origin: origin{report: number}}
 	for i, text := range textsOf(&p.Step) {
 		if *text != "" {
@@ -102,7 +102,7 @@ func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) 
 	p.agentFromContent = f.Agent != "" && f.Agent == f.StandIn
 	p.dateless = f.Undated && sealed.Time.Equal(sealed.Recorded) || f.Dateless
 
-	var parts []spoken
+	var parts []rolePart
 	switch f.Kind {
 	case event.ToolCall:
 		p.Name, p.nameFromContent = f.Tool, f.Tool != "" && f.Tool == f.StandIn
@@ -110,7 +110,7 @@ func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) 
 		p.likeness = fingerprintOf(p.Name).and(p.arguments)
 	case event.ModelCall:
 		sent, said := partsOf(f)
-		p.CallID, p.talk = cmp.Or(p.CallID, f.RequestID), r.newTalk(number, sent, said, f.Reply != nil)
+		p.CallID, p.turn = cmp.Or(p.CallID, f.RequestID), r.newTurnParts(number, sent, said, f.Reply != nil)
 		if r.detail == Whole {
 			parts = slices.Concat(sent, said)
 		}
@@ -128,7 +128,7 @@ func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) 
 
 	// What is left may be slices of the event's content, which must not be kept alive.
 	for _, name := range []*string{
-		&p.Name, &p.Agent, &p.Sender, &p.ParentID, &p.CallID, &p.TraceID, &p.ModelName, &p.Provider, &p.Tier, &p.Service, &p.Witness,
+		&p.Name, &p.Agent, &p.Sender, &p.ParentID, &p.CallID, &p.TraceID, &p.ModelName, &p.Provider, &p.Tier, &p.Service, &p.Reporter,
 		(*string)(&p.Kind), (*string)(&p.Status), (*string)(&p.Channel), (*string)(&p.Phase), (*string)(&p.Outcome),
 	} {
 		*name = r.name(*name)

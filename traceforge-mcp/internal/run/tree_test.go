@@ -60,7 +60,7 @@ func TestSubagentDoesNotSpeakForTheRun(t *testing.T) {
 	r := readSpans(t, weatherSpans(asksTwo,
 		span{id: 4, parent: 1, start: 30, end: 40, attributes: tool("sky", `{"town":"A"}`)},
 		span{id: 5, parent: 4, start: 31, end: 39, attributes: agent("looker") + `,"input.value":"Look up","output.value":"Blue"`},
-		span{id: 6, parent: 5, start: 32, end: 38, attributes: gpt + talk(`{"role":"user","content":"Look up"}`, "")})...)
+		span{id: 6, parent: 5, start: 32, end: 38, attributes: gpt + turnParts(`{"role":"user","content":"Look up"}`, "")})...)
 	assert.Equal(t, run.Story{Task: "Weather?", Answer: "Dry in A."}, r.Story)
 	assert.Equal(t, "shop", r.Agent)
 	assert.Equal(t, "looker", stepsOf(r, event.ModelCall)[1].Agent)

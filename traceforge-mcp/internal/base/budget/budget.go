@@ -1,6 +1,6 @@
 // Package budget shares a fixed amount of memory among HTTP requests.
 //
-// A request claims memory before it uses it. If there is too little, the claim
+// A request reserves memory before it uses it. If there is too little, the reservation
 // of a peer that has stalled is taken back. Failing that the request waits for a
 // moment, and is then refused, so that its sender keeps the data and tries again.
 package budget
@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// The errors of a claim.
+// The errors of a reservation.
 var (
 	// ErrBusy means that the same request may succeed later.
 	ErrBusy = errors.New("the server's memory is taken up by other requests")
@@ -28,16 +28,16 @@ var (
 const Copies = 8
 
 const (
-	// baseClaim is what any request takes: its goroutine, headers and buffers.
-	baseClaim = 256 << 10
-	// A reader of the store claims at least this part of the pool.
+	// baseReservation is what any request takes: its goroutine, headers and buffers.
+	baseReservation = 256 << 10
+	// A reader of the store reserves at least this part of the pool.
 	readersAtOnce = 8
 
 	// A sender keeps its data and tries again, so it waits for memory only briefly.
 	// A reader may be a person, who would rather wait.
 	senderPatience = 750 * time.Millisecond
 	readerPatience = 15 * time.Second
-	// maxUnadmitted is how many requests may wait while they have no claim at all.
+	// maxUnadmitted is how many requests may wait while they have no reservation at all.
 	maxUnadmitted = 64
 
 	// A peer has stalled once one stride of bytes has kept us waiting for stallAfter.
@@ -56,9 +56,9 @@ type Pool struct {
 
 	mu       sync.Mutex
 	free     int64
-	largest  int64               // the largest event that was stored
-	awaiting map[*Claim]peerWait // the claims that are waiting for their peers
-	freed    chan struct{}       // closed, and replaced, when memory comes back
+	largest  int64                     // the largest event that was stored
+	awaiting map[*Reservation]peerWait // the reservations that are waiting for their peers
+	freed    chan struct{}             // closed, and replaced, when memory comes back
 }
 
 // peerWait is a read or a write that is under way.
@@ -70,13 +70,13 @@ type peerWait struct {
 
 // NewPool returns a pool of so many bytes.
 func NewPool(size int64) *Pool {
-	return &Pool{size: size, free: size, awaiting: map[*Claim]peerWait{}, freed: make(chan struct{})}
+	return &Pool{size: size, free: size, awaiting: map[*Reservation]peerWait{}, freed: make(chan struct{})}
 }
 
-// Claim is the memory of one request.
-type Claim struct {
+// Reservation is the memory of one request.
+type Reservation struct {
 	pool *Pool
-	held int64 // with baseClaim; written under the pool's lock
+	held int64 // with baseReservation; written under the pool's lock
 
 	// The peer has kept us waiting for so long while it moved so much of a stride.
 	waited time.Duration
@@ -86,31 +86,31 @@ type Claim struct {
 
 type key struct{}
 
-// Of returns the claim of the request that ctx belongs to. Outside
-// [Pool.Admit] it is a claim with no limit.
-func Of(ctx context.Context) *Claim {
-	if c, ok := ctx.Value(key{}).(*Claim); ok {
+// Of returns the reservation of the request that ctx belongs to. Outside
+// [Pool.Admit] it is a reservation with no limit.
+func Of(ctx context.Context) *Reservation {
+	if c, ok := ctx.Value(key{}).(*Reservation); ok {
 		return c
 	}
-	return NewPool(math.MaxInt64).Claim()
+	return NewPool(math.MaxInt64).Reserve()
 }
 
-// Claim returns a claim of nothing, for work that no request asked for.
-func (p *Pool) Claim() *Claim { return &Claim{pool: p} }
+// Reserve returns a reservation of nothing, for work that no request asked for.
+func (p *Pool) Reserve() *Reservation { return &Reservation{pool: p} }
 
-// Release gives all of the claim's memory back.
-func (c *Claim) Release() { c.resize(0) }
+// Release gives all of the reservation's memory back.
+func (c *Reservation) Release() { c.resize(0) }
 
-// Most returns the most that [Claim.Hold] can ever grant.
-func (c *Claim) Most() int64 { return c.pool.size - baseClaim }
+// Most returns the most that [Reservation.Hold] can ever grant.
+func (c *Reservation) Most() int64 { return c.pool.size - baseReservation }
 
-// Hold makes the claim n bytes, whether that is more or less than it was. An
-// error is [ErrBusy] or [ErrTooLarge], and leaves the claim as it was.
-func (c *Claim) Hold(n int64) error { return c.hold(n, senderPatience) }
+// Hold makes the reservation n bytes, whether that is more or less than it was. An
+// error is [ErrBusy] or [ErrTooLarge], and leaves the reservation as it was.
+func (c *Reservation) Hold(n int64) error { return c.hold(n, senderPatience) }
 
-// AtLeast is [Claim.Hold], but never gives memory back.
-func (c *Claim) AtLeast(n int64) error {
-	if baseClaim+n <= c.held {
+// AtLeast is [Reservation.Hold], but never gives memory back.
+func (c *Reservation) AtLeast(n int64) error {
+	if baseReservation+n <= c.held {
 		return nil
 	}
 	return c.Hold(n)
@@ -118,7 +118,7 @@ func (c *Claim) AtLeast(n int64) error {
 
 // Stores notes that the request is storing an event of up to size bytes, which
 // every later reader may meet.
-func (c *Claim) Stores(size int64) {
+func (c *Reservation) Stores(size int64) {
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
 	c.pool.largest = max(c.pool.largest, size)
@@ -126,19 +126,19 @@ func (c *Claim) Stores(size int64) {
 
 // HoldForReading adds what it takes to answer a question about the store. Readers
 // have one event in hand at a time, so that follows from the largest.
-func (c *Claim) HoldForReading() error {
+func (c *Reservation) HoldForReading() error {
 	c.pool.mu.Lock()
 	need := max(c.pool.size/readersAtOnce, Copies*c.pool.largest)
 	c.pool.mu.Unlock()
 	return c.hold(min(c.held+need, c.Most()), readerPatience)
 }
 
-func (c *Claim) hold(n int64, patience time.Duration) error {
+func (c *Reservation) hold(n int64, patience time.Duration) error {
 	if n > c.Most() {
 		return fmt.Errorf("%w for the server's memory budget, which `serve --memory` sets", ErrTooLarge)
 	}
 	for deadline := time.Now().Add(patience); ; {
-		freed := c.resize(baseClaim + n)
+		freed := c.resize(baseReservation + n)
 		if freed == nil {
 			return nil
 		}
@@ -154,7 +154,7 @@ func (c *Claim) hold(n int64, patience time.Duration) error {
 
 // resize returns nil if c now holds size. Otherwise it cuts off a peer that has
 // stalled, if one has, and returns the channel on which to wait for memory.
-func (c *Claim) resize(size int64) <-chan struct{} {
+func (c *Reservation) resize(size int64) <-chan struct{} {
 	p := c.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -170,10 +170,10 @@ func (c *Claim) resize(size int64) <-chan struct{} {
 	return nil
 }
 
-// cutOffStalled fails the read or write of the largest claim that has stalled,
+// cutOffStalled fails the read or write of the largest reservation that has stalled,
 // for the sake of one that wants the given size.
 func (p *Pool) cutOffStalled(wanted int64) {
-	var largest *Claim
+	var largest *Reservation
 	now := time.Now()
 	for c, wait := range p.awaiting {
 		if wanted > c.held/4 {
@@ -189,8 +189,8 @@ func (p *Pool) cutOffStalled(wanted int64) {
 	}
 }
 
-// await moves bytes to or from the peer, during which the claim may be taken back.
-func (c *Claim) await(move func([]byte) (int, error), bytes []byte, setDeadline func(time.Time) error) (int, error) {
+// await moves bytes to or from the peer, during which the reservation may be taken back.
+func (c *Reservation) await(move func([]byte) (int, error), bytes []byte, setDeadline func(time.Time) error) (int, error) {
 	p, began := c.pool, time.Now()
 	p.mu.Lock()
 	p.awaiting[c] = peerWait{began.Add(stallAfter - c.waited), c.grace, setDeadline}

@@ -20,7 +20,7 @@ const mib = 1 << 20
 func TestAClaimWaitsBrieflyForMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := NewPool(100 * mib)
-		first, second := pool.Claim(), pool.Claim()
+		first, second := pool.Reserve(), pool.Reserve()
 		require.ErrorIs(t, first.Hold(100*mib), ErrTooLarge)
 		require.NoError(t, first.Hold(60*mib))
 
@@ -48,7 +48,7 @@ func TestAStalledPeerGivesWay(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			pool := NewPool(100 * mib)
-			upload, other := pool.Claim(), pool.Claim()
+			upload, other := pool.Reserve(), pool.Reserve()
 			require.NoError(t, upload.Hold(90*mib))
 			server, peer := net.Pipe()
 			go func() { _, _ = peer.Write(make([]byte, c.strides*stride)) }()
@@ -69,16 +69,16 @@ func TestReadersClaimForTheLargestEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := NewPool(100 * mib)
 		readers := func() (n int) {
-			for c := pool.Claim(); c.HoldForReading() == nil; c = pool.Claim() {
+			for c := pool.Reserve(); c.HoldForReading() == nil; c = pool.Reserve() {
 				defer c.Release()
 				n++
 			}
 			return n
 		}
 		assert.Equal(t, readersAtOnce-1, readers(), "each also has the base claim")
-		pool.Claim().Stores(5 * mib)
+		pool.Reserve().Stores(5 * mib)
 		assert.Equal(t, 2, readers())
-		pool.Claim().Stores(50 * mib)
+		pool.Reserve().Stores(50 * mib)
 		assert.Equal(t, 1, readers())
 	})
 }
@@ -88,7 +88,7 @@ func TestReadAllAtEverySize(t *testing.T) {
 	for _, n := range []int64{0, 1, stride - 1, stride, stride + 1, 2 * stride, limit, limit + 1} {
 		for _, declared := range []int64{n, -1} {
 			sent := strings.Repeat("x", int(n))
-			body, err := NewPool(mib).Claim().ReadAll(iotest.DataErrReader(strings.NewReader(sent)), declared, limit, func(n int64) int64 { return n })
+			body, err := NewPool(mib).Reserve().ReadAll(iotest.DataErrReader(strings.NewReader(sent)), declared, limit, func(n int64) int64 { return n })
 			if n > limit {
 				require.ErrorIs(t, err, ErrTooLarge)
 			} else {

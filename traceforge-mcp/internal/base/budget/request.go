@@ -12,10 +12,10 @@ import (
 	"strconv"
 )
 
-// Admit calls serve with a request that has a claim, which [Of] finds and which
+// Admit calls serve with a request that has a reservation, which [Of] finds and which
 // ends when serve returns. If the pool is used up it returns [ErrBusy] instead.
 func (p *Pool) Admit(w http.ResponseWriter, r *http.Request, serve http.Handler) error {
-	c, patience := p.Claim(), senderPatience
+	c, patience := p.Reserve(), senderPatience
 	if p.unadmitted.Add(1) > maxUnadmitted {
 		patience = 0
 	}
@@ -35,12 +35,12 @@ var errTooSlow = errors.New("it came too slowly")
 
 type watchedBody struct {
 	io.ReadCloser
-	claim *Claim
-	peer  *http.ResponseController
+	reservation *Reservation
+	peer        *http.ResponseController
 }
 
 func (b watchedBody) Read(p []byte) (int, error) {
-	n, err := b.claim.await(b.ReadCloser.Read, p, b.peer.SetReadDeadline)
+	n, err := b.reservation.await(b.ReadCloser.Read, p, b.peer.SetReadDeadline)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = errTooSlow
 	}
@@ -49,13 +49,13 @@ func (b watchedBody) Read(p []byte) (int, error) {
 
 type watchedWriter struct {
 	http.ResponseWriter
-	claim *Claim
-	peer  *http.ResponseController
+	reservation *Reservation
+	peer        *http.ResponseController
 }
 
 func (w watchedWriter) Write(p []byte) (written int, err error) {
 	for part := range slices.Chunk(p, stride) {
-		n, err := w.claim.await(w.ResponseWriter.Write, part, w.peer.SetWriteDeadline)
+		n, err := w.reservation.await(w.ResponseWriter.Write, part, w.peer.SetWriteDeadline)
 		if written += n; err != nil {
 			return written, err
 		}
@@ -65,17 +65,17 @@ func (w watchedWriter) Write(p []byte) (written int, err error) {
 
 func (w watchedWriter) Flush() {
 	flush := func([]byte) (int, error) { return 0, w.peer.Flush() }
-	_, _ = w.claim.await(flush, nil, w.peer.SetWriteDeadline) // the next write fails too
+	_, _ = w.reservation.await(flush, nil, w.peer.SetWriteDeadline) // the next write fails too
 }
 
 func (w watchedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // ReadAll reads a body of at most limit bytes. Its size is negative if it was not
-// declared. For a body of n bytes the claim becomes cost(n), which should be all
+// declared. For a body of n bytes the reservation becomes cost(n), which should be all
 // that the request will need, so that one which cannot be served is refused early.
 //
 // A sender is believed about its size only once it has sent the first stride.
-func (c *Claim) ReadAll(r io.Reader, size, limit int64, cost func(n int64) int64) ([]byte, error) {
+func (c *Reservation) ReadAll(r io.Reader, size, limit int64, cost func(n int64) int64) ([]byte, error) {
 	limit = min(limit, c.Most()/2) // a buffer that grows is there twice for a moment
 	tooLarge := func() error {
 		return fmt.Errorf("%w: its body is over the limit of %d MiB, decompressed", ErrTooLarge, limit>>20)
@@ -116,7 +116,7 @@ func roomAfter(n, size, limit int64) int64 {
 	return max(2*n, stride)
 }
 
-// Refuse answers in plain text with an error of a claim.
+// Refuse answers in plain text with an error of a reservation.
 func Refuse(w http.ResponseWriter, err error) {
 	if Status(err) == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
@@ -165,7 +165,7 @@ func Writing(limit int64, write http.Handler) http.Handler {
 	})
 }
 
-// Status returns the HTTP status for an error of a claim.
+// Status returns the HTTP status for an error of a reservation.
 func Status(err error) int {
 	switch {
 	case errors.Is(err, ErrBusy), errors.Is(err, errTooSlow):

@@ -40,13 +40,13 @@ func Export(w io.Writer, st *catalog.Store, id string) error {
 }
 
 // batches yields the sound records of traces, a few at a time.
-func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.Record, error] {
+func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.StoredEvent, error] {
 	const maxEvents, maxBytes = 1024, 4 << 20
-	return func(yield func([]*ledger.Record, error) bool) {
-		var records []*ledger.Record
+	return func(yield func([]*ledger.StoredEvent, error) bool) {
+		var records []*ledger.StoredEvent
 		size := 0
 		for _, trace := range traces {
-			for r, err := range st.Records(trace, 1) {
+			for r, err := range st.TraceEvents(trace, 1) {
 				if err == nil && len(r.Faults) > 0 {
 					err = ledger.Tampered(r.Faults...)
 				}

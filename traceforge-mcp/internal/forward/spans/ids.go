@@ -35,7 +35,7 @@ func rootID(st *catalog.Store, traceID string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	first, err := st.Record(summary, 1)
+	first, err := st.Event(summary, 1)
 	switch {
 	case err != nil:
 		return "", err
@@ -44,7 +44,7 @@ func rootID(st *catalog.Store, traceID string) (string, error) {
 	case summary.StartSeq == 0:
 		return "", nil
 	}
-	root, err := st.Record(summary, summary.StartSeq)
+	root, err := st.Event(summary, summary.StartSeq)
 	if err != nil || !wasSpan(&root.Event) {
 		return "", err
 	}

@@ -51,8 +51,8 @@ const (
 // whose result has yet to come goes by itself, as the result may never come.
 //
 // Each span's content first passes through trim, which says what it has left out.
-func Of(st *catalog.Store, records []*ledger.Record, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
-	b := batch{st, map[place]*ledger.Record{}, map[string]string{}}
+func Of(st *catalog.Store, records []*ledger.StoredEvent, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
+	b := batch{st, map[place]*ledger.StoredEvent{}, map[string]string{}}
 	for _, r := range records {
 		b.known[place{r.TraceID, r.Seq}] = r
 	}

@@ -10,15 +10,15 @@ import (
 
 // joint is what one span stands for: an event, or the two halves of a call.
 type joint struct {
-	ledger.Record
+	ledger.StoredEvent
 	// request and result are the halves, if there are two.
-	request, result *ledger.Record
+	request, result *ledger.StoredEvent
 }
 
 // join returns what two sound records make, if they are the halves of one
 // call. It has the place of the earlier, the request's time and arguments, and the
 // result's status and output.
-func join(earlier, later *ledger.Record) (joint, bool) {
+func join(earlier, later *ledger.StoredEvent) (joint, bool) {
 	if earlier.CallID != later.CallID || earlier.Phase == later.Phase || earlier.Partner != later.Seq || later.Partner != earlier.Seq ||
 		len(earlier.Faults)+len(later.Faults) > 0 {
 		return joint{}, false
@@ -50,11 +50,11 @@ type place struct {
 // batch looks things up among some records, and else in their store.
 type batch struct {
 	store *catalog.Store
-	known map[place]*ledger.Record
+	known map[place]*ledger.StoredEvent
 	roots map[string]string // by trace
 }
 
-func (b batch) record(at place) (*ledger.Record, error) {
+func (b batch) record(at place) (*ledger.StoredEvent, error) {
 	if r, found := b.known[at]; found {
 		return r, nil
 	}
@@ -62,12 +62,12 @@ func (b batch) record(at place) (*ledger.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.store.Record(head, at.seq)
+	return b.store.Event(head, at.seq)
 }
 
 // step returns what to send for r. Nothing is due for the earlier half of a call.
-func (b batch) step(r *ledger.Record) (_ joint, due bool, err error) {
-	alone := joint{Record: *r}
+func (b batch) step(r *ledger.StoredEvent) (_ joint, due bool, err error) {
+	alone := joint{StoredEvent: *r}
 	if r.Partner == 0 {
 		return alone, true, nil
 	}

@@ -47,7 +47,7 @@ func compared(t *testing.T, st *catalog.Store, a, b, words string) string {
 			{
 				Number: 2, Class: comparison.Behavioural, Label: "refund", EventID: storetest.Records(t, st, a)[1].ID, RecordedModel: "large", Model: words,
 				Changes: []compare.Change{{Field: "amount", A: "12.0", B: "249.0"}}, NewOutput: words, Why: "It pays " + words,
-				Control: comparison.Confirmed, Old: comparison.Tally{Asked: 9}, New: comparison.Tally{Departed: 8, Asked: 9},
+				Control: comparison.Confirmed, Old: comparison.Departures{Asked: 9}, New: comparison.Departures{Departed: 8, Asked: 9},
 			},
 		}}, {TraceID: b, Calls: []comparison.Call{{Number: 1, Class: comparison.Errored, Detail: "no answer from " + words}}}},
 	}

@@ -121,7 +121,7 @@ func (v *viewer) pageWith(ctx context.Context, s catalog.Summary, view web.View,
 func (v *viewer) firstEvent(s catalog.Summary, step string) string {
 	number, _, _ := strings.Cut(step, "-")
 	if seq, err := strconv.ParseInt(number, 10, 64); err == nil && seq <= s.Sealed() {
-		if first, err := v.store.Record(s.Traces[0], seq); err == nil {
+		if first, err := v.store.Event(s.Traces[0], seq); err == nil {
 			return first.ID
 		}
 	}

@@ -30,7 +30,7 @@ type Result struct {
 	// Spans counts what came from every format but transcripts, and Lines what
 	// came from those.
 	Spans otlp.Imported
-	Lines sink.Tally
+	Lines sink.DraftCounts
 	// Conversations counts the chat logs and trajectories, whose events are among Spans.
 	Conversations int
 	// Files counts the files that were read, and Transcripts is the part of them

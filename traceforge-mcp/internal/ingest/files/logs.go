@@ -31,7 +31,7 @@ type logs struct {
 	moved func() error
 	// wasEmpty says that the store held nothing when the import began.
 	wasEmpty bool
-	tally    otlp.Imported
+	counts   otlp.Imported
 	err      error
 
 	queued      []*ledger.Pending
@@ -80,13 +80,13 @@ func (l *logs) put(c *conversation) error {
 		return err
 	}
 	l.conversations++
-	l.tally.FirstTrace = cmp.Or(l.tally.FirstTrace, trace.id)
+	l.counts.FirstTrace = cmp.Or(l.counts.FirstTrace, trace.id)
 	if !isNew {
-		l.tally.Duplicates += int64(n + 1)
+		l.counts.Duplicates += int64(n + 1)
 		return nil
 	}
 
-	l.tally.Duplicates += int64(trace.length)
+	l.counts.Duplicates += int64(trace.length)
 	var drafts []event.Draft
 	for i, e := range slices.Concat(c.entries[trace.length:], []entry{c.record}) {
 		key := record
@@ -119,24 +119,24 @@ func (l *logs) flush() {
 	for _, write := range l.queued {
 		switch receipt, err := write.Wait(); {
 		case errors.Is(err, event.ErrInvalid):
-			l.tally.Rejected, l.tally.Reason = l.tally.Rejected+1, cmp.Or(l.tally.Reason, err)
+			l.counts.Rejected, l.counts.Reason = l.counts.Rejected+1, cmp.Or(l.counts.Reason, err)
 		case err != nil:
 			l.err = cmp.Or(l.err, err)
 		case receipt.Duplicate:
-			l.tally.Duplicates++
+			l.counts.Duplicates++
 		default:
-			l.tally.Stored++
+			l.counts.Stored++
 		}
 	}
 	l.queued, l.queuedBytes = nil, 0
 }
 
 // endFile returns what became of the conversations since the last call.
-func (l *logs) endFile() (tally otlp.Imported, err error) {
+func (l *logs) endFile() (counts otlp.Imported, err error) {
 	l.flush()
-	tally, err = l.tally, l.err
-	l.tally, l.err, l.file = otlp.Imported{}, nil, l.file+1
-	return tally, err
+	counts, err = l.counts, l.err
+	l.counts, l.err, l.file = otlp.Imported{}, nil, l.file+1
+	return counts, err
 }
 
 // traceOf returns the trace that c belongs in, and whether c has anything to add to it.
@@ -247,7 +247,7 @@ func (l *logs) count(trace *logTrace) error {
 		return err
 	}
 	trace.length, trace.finished = trace.spans, trace.spans > 0
-	for r, err := range l.store.Records(head, 1) {
+	for r, err := range l.store.TraceEvents(head, 1) {
 		if err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func (l *logs) sameNumbers(trace *logTrace, c *conversation, n int) (bool, error
 	if err != nil {
 		return false, err
 	}
-	for r, err := range l.store.Records(head, 1) {
+	for r, err := range l.store.TraceEvents(head, 1) {
 		if err != nil {
 			return false, err
 		}

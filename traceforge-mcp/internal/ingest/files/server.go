@@ -74,7 +74,7 @@ func (im *importer) upload(content io.Reader, isTelemetry bool) error {
 	if r.Error != "" {
 		err = errors.New(r.Error)
 	}
-	return im.count(otlp.Imported{FirstTrace: r.FirstTrace, Tally: otlp.Tally{
+	return im.count(otlp.Imported{FirstTrace: r.FirstTrace, RecordCounts: otlp.RecordCounts{
 		Stored: r.Stored, Duplicates: r.Duplicates, Rejected: r.Rejected, Logs: r.Logs, Stray: r.Stray, Reason: errors.New(r.Reason),
 	}}, err)
 }

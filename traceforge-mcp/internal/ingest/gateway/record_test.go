@@ -81,7 +81,7 @@ func (r *rig) stop() Recording {
 }
 
 // recorded stops the gateway, and returns the one call that it recorded.
-func (r *rig) recorded() (*ledger.Record, provider.Exchange) {
+func (r *rig) recorded() (*ledger.StoredEvent, provider.Exchange) {
 	r.stop()
 	records := storetest.Records(r.t, r.recorder.Store, "trace")
 	require.Len(r.t, records, 1)

@@ -62,11 +62,11 @@ func Record(to sink.Sink, r io.Reader, agent string) (Recorded, error) {
 		d.Content.Extra = "{" + workplace.Of(h.Dir()).Member() + "}"
 	}
 	drafts := []event.Draft{d}
-	tally, err := to.Put(drafts)()
-	if err != nil || tally.Cause != nil {
-		return recorded, fmt.Errorf("%s was not recorded: %w", h.Name(), cmp.Or(err, tally.Cause))
+	counts, err := to.Put(drafts)()
+	if err != nil || counts.Cause != nil {
+		return recorded, fmt.Errorf("%s was not recorded: %w", h.Name(), cmp.Or(err, counts.Cause))
 	}
-	if local, ok := to.(sink.Store); ok && tally.Added > 0 {
+	if local, ok := to.(sink.Store); ok && counts.Added > 0 {
 		err = meetProxy(local, &drafts[0])
 	}
 

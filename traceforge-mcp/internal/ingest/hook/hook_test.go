@@ -32,7 +32,7 @@ func call(id string) string {
 }
 
 // record returns the reading of the session "s", and its events as sealed.
-func record(t *testing.T, events ...string) (*run.Run, []*ledger.Record) {
+func record(t *testing.T, events ...string) (*run.Run, []*ledger.StoredEvent) {
 	t.Helper()
 	st := storetest.New(t)
 	agenttest.Hook(t, st, events...)

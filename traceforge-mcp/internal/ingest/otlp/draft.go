@@ -39,9 +39,9 @@ type translator struct {
 	sessions map[string]string
 }
 
-// translate returns the events of records, in the room of drafts. It counts in tally
+// translate returns the events of records, in the room of drafts. It adds to counts
 // the records that cannot be stored.
-func (t *translator) translate(drafts []event.Draft, records []wire.Record, tally *Tally) []event.Draft {
+func (t *translator) translate(drafts []event.Draft, records []wire.Record, counts *RecordCounts) []event.Draft {
 	const recordsPerCore = 8
 	drafts = slices.Grow(drafts[:0], len(records))[:len(records)]
 	errs := make([]error, len(records))
@@ -50,9 +50,9 @@ func (t *translator) translate(drafts []event.Draft, records []wire.Record, tall
 	for i, err := range errs {
 		switch {
 		case errors.Is(err, errStray):
-			tally.Stray++
+			counts.Stray++
 		case err != nil:
-			tally.reject(err)
+			counts.reject(err)
 		default:
 			if l, isLog := records[i].(*wire.Log); isLog {
 				drafts[i].Key = t.key(&drafts[i], l.Position)

@@ -25,7 +25,7 @@ const maxPiped = 256 << 20
 
 // Imported describes an import.
 type Imported struct {
-	Tally
+	RecordCounts
 	// FirstTrace is the id of the first span's trace.
 	FirstTrace string
 }
@@ -81,7 +81,7 @@ func ImportRecords(st *catalog.Store, sender string, records iter.Seq2[wire.Reco
 	}
 	err = cmp.Or(err, in.finish())
 	committed()
-	return Imported{in.tally, in.firstTrace}, err
+	return Imported{in.counts, in.firstTrace}, err
 }
 
 // Drafts returns the events that the requests saved in r make when they arrive
@@ -99,9 +99,9 @@ func Drafts(r io.Reader, channel event.Channel) ([]event.Draft, error) {
 		}
 		all = append(all, r)
 	}
-	var tally Tally
-	drafts := (&translator{channel: channel}).translate(nil, all, &tally)
-	return drafts, tally.Reason
+	var counts RecordCounts
+	drafts := (&translator{channel: channel}).translate(nil, all, &counts)
+	return drafts, counts.Reason
 }
 
 // read returns r's records, and a function that says how far they have come.

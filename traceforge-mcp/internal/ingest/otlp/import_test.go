@@ -31,7 +31,7 @@ func TestRealFiles(t *testing.T) {
 			st := storetest.New(t)
 			imported, err := importPath(t, st, path)
 			require.NoError(t, err)
-			assert.Equal(t, Imported{Tally{Stored: c.spans}, c.trace}, imported)
+			assert.Equal(t, Imported{RecordCounts{Stored: c.spans}, c.trace}, imported)
 			got := summaryOf(t, st, c.trace)
 			assert.Equal(t, []int64{c.spans, c.input, c.output, c.input + c.output}, []int64{got.Spans, got.InputTokens, got.OutputTokens, got.Tokens})
 			assert.Equal(t, event.Success, got.Outcome)
@@ -40,7 +40,7 @@ func TestRealFiles(t *testing.T) {
 			require.NoError(t, err)
 			imported, err = importPath(t, st, path)
 			require.NoError(t, err)
-			assert.Equal(t, Tally{Duplicates: c.spans}, imported.Tally)
+			assert.Equal(t, RecordCounts{Duplicates: c.spans}, imported.RecordCounts)
 			after, err := st.Checkpoint()
 			require.NoError(t, err)
 			assert.Equal(t, before, after, "importing twice changes nothing")
@@ -66,7 +66,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 			st := storetest.New(t)
 			imported, err := importPath(t, st, saved(t, content))
 			require.NoError(t, err)
-			assert.Equal(t, Tally{Stored: 2}, imported.Tally)
+			assert.Equal(t, RecordCounts{Stored: 2}, imported.RecordCounts)
 			r := storetest.Records(t, st, someTrace)[0]
 			assert.Equal(t, event.Import, r.Channel)
 			assert.Equal(t, "chat 注文", r.Content.Name)
@@ -77,7 +77,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 			go func() { _, _ = w.Write(content); w.Close() }()
 			imported, err = Import(st, pipe, nil)
 			require.NoError(t, err)
-			assert.Equal(t, Tally{Duplicates: 2}, imported.Tally)
+			assert.Equal(t, RecordCounts{Duplicates: 2}, imported.RecordCounts)
 		})
 	}
 }
@@ -109,7 +109,7 @@ func TestCutFileKeepsWhatCameBefore(t *testing.T) {
 	st := storetest.New(t)
 	imported, err := importPath(t, st, saved(t, whole[:len(whole)-9]))
 	assert.ErrorContains(t, err, "cut short")
-	assert.Equal(t, Tally{Stored: 1}, imported.Tally)
+	assert.Equal(t, RecordCounts{Stored: 1}, imported.RecordCounts)
 
 	packed := gzipped(t, whole)
 	_, err = importPath(t, storetest.New(t), saved(t, packed[:len(packed)-4]))
@@ -117,7 +117,7 @@ func TestCutFileKeepsWhatCameBefore(t *testing.T) {
 
 	imported, err = importPath(t, st, saved(t, whole))
 	require.NoError(t, err)
-	assert.Equal(t, Tally{Stored: 1, Duplicates: 1}, imported.Tally)
+	assert.Equal(t, RecordCounts{Stored: 1, Duplicates: 1}, imported.RecordCounts)
 }
 
 // framed returns requests as the Collector's file exporter writes them.
@@ -139,6 +139,6 @@ func TestBadFramesAreNamed(t *testing.T) {
 	} {
 		imported, err := importPath(t, storetest.New(t), saved(t, append(framed(good), rest...)))
 		assert.ErrorContains(t, err, "request 2 of the file: "+want)
-		assert.Equal(t, Tally{Stored: 1}, imported.Tally)
+		assert.Equal(t, RecordCounts{Stored: 1}, imported.RecordCounts)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
 )
 
-// Tally says what became of spans and log records.
-type Tally struct {
+// RecordCounts says what became of spans and log records.
+type RecordCounts struct {
 	Stored     int64
 	Duplicates int64 // were in the store already
 	Rejected   int64 // can never be stored
@@ -26,7 +26,7 @@ type Tally struct {
 	Reason error
 }
 
-func (t *Tally) reject(err error) {
+func (t *RecordCounts) reject(err error) {
 	t.Rejected++
 	t.Reason = cmp.Or(t.Reason, err)
 }
@@ -44,8 +44,8 @@ const batchesAhead = 4
 // is translated and sealed, on every core, while those before it are committed.
 type intake struct {
 	translator
-	store *catalog.Store
-	tally Tally
+	store  *catalog.Store
+	counts RecordCounts
 	// firstTrace is the id of the first draft's trace.
 	firstTrace string
 	// err says that some records were not stored, and may be on another try.
@@ -87,7 +87,7 @@ func (in *intake) finish() error {
 
 func (in *intake) enqueue() {
 	in.placeEvaluations()
-	in.drafts = in.translate(in.drafts, in.open, &in.tally)
+	in.drafts = in.translate(in.drafts, in.open, &in.counts)
 	clear(in.open)
 	for i, p := range in.store.Enqueue(in.drafts...) {
 		d := &in.drafts[i]
@@ -106,16 +106,16 @@ func (in *intake) waitUntil(writes, bytes int) {
 		in.queued, in.queuedBytes = in.queued[1:], in.queuedBytes-w.bytes
 		switch receipt, err := w.Wait(); {
 		case errors.Is(err, event.ErrInvalid):
-			in.tally.reject(about(w.spanID, err))
+			in.counts.reject(about(w.spanID, err))
 		case err != nil:
 			in.err = cmp.Or(in.err, err)
 		case receipt.Duplicate:
-			in.tally.Duplicates++
+			in.counts.Duplicates++
 		case w.spanID == "":
-			in.tally.Stored++
-			in.tally.Logs++
+			in.counts.Stored++
+			in.counts.Logs++
 		default:
-			in.tally.Stored++
+			in.counts.Stored++
 		}
 	}
 }

@@ -67,7 +67,7 @@ func TestLogsSentAgainAreStoredOnceAndRealRepeatsTwice(t *testing.T) {
 	require.Equal(t, http.StatusOK, postLogs(st, wire.Protobuf, logsAsProtobuf(t, text)).Code)
 	imported, err := importPath(t, st, saved(t, bytes.Repeat(text, 2)))
 	require.NoError(t, err)
-	assert.Equal(t, Tally{Duplicates: 6}, imported.Tally)
+	assert.Equal(t, RecordCounts{Duplicates: 6}, imported.RecordCounts)
 	assert.Len(t, storetest.Records(t, st, someTrace), 3)
 }
 

@@ -100,11 +100,11 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if IsGRPC(r) {
 		open = openGRPC
 	}
-	var tally Tally
+	var counts RecordCounts
 	sender := caller.Of(r.Context()).Name
 	req, refused := open(r)
 	if refused == nil {
-		tally, refused = rc.receive(req, sender, budget.Of(r.Context()))
+		counts, refused = rc.receive(req, sender, budget.Of(r.Context()))
 	}
 	if refused != nil {
 		message := refused.Error()
@@ -117,8 +117,8 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	var partial wire.Partial
-	if rejected := tally.Rejected + tally.Stray; rejected > 0 {
-		partial = wire.Partial{Rejected: wire.Uint64(rejected), Message: cmp.Or(tally.Reason, errStray).Error()}
+	if rejected := counts.Rejected + counts.Stray; rejected > 0 {
+		partial = wire.Partial{Rejected: wire.Uint64(rejected), Message: cmp.Or(counts.Reason, errStray).Error()}
 		rc.log.WarnContext(r.Context(), "rejected some "+string(req.signal), "sender", sender, "count", rejected, "cause", partial.Message)
 	}
 	if reply := req.encoding.Reply(req.signal, partial); IsGRPC(r) {
@@ -144,18 +144,18 @@ func openHTTP(r *http.Request) (request, *refusal) {
 //
 // Whatever keeps the store from writing is a 503, which makes the sender keep
 // its records and try again. After a 500 it would drop them.
-func (rc *receiver) receive(req request, sender string, claim *budget.Claim) (tally Tally, _ *refusal) {
+func (rc *receiver) receive(req request, sender string, reservation *budget.Reservation) (counts RecordCounts, _ *refusal) {
 	if req.signal == wire.Metrics {
 		_, _ = io.CopyN(io.Discard, req.body, wire.MaxMessage) // so that the connection can be used again
-		return tally, nil
+		return counts, nil
 	}
-	body, refused := req.read(claim)
+	body, refused := req.read(reservation)
 	if refused != nil {
-		return tally, refused
+		return counts, refused
 	}
-	records, err := req.decode(body, claim)
+	records, err := req.decode(body, reservation)
 	if err != nil {
-		return tally, refusalOf(err)
+		return counts, refusalOf(err)
 	}
 	in := intake{translator: translator{channel: event.OTLP, sender: sender}, store: rc.store}
 	for i := 0; i < len(records) && in.err == nil; i++ {
@@ -163,15 +163,15 @@ func (rc *receiver) receive(req request, sender string, claim *budget.Claim) (ta
 		records[i] = nil
 	}
 	if err := in.finish(); err != nil {
-		return in.tally, &refusal{http.StatusServiceUnavailable, err}
+		return in.counts, &refusal{http.StatusServiceUnavailable, err}
 	}
-	return in.tally, nil
+	return in.counts, nil
 }
 
-// read returns the body, decompressed. It claims what a usual body of that size
+// read returns the body, decompressed. It reserves what a usual body of that size
 // will need: itself, its records and the batches that are being committed.
-func (req request) read(claim *budget.Claim) ([]byte, *refusal) {
-	// A zstd stream chooses how much memory its reader takes, which no claim would cover.
+func (req request) read(reservation *budget.Reservation) ([]byte, *refusal) {
+	// A zstd stream chooses how much memory its reader takes, which no reservation would cover.
 	if !slices.Contains([]string{"", "identity", "none", "gzip", "deflate"}, strings.ToLower(req.compression)) {
 		return nil, refusef(http.StatusUnsupportedMediaType, "the compression is %.80q; send gzip, deflate or none", req.compression)
 	}
@@ -183,7 +183,7 @@ func (req request) read(claim *budget.Claim) ([]byte, *refusal) {
 	if body.Compressed {
 		size = -1
 	}
-	content, err := claim.ReadAll(body, size, wire.MaxMessage, func(n int64) int64 { return 2*n + committing(n, 0) })
+	content, err := reservation.ReadAll(body, size, wire.MaxMessage, func(n int64) int64 { return 2*n + committing(n, 0) })
 	if err != nil {
 		return nil, refusalOf(err)
 	}
@@ -197,15 +197,15 @@ func committing(total, heaviest int64) int64 {
 }
 
 // decode returns all of the body's records.
-func (req request) decode(body []byte, claim *budget.Claim) (all []wire.Record, _ error) {
+func (req request) decode(body []byte, reservation *budget.Reservation) (all []wire.Record, _ error) {
 	records := wire.FromProtobuf(req.signal, body)
 	if req.encoding == wire.JSON {
 		body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 		records = wire.FromJSON(body)
 	}
-	heaviest := req.encoding.Heaviest(req.signal, body, claim.Most()/budget.Copies)
+	heaviest := req.encoding.Heaviest(req.signal, body, reservation.Most()/budget.Copies)
 	var size int64
-	hold := func() error { return claim.AtLeast(int64(cap(body)) + size + committing(size, heaviest)) }
+	hold := func() error { return reservation.AtLeast(int64(cap(body)) + size + committing(size, heaviest)) }
 	if err := hold(); err != nil {
 		return nil, err
 	}
@@ -221,6 +221,6 @@ func (req request) decode(body []byte, claim *budget.Claim) (all []wire.Record, 
 			return nil, err
 		}
 	}
-	claim.Stores(heaviest)
+	reservation.Stores(heaviest)
 	return all, nil
 }

@@ -10,10 +10,10 @@ import (
 type Aside struct{ Store }
 
 // Put implements [Sink].
-func (a Aside) Put(drafts []event.Draft) func() (Tally, error) {
+func (a Aside) Put(drafts []event.Draft) func() (DraftCounts, error) {
 	for i := range drafts {
 		coding.LabelHook(&drafts[i])
 	}
 	err := a.SetAside(drafts)
-	return func() (Tally, error) { return Tally{Added: len(drafts)}, err }
+	return func() (DraftCounts, error) { return DraftCounts{Added: len(drafts)}, err }
 }

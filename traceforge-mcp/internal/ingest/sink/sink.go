@@ -21,15 +21,15 @@ import (
 type Sink interface {
 	// Put starts to keep drafts, which it may change. The function that it
 	// returns waits until they are on disk, and must be called.
-	Put(drafts []event.Draft) (wait func() (Tally, error))
+	Put(drafts []event.Draft) (wait func() (DraftCounts, error))
 	// Mark returns one word that stands for all that the sink has on disk, or "" if
 	// it cannot say. Reached reports whether it still has all that a mark stood for.
 	Mark() string
 	Reached(mark string) (bool, error)
 }
 
-// Tally counts what became of drafts.
-type Tally struct {
+// DraftCounts counts what became of drafts.
+type DraftCounts struct {
 	// Added were new, and Known were there already or have been erased.
 	Added, Known int
 	// Refused can never be stored, and Cause says why for the first of them.
@@ -38,7 +38,7 @@ type Tally struct {
 }
 
 // Add adds o to t.
-func (t *Tally) Add(o Tally) {
+func (t *DraftCounts) Add(o DraftCounts) {
 	t.Added, t.Known, t.Refused, t.Cause = t.Added+o.Added, t.Known+o.Known, t.Refused+o.Refused, cmp.Or(t.Cause, o.Cause)
 }
 
@@ -84,7 +84,7 @@ func (s Store) Reached(mark string) (bool, error) {
 }
 
 // Put implements [Sink].
-func (s Store) Put(drafts []event.Draft) func() (Tally, error) {
+func (s Store) Put(drafts []event.Draft) func() (DraftCounts, error) {
 	for i := range drafts {
 		if d := &drafts[i]; d.Channel == event.Transcript {
 			coding.LabelLine(d)
@@ -94,19 +94,19 @@ func (s Store) Put(drafts []event.Draft) func() (Tally, error) {
 		}
 	}
 	writes := s.Enqueue(drafts...)
-	return func() (tally Tally, failure error) {
+	return func() (counts DraftCounts, failure error) {
 		for _, write := range writes {
 			switch receipt, err := write.Wait(); {
 			case errors.Is(err, event.ErrInvalid):
-				tally.Add(Tally{Refused: 1, Cause: err})
+				counts.Add(DraftCounts{Refused: 1, Cause: err})
 			case err != nil:
 				failure = cmp.Or(failure, err)
 			case receipt.Duplicate:
-				tally.Known++
+				counts.Known++
 			default:
-				tally.Added++
+				counts.Added++
 			}
 		}
-		return tally, failure
+		return counts, failure
 	}
 }

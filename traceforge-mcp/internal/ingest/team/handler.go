@@ -27,7 +27,7 @@ const (
 // and bounds the size of the body.
 func Handler(st *catalog.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var total sink.Tally
+		var total sink.DraftCounts
 		in := jsontext.NewDecoder(r.Body, rawjson.Lenient)
 		for {
 			drafts, err := readDrafts(in, caller.Of(r.Context()).Name)
@@ -38,12 +38,12 @@ func Handler(st *catalog.Store) http.Handler {
 			if len(drafts) == 0 {
 				break
 			}
-			tally, err := sink.Store{Store: st}.Put(drafts)()
+			counts, err := sink.Store{Store: st}.Put(drafts)()
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusServiceUnavailable)
 				return
 			}
-			total.Add(tally)
+			total.Add(counts)
 		}
 		answer := receipt{Added: total.Added, Known: total.Known, Refused: total.Refused}
 		if total.Cause != nil {

@@ -58,13 +58,13 @@ func (o *Outbox) Mark() string { return "sent" }
 func (o *Outbox) Reached(string) (bool, error) { return true, nil }
 
 // Put implements [sink.Sink]. It sends nothing: [Outbox.Send] does.
-func (o *Outbox) Put(drafts []event.Draft) func() (sink.Tally, error) {
-	var tally sink.Tally
+func (o *Outbox) Put(drafts []event.Draft) func() (sink.DraftCounts, error) {
+	var counts sink.DraftCounts
 	write := func(w io.Writer) error {
 		for i := range drafts {
 			m, err := o.message(&drafts[i])
 			if errors.Is(err, event.ErrInvalid) {
-				tally.Add(sink.Tally{Refused: 1, Cause: err})
+				counts.Add(sink.DraftCounts{Refused: 1, Cause: err})
 				continue
 			} else if err != nil {
 				return err
@@ -76,7 +76,7 @@ func (o *Outbox) Put(drafts []event.Draft) func() (sink.Tally, error) {
 			if _, err := w.Write(append(line, '\n')); err != nil {
 				return err
 			}
-			tally.Added++
+			counts.Added++
 		}
 		return nil
 	}
@@ -85,7 +85,7 @@ func (o *Outbox) Put(drafts []event.Draft) func() (sink.Tally, error) {
 		name := fmt.Sprintf("%020d-%.8s%s", time.Now().UnixNano(), rand.Text(), waiting) // in the order of sending
 		err = atomicfile.Write(filepath.Join(o.dir, name), write)
 	}
-	return func() (sink.Tally, error) { return tally, err }
+	return func() (sink.DraftCounts, error) { return counts, err }
 }
 
 func (o *Outbox) message(d *event.Draft) (message, error) {

@@ -39,7 +39,7 @@ type events struct {
 	whole, placed bool
 
 	time    time.Time
-	damaged sink.Tally
+	damaged sink.DraftCounts
 	unknown map[string]int
 }
 
@@ -162,7 +162,7 @@ func (e *events) line() (string, error) {
 		if !errors.Is(err, errDamaged) && !errors.Is(err, errTooLong) && !errors.Is(err, errCrowded) {
 			return object, err
 		}
-		e.damaged.Add(sink.Tally{Refused: 1, Cause: fmt.Errorf("at byte %d: %w", offset, err)})
+		e.damaged.Add(sink.DraftCounts{Refused: 1, Cause: fmt.Errorf("at byte %d: %w", offset, err)})
 		if errors.Is(err, errDamaged) {
 			quoted, _ := jsontext.AppendQuote(nil, object) // half a character becomes U+FFFD
 			return damagedPrefix + string(quoted) + "}", nil

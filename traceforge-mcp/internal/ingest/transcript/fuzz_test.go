@@ -19,13 +19,13 @@ type readers struct{ whole, brief *run.Reader }
 func (r readers) Mark() string                 { return "" }
 func (r readers) Reached(string) (bool, error) { return false, nil }
 
-func (r readers) Put(drafts []event.Draft) func() (sink.Tally, error) {
+func (r readers) Put(drafts []event.Draft) func() (sink.DraftCounts, error) {
 	for _, d := range drafts {
 		coding.LabelLine(&d)
 		r.whole.Add(&d.Event, &d.Content)
 		r.brief.Add(&d.Event, &d.Content)
 	}
-	return func() (sink.Tally, error) { return sink.Tally{}, nil }
+	return func() (sink.DraftCounts, error) { return sink.DraftCounts{}, nil }
 }
 
 func FuzzAnyTranscriptReadsAlikeInBrief(f *testing.F) {

@@ -68,7 +68,7 @@ type Importer struct {
 	bookmarks map[string]bookmark // to save once drafts are on disk
 	put       chan struct{}       // closed once the sink has the batch before
 	settle    func()              // waits until that is on disk
-	tally     sink.Tally
+	counts    sink.DraftCounts
 	err       error
 }
 
@@ -223,7 +223,7 @@ func (im *Importer) resume(ctx context.Context, f *os.File, version string) erro
 // take records the rest of e, and tells taken of each draft once it is in the batch.
 func (im *Importer) take(ctx context.Context, e *events, taken func(*event.Draft)) error {
 	defer func() {
-		im.tally.Add(e.damaged)
+		im.counts.Add(e.damaged)
 		for kind, n := range e.unknown {
 			im.Unknown[kind] += n
 		}
@@ -251,7 +251,7 @@ func (im *Importer) take(ctx context.Context, e *events, taken func(*event.Draft
 func (im *Importer) flush() {
 	drafts, bookmarks, before, put := im.drafts, im.bookmarks, im.put, make(chan struct{})
 	im.drafts, im.size, im.bookmarks, im.put = make([]event.Draft, 0, cap(drafts)), 0, map[string]bookmark{}, put
-	var wait func() (sink.Tally, error)
+	var wait func() (sink.DraftCounts, error)
 	go func() {
 		if before != nil {
 			<-before
@@ -262,8 +262,8 @@ func (im *Importer) flush() {
 	im.settle()
 	im.settle = func() {
 		<-put
-		tally, err := wait()
-		im.tally.Add(tally)
+		counts, err := wait()
+		im.counts.Add(counts)
 		im.err = cmp.Or(im.err, err)
 		if im.err == nil && len(bookmarks) > 0 {
 			im.err = im.saved.save(bookmarks, im.to)
@@ -274,13 +274,13 @@ func (im *Importer) flush() {
 // Close waits until all that was read is on disk. It counts the events, without
 // those that a bookmark let it skip. A line that is not JSON counts as refused,
 // although its text is kept.
-func (im *Importer) Close() (sink.Tally, error) {
+func (im *Importer) Close() (sink.DraftCounts, error) {
 	if len(im.drafts)+len(im.bookmarks) > 0 {
 		im.flush()
 	}
 	im.settle()
 	im.settle = func() {}
-	return im.tally, im.err
+	return im.counts, im.err
 }
 
 func unlessEOF(err error) error {

@@ -44,13 +44,13 @@ func saved(t *testing.T, text string) string {
 	return write(t, filepath.Join(t.TempDir(), "s.jsonl"), text)
 }
 
-func importFile(t *testing.T, st *catalog.Store, path string) sink.Tally {
+func importFile(t *testing.T, st *catalog.Store, path string) sink.DraftCounts {
 	t.Helper()
 	importer := transcript.NewImporter(st)
 	require.NoError(t, importer.Session(t.Context(), path))
-	tally, err := importer.Close()
+	counts, err := importer.Close()
 	require.NoError(t, err)
-	return tally
+	return counts
 }
 
 func contents(t *testing.T, st *catalog.Store, id string) (all []event.Content) {
@@ -71,11 +71,11 @@ func turns(n int) string {
 
 func TestOnlyWhatIsNewIsRead(t *testing.T) {
 	st, path := storetest.New(t), saved(t, turns(100))
-	assert.Equal(t, sink.Tally{Added: 200}, importFile(t, st, path))
-	assert.Equal(t, sink.Tally{}, importFile(t, st, path))
+	assert.Equal(t, sink.DraftCounts{Added: 200}, importFile(t, st, path))
+	assert.Equal(t, sink.DraftCounts{}, importFile(t, st, path))
 	write(t, path, turns(101))
-	assert.Equal(t, sink.Tally{Added: 2}, importFile(t, st, path))
-	assert.Equal(t, sink.Tally{Known: 202}, importFile(t, st, saved(t, turns(101))), "a copy adds nothing")
+	assert.Equal(t, sink.DraftCounts{Added: 2}, importFile(t, st, path))
+	assert.Equal(t, sink.DraftCounts{Known: 202}, importFile(t, st, saved(t, turns(101))), "a copy adds nothing")
 }
 
 func TestFileCutAtAnyByteEndsUpTheSame(t *testing.T) {
@@ -95,13 +95,13 @@ func TestBookmarkIsCheckedBeforeItIsUsed(t *testing.T) {
 	st, path := catalog.New(t.TempDir()), saved(t, turns(3))
 	importFile(t, st, path)
 	write(t, path, strings.ReplaceAll(turns(3), "Done.", "Over."))
-	assert.Equal(t, sink.Tally{Added: 3, Known: 3}, importFile(t, st, path), "the file was rewritten")
+	assert.Equal(t, sink.DraftCounts{Added: 3, Known: 3}, importFile(t, st, path), "the file was rewritten")
 
 	importer := transcript.NewImporterTo(sink.Store{Store: storetest.New(t)}, st.Dir(), "")
 	require.NoError(t, importer.File(t.Context(), path))
-	tally, err := importer.Close()
+	counts, err := importer.Close()
 	require.NoError(t, err)
-	assert.Equal(t, 6, tally.Added, "the store was replaced")
+	assert.Equal(t, 6, counts.Added, "the store was replaced")
 }
 
 func TestReadingThatWasStoppedGoesOn(t *testing.T) {
@@ -118,7 +118,7 @@ func TestReadingThatWasStoppedGoesOn(t *testing.T) {
 	first, err := importer.Close()
 	require.NoError(t, err)
 	assert.Positive(t, first.Added)
-	assert.Equal(t, sink.Tally{Added: 20 - first.Added}, importFile(t, st, path))
+	assert.Equal(t, sink.DraftCounts{Added: 20 - first.Added}, importFile(t, st, path))
 }
 
 func TestFileAsEditorsSaveIt(t *testing.T) {
@@ -139,7 +139,7 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 		"\r\n" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.ReplaceAll(clean, `":`, `": `),
 	} {
 		assert.Equal(t, "claude-code", transcript.Recognise([]byte(text)))
-		assert.Equal(t, sink.Tally{Known: 4}, importFile(t, st, saved(t, text)))
+		assert.Equal(t, sink.DraftCounts{Known: 4}, importFile(t, st, saved(t, text)))
 	}
 	importFile(t, st, saved(t, strings.ReplaceAll(clean, "é", `\u00e9`)))
 	assert.Equal(t, agenttest.Prompts(want), agenttest.Prompts(agenttest.Read(t, st, "s")))
@@ -147,9 +147,9 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 
 func TestDamagedLineIsKeptAndCounted(t *testing.T) {
 	st := storetest.New(t)
-	tally := importFile(t, st, saved(t, strings.Replace(turns(2), "\n", "\n{\"cut\":\"sho\n", 1)))
-	assert.Equal(t, []int{4, 1}, []int{tally.Added, tally.Refused})
-	assert.ErrorContains(t, tally.Cause, "at byte 32: a line is not a JSON object")
+	counts := importFile(t, st, saved(t, strings.Replace(turns(2), "\n", "\n{\"cut\":\"sho\n", 1)))
+	assert.Equal(t, []int{4, 1}, []int{counts.Added, counts.Refused})
+	assert.ErrorContains(t, counts.Cause, "at byte 32: a line is not a JSON object")
 	assert.Contains(t, storetest.Records(t, st, "s")[0].Content.Extra, "sho")
 }
 

@@ -51,7 +51,7 @@ type finding struct {
 type answerSide struct {
 	Name, Class, Model, Output string
 	Values                     []sideValue
-	Tally                      *comparison.Tally
+	Tally                      *comparison.Departures
 }
 
 // Sides returns the recorded set-up's side of the finding, and the new one's.

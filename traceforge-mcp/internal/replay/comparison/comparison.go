@@ -211,18 +211,18 @@ type Call struct {
 	NewOutput      string `json:"new_output,omitzero"`
 
 	// Control is empty unless both set-ups were sampled. New and Old are the samples.
-	Control Control `json:"control_verdict,omitzero"`
-	New     Tally   `json:"new,omitzero"`
-	Old     Tally   `json:"old,omitzero"`
+	Control Control    `json:"control_verdict,omitzero"`
+	New     Departures `json:"new,omitzero"`
+	Old     Departures `json:"old,omitzero"`
 	// Pooled is set if the change was confirmed over several calls, and not by this one alone.
 	Pooled *Pooled `json:"pooled,omitzero"`
 }
 
 // Pooled holds the samples of all the calls that show one change.
 type Pooled struct {
-	Calls int   `json:"calls"`
-	New   Tally `json:"new"`
-	Old   Tally `json:"old"`
+	Calls int        `json:"calls"`
+	New   Departures `json:"new"`
+	Old   Departures `json:"old"`
 }
 
 // Samples returns the evidence for c, as in "new: 9 of 9; old: 0 of 9".
@@ -236,13 +236,13 @@ func (c Call) Samples() string {
 	return fmt.Sprintf("new: %s; old: %s", c.New, c.Old)
 }
 
-// Tally counts how often a set-up was asked, and how often it departed from the record.
-type Tally struct {
+// Departures counts how often a set-up was asked, and how often it departed from the record.
+type Departures struct {
 	Departed int `json:"departed"`
 	Asked    int `json:"asked"`
 }
 
-func (t Tally) String() string { return fmt.Sprintf("%d of %d", t.Departed, t.Asked) }
+func (t Departures) String() string { return fmt.Sprintf("%d of %d", t.Departed, t.Asked) }
 
 // Control is what sampling both set-ups made of a difference.
 type Control string

@@ -91,7 +91,7 @@ func Stored[T any](st *catalog.Store, traceID, name string) iter.Seq2[T, error] 
 			return
 		}
 		for _, head := range record.Traces {
-			for e, err := range st.Records(head, 1) {
+			for e, err := range st.TraceEvents(head, 1) {
 				var v T
 				switch {
 				case err != nil:

@@ -76,9 +76,9 @@ func rank(a sampling.Aspect) int {
 	return map[string]int{compare.ToolsPart: -1, compare.WordsPart: 1}[a.Part]
 }
 
-func tallies(t [2]sampling.Tally) (changed, old comparison.Tally) {
-	return comparison.Tally{Departed: t[sampling.New].Had, Asked: t[sampling.New].Seen},
-		comparison.Tally{Departed: t[sampling.Old].Had, Asked: t[sampling.Old].Seen}
+func tallies(t [2]sampling.TraitCount) (changed, old comparison.Departures) {
+	return comparison.Departures{Departed: t[sampling.New].Had, Asked: t[sampling.New].Seen},
+		comparison.Departures{Departed: t[sampling.Old].Had, Asked: t[sampling.Old].Seen}
 }
 
 // example returns an answer of the new set-up that has a trait. It is the first with the

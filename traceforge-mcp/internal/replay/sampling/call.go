@@ -49,13 +49,13 @@ func (t Trait) In(a Answer) (has, seen bool) {
 	return seen && (a.Departures[t.Aspect] == t.Value) != t.AnyBut, seen
 }
 
-// Tally counts the answers in which a trait could be seen, and those that had it.
-type Tally struct{ Had, Seen int }
+// TraitCount counts the answers in which a trait could be seen, and those that had it.
+type TraitCount struct{ Had, Seen int }
 
 // suspect is a trait that the new set-up may have more often than the old, at one call.
 type suspect struct {
 	Trait
-	tallies [2]Tally
+	tallies [2]TraitCount
 	odds    float64
 	test    test
 	pool    *pool
@@ -76,12 +76,12 @@ func (s *spread) add(setUp SetUp, aspect Aspect, a Answer) {
 	}
 }
 
-func (s *spread) tally(setUp SetUp, t Trait) Tally {
+func (s *spread) tally(setUp SetUp, t Trait) TraitCount {
 	had := s.values[setUp][t.Value]
 	if t.AnyBut {
 		had = s.seen[setUp] - had
 	}
-	return Tally{had, s.seen[setUp]}
+	return TraitCount{had, s.seen[setUp]}
 }
 
 func (s *spread) distinctDepartures(setUp SetUp) int {
@@ -111,7 +111,7 @@ func (c *Call) add(setUp SetUp, a Answer) {
 	}
 	for _, s := range c.suspects {
 		at := c.spreads[s.Aspect]
-		s.tallies = [2]Tally{at.tally(Old, s.Trait), at.tally(New, s.Trait)}
+		s.tallies = [2]TraitCount{at.tally(Old, s.Trait), at.tally(New, s.Trait)}
 		s.odds = odds(s.tallies)
 	}
 }
@@ -162,10 +162,10 @@ func (c *Call) standsAt(aspect Aspect) bool {
 type Finding struct {
 	Trait
 	// Here counts each set-up's answers at the call.
-	Here [2]Tally
+	Here [2]TraitCount
 	// Pooled counts them at all the Calls that show the trait, if it was confirmed over
 	// those and not by this call alone.
-	Pooled [2]Tally
+	Pooled [2]TraitCount
 	Calls  int
 }
 

@@ -101,10 +101,10 @@ type pool struct {
 // promising reports whether the pool's test is on its way to being confirmed.
 func (p *pool) promising() bool { return !p.test.confirmed() && p.test.total() >= 5 }
 
-func (p *pool) tallies() (sum [2]Tally) {
+func (p *pool) tallies() (sum [2]TraitCount) {
 	for _, s := range p.members {
 		for setUp, t := range s.tallies {
-			sum[setUp] = Tally{sum[setUp].Had + t.Had, sum[setUp].Seen + t.Seen}
+			sum[setUp] = TraitCount{sum[setUp].Had + t.Had, sum[setUp].Seen + t.Seen}
 		}
 	}
 	return sum

@@ -31,8 +31,8 @@ var (
 // likelihood returns the chance of some answers under the accounts, less the one
 // answer that raised the suspicion. It also returns the chance that each set-up's next
 // answer has the trait.
-func likelihood(accounts []account, tallies [2]Tally) (chance float64, next [2]float64) {
-	tallies[New] = Tally{tallies[New].Had - 1, tallies[New].Seen - 1}
+func likelihood(accounts []account, tallies [2]TraitCount) (chance float64, next [2]float64) {
+	tallies[New] = TraitCount{tallies[New].Had - 1, tallies[New].Seen - 1}
 	for _, a := range accounts {
 		p := a.weight
 		for setUp, t := range tallies {
@@ -45,7 +45,7 @@ func likelihood(accounts []account, tallies [2]Tally) (chance float64, next [2]f
 }
 
 // odds returns how much better a change explains some answers than noise does.
-func odds(tallies [2]Tally) float64 {
+func odds(tallies [2]TraitCount) float64 {
 	change, _ := likelihood(changes, tallies)
 	noise, _ := likelihood(noises, tallies)
 	return change / noise

@@ -97,7 +97,7 @@ func TestManyCallsConfirmAChangeTogether(t *testing.T) {
 	assert.Equal(t, 60, requests)
 	for _, c := range calls {
 		require.Len(t, c.Findings(), 1)
-		assert.Equal(t, [2]Tally{Old: {0, 20}, New: {40, 40}}, c.Findings()[0].Pooled)
+		assert.Equal(t, [2]TraitCount{Old: {0, 20}, New: {40, 40}}, c.Findings()[0].Pooled)
 	}
 }
 

@@ -445,7 +445,7 @@ func readClaudePrompt(f facts, id, text string) {
 
 func readClaudeCall(r *record, f facts) {
 	status, given := f.Status, f.Usage
-	f.answered(cmp.Or(f.ModelName, r.Get("model")), tally(r.Get, true,
+	f.answered(cmp.Or(f.ModelName, r.Get("model")), countTokens(r.Get, true,
 		"input_tokens", "input", "output_tokens", "output", "cache_read_tokens", "cache_read",
 		"cache_creation_tokens", "cache_write", "cache_creation_1h_tokens", "cache_write_1h"))
 	if f.Usage.Total() == 0 {

@@ -225,7 +225,7 @@ func readCodexItem(item gjson.Result, f facts) {
 		return
 	}
 	f.ended(id, status, cmp.Or(item.Get("aggregated_output").Str, item.Get("stdout").Str))
-	f.Rank, f.Witness = rankTelemetry, "transcript item"
+	f.Rank, f.Reporter = rankTelemetry, "transcript item"
 }
 
 // codexThread is what the lines so far say of one thread.
@@ -361,7 +361,7 @@ func readCodexTelemetry(r *record) facts {
 		}
 		f.thread = strings.Clone(thread)
 	case r.Form() == dialect.Log && r.Get("input_token_count") != "":
-		f.answered(r.Get("model"), tally(r.Get, false,
+		f.answered(r.Get("model"), countTokens(r.Get, false,
 			"input_token_count", "input", "output_token_count", "output", "cached_token_count", "cache_read",
 			"cache_write_token_count", "cache_write", "reasoning_token_count", "reasoning"))
 	case name == "codex.tool_decision" && id != "":

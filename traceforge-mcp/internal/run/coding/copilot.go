@@ -73,7 +73,7 @@ func copilotEventName(h Hook) string {
 
 func readCopilotHook(r *record, f facts) {
 	if r.Get("sessionId") == "" { // it came by Claude Code's settings, perhaps as well as by Copilot's
-		f.Witness, f.Rank = "hook of Claude Code", rankHearsay
+		f.Reporter, f.Rank = "hook of Claude Code", rankHearsay
 	}
 	if f.Kind == event.ToolCall {
 		f.likenCopilotCall()
@@ -175,7 +175,7 @@ func readCopilotLine(r *record, f facts) {
 
 func copilotUsage(counts gjson.Result) event.Usage {
 	get := func(keys ...string) string { return textOf(counts.Get(keys[0])) }
-	return tally(get, false, "inputTokens", "input", "outputTokens", "output",
+	return countTokens(get, false, "inputTokens", "input", "outputTokens", "output",
 		"cacheReadTokens", "cache_read", "cacheWriteTokens", "cache_write", "reasoningTokens", "reasoning")
 }
 

@@ -54,7 +54,7 @@ func readCursorHook(r *record, f facts) {
 	switch {
 	case f.Kind == event.ToolCall:
 		if strings.HasSuffix(name, "execution") {
-			f.Witness, f.Rank = "hook for one kind of tool", rankHearsay
+			f.Reporter, f.Rank = "hook for one kind of tool", rankHearsay
 		}
 		f.Likeness = strings.TrimPrefix(f.Tool, "MCP:") + chat.Canonical(f.Input)
 		if f.Tool == cursorShell {
@@ -68,7 +68,7 @@ func readCursorHook(r *record, f facts) {
 // readCursorTurn reads the tokens of all the model calls in a turn, as one call. Both
 // events that end the turn may have them.
 func readCursorTurn(r *record, f facts, last bool) {
-	usage := tally(r.Get, false,
+	usage := countTokens(r.Get, false,
 		"input_tokens", "input", "output_tokens", "output", "cache_read_tokens", "cache_read", "cache_write_tokens", "cache_write")
 	id := r.Get("generation_id")
 	if usage.Total() > 0 && (last || id != "") {

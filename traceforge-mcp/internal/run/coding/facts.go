@@ -107,10 +107,10 @@ func (f facts) took(milliseconds string) {
 	}
 }
 
-// tally reads usage from the members whose names are given, each followed by
-// a name that [chat.Tally] knows.
-func tally(get func(...string) string, apart bool, names ...string) event.Usage {
-	t := chat.Tally{Apart: apart}
+// countTokens reads usage from the members whose names are given, each followed by
+// a name that [chat.TokenCounter] knows.
+func countTokens(get func(...string) string, apart bool, names ...string) event.Usage {
+	t := chat.TokenCounter{Apart: apart}
 	for i := 0; i < len(names); i += 2 {
 		t.Add(names[i+1], get(names[i]))
 	}

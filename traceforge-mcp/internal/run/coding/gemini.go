@@ -139,7 +139,7 @@ func readGeminiTelemetry(r *record) facts {
 			f.vagueness = 1
 		}
 	case "gemini_cli.api_response":
-		f.answeredByGemini(r.Get("model"), tally(r.Get, false,
+		f.answeredByGemini(r.Get("model"), countTokens(r.Get, false,
 			"input_token_count", "input", "output_token_count", "output", "cached_content_token_count", "cache_read",
 			"thoughts_token_count", "thoughts", "tool_token_count", "tool_use_prompt", "total_token_count", "total"))
 		f.took(r.Get("duration_ms"))
@@ -240,7 +240,7 @@ func readGeminiLine(r *record, f facts) {
 func readGeminiReply(r *record, f facts, text string) {
 	tokens := gjson.Parse(r.Get("tokens"))
 	count := func(keys ...string) string { return tokens.Get(keys[0]).String() }
-	f.answeredByGemini(r.Get("model"), tally(count, false,
+	f.answeredByGemini(r.Get("model"), countTokens(count, false,
 		"input", "input", "output", "output", "cached", "cache_read", "thoughts", "thoughts", "tool", "tool_use_prompt", "total", "total"))
 	if f.CallID = r.Get("id"); r.Pool() == nil {
 		return
@@ -305,7 +305,7 @@ func identifyGeminiTools(reports []*Report) {
 	}
 	type queue struct {
 		likeness
-		witness int
+		reporter int
 	}
 	calls, next, known := map[likeness][]*geminiCall{}, map[queue]int{}, map[string]*geminiCall{}
 	list := func(u *Report, call *geminiCall) {
@@ -313,11 +313,11 @@ func identifyGeminiTools(reports []*Report) {
 			calls[like] = append(calls[like], call)
 		}
 	}
-	claim := func(u *Report, witness int, arguments uint32) {
-		q := queue{likeness{u.Name, arguments}, witness}
+	assign := func(u *Report, reporter int, arguments uint32) {
+		q := queue{likeness{u.Name, arguments}, reporter}
 		for ; u.CallID == "" && next[q] < len(calls[q.likeness]); next[q]++ {
-			if call := calls[q.likeness][next[q]]; call.seen&witness == 0 {
-				u.CallID, call.seen = call.id, call.seen|witness
+			if call := calls[q.likeness][next[q]]; call.seen&reporter == 0 {
+				u.CallID, call.seen = call.id, call.seen|reporter
 			}
 		}
 	}
@@ -341,14 +341,14 @@ func identifyGeminiTools(reports []*Report) {
 			}
 		}
 	}
-	for i, witnessed := range [][]*Report{requests, logs} {
-		for _, u := range witnessed {
+	for i, reported := range [][]*Report{requests, logs} {
+		for _, u := range reported {
 			if u.arguments != 0 {
-				claim(u, 1<<i, u.arguments)
+				assign(u, 1<<i, u.arguments)
 			}
 		}
-		for _, u := range witnessed {
-			if claim(u, 1<<i, 0); u.CallID == "" {
+		for _, u := range reported {
+			if assign(u, 1<<i, 0); u.CallID == "" {
 				u.CallID = madeUpID(u)
 				list(u, &geminiCall{u.CallID, 1 << i})
 			}

@@ -126,9 +126,9 @@ func readLine(r *record) (*Agent, facts) {
 		agent = cmp.Or(findAgent(wrote), &claudeCode)
 	}
 	f := newFacts(&dialect.Facts{Session: r.TraceID, Housekeeping: true, Report: dialect.Report{
-		Step:    dialect.Step{Kind: event.Note, Name: r.Get("type"), Plumbing: true, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID},
-		Source:  dialect.Source{TraceID: r.TraceID, Seq: r.Seq, Channel: r.Channel},
-		Witness: string(r.Channel), Rank: rankTranscript,
+		Step:     dialect.Step{Kind: event.Note, Name: r.Get("type"), Plumbing: true, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID},
+		Source:   dialect.Source{TraceID: r.TraceID, Seq: r.Seq, Channel: r.Channel},
+		Reporter: string(r.Channel), Rank: rankTranscript,
 	}})
 	agent.Transcript.read(r, f)
 	f.locate(r, r.Content().Dir)

@@ -22,12 +22,12 @@ func readTrajectory(r *record, f *Facts, record gjson.Result) {
 	if r.get("copies") != "" {
 		return
 	}
-	var tally chat.Tally
+	var tokens chat.TokenCounter
 	totals := record.Get("final_metrics")
 	for _, count := range []string{"prompt_tokens", "completion_tokens", "cached_tokens"} {
-		tally.Add(count, totals.Get("total_"+count).String())
+		tokens.Add(count, totals.Get("total_"+count).String())
 	}
-	f.Usage = tally.Usage()
+	f.Usage = tokens.Usage()
 	f.statePositive(totals.Get("total_cost_usd").Raw)
 }
 
@@ -56,13 +56,13 @@ func readTrajectoryStep(r *record, f *Facts, step gjson.Result) {
 	default:
 		f.replied(said)
 		f.ModelName = cmp.Or(step.Get("model_name").Str, r.Model)
-		var tally chat.Tally
+		var tokens chat.TokenCounter
 		for _, metrics := range []string{"metrics", "metrics.extra"} {
 			for name, count := range step.Get(metrics).All() {
-				tally.Add(name.Str, count.String())
+				tokens.Add(name.Str, count.String())
 			}
 		}
-		f.Usage = tally.Usage()
+		f.Usage = tokens.Usage()
 		f.statePositive(step.Get("metrics.cost_usd").Raw)
 	}
 	readObservation(r, f, step, said, copied)

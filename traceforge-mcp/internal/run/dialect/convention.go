@@ -199,12 +199,12 @@ func (m *meaning) read(value string) string {
 	return other
 }
 
-// count tallies the attributes that begin with one of the prefixes.
+// count adds up the attributes that begin with one of the prefixes.
 func (r *record) count(prefixes []string) {
 	for _, prefix := range prefixes {
 		for _, a := range r.attributes {
 			if name, found := strings.CutPrefix(a.key, prefix); found {
-				r.tally.Add(name, a.value)
+				r.tokens.Add(name, a.value)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type Facts struct {
 	// RequestID is the provider's id for the request of a model call.
 	RequestID string
 	// Likeness stands in where there is no id to join reports by: the nth with one
-	// likeness from one witness is the nth from another. Left empty, it is a tool
+	// likeness from one reporter is the nth from another. Left empty, it is a tool
 	// call's name and arguments, a model call's tokens, or a prompt's text.
 	Likeness string
 	// Dateless says that the event's time is only that of its import, and so not even
@@ -70,11 +70,11 @@ type Report struct {
 	ResponseID string
 	// Service names the program that sent the event. It stands in for an agent.
 	Service string
-	// Witness names who saw what is reported. Reports from one witness are of
+	// Reporter names who saw what is reported. Reports from one reporter are of
 	// different calls; those of several may be of the same. It is the channel,
 	// the library and a log record's name, unless a convention knows better.
-	Witness string
-	// Rank says how well informed the witness is. Where reports of one call differ,
+	Reporter string
+	// Rank says how well informed the reporter is. Where reports of one call differ,
 	// that of the highest rank is believed.
 	Rank int
 	// Coding, if set, is what package coding needs to settle the reports before they
@@ -118,7 +118,7 @@ func reportOf(e *event.Event) Report {
 		},
 		Source:    Source{TraceID: e.TraceID, Seq: e.Seq, Channel: e.Channel},
 		ModelName: e.Model, Provider: e.Provider, Tier: e.Tier, Extras: e.Extras,
-		Phase: e.Phase, Outcome: e.Outcome, Opens: e.Opens(), Final: e.Final, Witness: string(e.Channel),
+		Phase: e.Phase, Outcome: e.Outcome, Opens: e.Opens(), Final: e.Final, Reporter: string(e.Channel),
 		Timed: wasSpan(e) || e.Channel == event.Gateway && e.Kind == event.ModelCall,
 	}
 	if e.Stated {
@@ -127,7 +127,7 @@ func reportOf(e *event.Event) Report {
 	return p
 }
 
-// Note returns the facts of a plain note, from the same event and witness as p and in
+// Note returns the facts of a plain note, from the same event and reporter as p and in
 // the same place. A further step that an event reports begins as one.
 func (p *Report) Note() Facts {
 	return Facts{Report: Report{
@@ -135,7 +135,7 @@ func (p *Report) Note() Facts {
 			Kind: event.Note, Plumbing: true, Agent: p.Agent, Time: p.Time, Undated: p.Undated,
 			ParentID: p.ParentID, Delegated: p.Delegated,
 		},
-		Source: p.Source, Form: p.Form, Witness: p.Witness, Rank: p.Rank, Logged: p.Logged,
+		Source: p.Source, Form: p.Form, Reporter: p.Reporter, Rank: p.Rank, Logged: p.Logged,
 	}}
 }
 

@@ -32,7 +32,7 @@ var langfuse = convention{
 			r.statusCode = statusError
 		}
 		// Langfuse's own figures do not overlap, and its costs add up in the same way.
-		r.tally.Apart = gjson.Get(r.said[usageObject], "input").Exists()
+		r.tokens.Apart = gjson.Get(r.said[usageObject], "input").Exists()
 		if details := gjson.Parse(r.get("langfuse.observation.cost_details")); r.said[cost] == "" && details.Get("*").Type == gjson.Number {
 			sum := 0.0
 			for part := range details.Values() {

@@ -58,7 +58,7 @@ func readLogged(r *record, f *Facts) {
 			Kind: event.Note, Agent: r.Agent, Time: r.Time, Undated: r.get("undated") != "",
 			ParentID: r.get("in"), Delegated: strings.HasPrefix(r.get("in"), SubAgent),
 		},
-		Source: f.Source, Witness: "log", Logged: true, Continues: true,
+		Source: f.Source, Reporter: "log", Logged: true, Continues: true,
 	}}
 	record, message := gjson.Parse(r.get(RecordMember)), gjson.Parse(r.get(MessageMember))
 	switch atif := r.get("logged") == ATIF; {

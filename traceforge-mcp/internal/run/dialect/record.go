@@ -49,8 +49,8 @@ type record struct {
 	sessions, users []string
 	// declaredBy is the attribute that gave the record its kind.
 	declaredBy string
-	// tally has the counts of tokens that the tables found.
-	tally chat.Tally
+	// tokens has the counts of tokens that the tables found.
+	tokens chat.TokenCounter
 	// modelAskedFor says that the model's name is from a request's body, and
 	// gives way to that in the response.
 	modelAskedFor bool

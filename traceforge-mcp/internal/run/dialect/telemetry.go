@@ -25,10 +25,10 @@ func readTelemetry(r *record, f *Facts) {
 			Kind: event.Span, Name: f.Name, Agent: said[agent], Time: r.Time, Duration: r.Duration,
 			SpanID: r.SpanID, ParentID: r.ParentID, Undated: r.storedAsNow(),
 		},
-		Source: f.Source, Form: f.Form, Witness: f.Witness, Timed: f.Timed, Phase: r.Phase,
+		Source: f.Source, Form: f.Form, Reporter: f.Reporter, Timed: f.Timed, Phase: r.Phase,
 		ModelName: said[model], Provider: said[provider], Tier: said[tier],
 	}}
-	f.Witness += " " + r.scope + " " + r.declaredBy
+	f.Reporter += " " + r.scope + " " + r.declaredBy
 	f.Session = cmp.Or(said[session], r.resource.get("session.id"))
 	f.User = cmp.Or(said[user], r.resource.get("user.id", "enduser.id"))
 	f.Sessions = append(f.Sessions, r.resource.get("session.id"))
@@ -38,12 +38,12 @@ func readTelemetry(r *record, f *Facts) {
 	if service := r.resource.get("service.name"); !strings.HasPrefix(service, "unknown_service") {
 		f.Service = service
 	}
-	r.tally.AddObject(said[usageObject])
-	f.Usage = r.tally.Usage()
+	r.tokens.AddObject(said[usageObject])
+	f.Usage = r.tokens.Usage()
 	f.state(said[cost])
 
 	if r.form == Log {
-		f.Kind, f.Plumbing, f.Witness = event.Note, true, f.Witness+" "+r.name()
+		f.Kind, f.Plumbing, f.Reporter = event.Note, true, f.Reporter+" "+r.name()
 		f.Text = r.body
 		if said[kindOf] == "" { // so its usage is that of a call which a span reports
 			f.Usage, f.Cost, f.Priced, f.Stated = event.Usage{}, 0, false, false

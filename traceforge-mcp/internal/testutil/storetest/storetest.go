@@ -51,12 +51,12 @@ func Append(t testing.TB, st *catalog.Store, drafts ...event.Draft) []ledger.Rec
 }
 
 // Records returns all of a trace's events, as stored.
-func Records(t testing.TB, st *catalog.Store, traceID string) []*ledger.Record {
+func Records(t testing.TB, st *catalog.Store, traceID string) []*ledger.StoredEvent {
 	t.Helper()
 	trace, err := st.Head(traceID)
 	require.NoError(t, err)
-	var records []*ledger.Record
-	for r, err := range st.Records(trace, 1) {
+	var records []*ledger.StoredEvent
+	for r, err := range st.TraceEvents(trace, 1) {
 		require.NoError(t, err)
 		records = append(records, r)
 	}

@@ -8,8 +8,8 @@ import (
 	"agent-evidence.example/mcp.git/verify"
 )
 
-// Record is a stored event with its content, and the result of checking both.
-type Record struct {
+// StoredEvent is an event with its content, and the result of checking both.
+type StoredEvent struct {
 	event.Event
 	Content event.Content
 	// Leaf is the event's place in the store's log, from 0.
@@ -30,27 +30,27 @@ type Record struct {
 	payload []byte
 }
 
-func (r *Record) fault(problem string) {
+func (r *StoredEvent) fault(problem string) {
 	r.Faults = append(r.Faults, Fault{TraceID: r.TraceID, Seq: r.key.seq, EventID: r.ID, Problem: problem})
 }
 
-// sealedRecord copies the event under key out of the transaction, without its
+// sealedEvent copies the event under key out of the transaction, without its
 // payload. Nothing is decoded or checked yet.
-func (t *tx) sealedRecord(key eventKey) *Record {
+func (t *tx) sealedEvent(key eventKey) *StoredEvent {
 	leaf, sealed := splitEvent(t.nextEvent.Get(key.bytes()))
-	return &Record{Leaf: leaf, key: key, sealed: sealed}
+	return &StoredEvent{Leaf: leaf, key: key, sealed: sealed}
 }
 
-// record is [tx.sealedRecord] with the payload.
-func (t *tx) record(key eventKey, payloads *payload.Reader) *Record {
-	r := t.sealedRecord(key)
+// storedEvent is [tx.sealedEvent] with the payload.
+func (t *tx) storedEvent(key eventKey, payloads *payload.Reader) *StoredEvent {
+	r := t.sealedEvent(key)
 	r.packed = payloads.Get(&t.nextPayload, key.trace, key.seq)
 	return r
 }
 
 // openEvent decodes the event, and reports whether it matches its own hash
 // and its place. That does not yet show that it was signed.
-func (r *Record) openEvent() bool {
+func (r *StoredEvent) openEvent() bool {
 	var err error
 	r.Event, err = event.Open(r.sealed)
 	switch {
@@ -66,7 +66,7 @@ func (r *Record) openEvent() bool {
 }
 
 // checkPayload unpacks the payload, and holds it against the event's hash of it.
-func (r *Record) checkPayload() {
+func (r *StoredEvent) checkPayload() {
 	var err error
 	r.payload, err = r.packed.Bytes()
 	r.packed = nil
@@ -82,7 +82,7 @@ func (r *Record) checkPayload() {
 }
 
 // openPayload checks the content against the event's hash of it, and decodes it.
-func (r *Record) openPayload() {
+func (r *StoredEvent) openPayload() {
 	if r.checkPayload(); r.payload == nil {
 		return
 	}
@@ -95,16 +95,16 @@ func (r *Record) openPayload() {
 
 const notSigned = "the event is not in the signed log"
 
-// checkChain decodes consecutive records of one trace and proves each to a
+// checkChain decodes consecutive events of one trace and proves each to a
 // signature. An event needs no proof of its own if it is the trace's signed head,
 // or if a proven one follows it.
-func (x *indexed) checkChain(trace Head, records []*Record) {
+func (x *indexed) checkChain(trace Head, events []*StoredEvent) {
 	erasure := x.links.Numbered(trace.Number).ErasureSeq // now, which may be after the head
 	vouched := trace.Hash
 	if x.flaw != nil {
 		vouched = ""
 	}
-	for _, r := range slices.Backward(records) {
+	for _, r := range slices.Backward(events) {
 		sound := r.openEvent()
 		if sound && r.Hash != vouched {
 			if _, sound = x.tree.Prove(x.signed.Checkpoint, r.Leaf, r.Hash); !sound {

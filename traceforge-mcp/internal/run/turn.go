@@ -8,30 +8,30 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
-// talk is the part of a model call's messages from which other steps are inferred.
-type talk struct {
+// turnParts is the part of a model call's messages from which other steps are inferred.
+type turnParts struct {
 	// sent is the history's latest turn, and said is the reply.
-	sent, said []mention
+	sent, said []messagePart
 	replied    bool
 	reply      fingerprint // of said
-	witness    string      // of said
+	reporter   string      // of said
 }
 
-// mention is a part of a message.
-type mention struct {
+// messagePart is a part of a message, without its text.
+type messagePart struct {
 	Tool, CallID string
 	// place and print are those of its text.
 	place              place
 	print              fingerprint
-	is                 mentioned
+	is                 partClass
 	failed, structured bool
 }
 
-// mentioned says what a mention is.
-type mentioned uint8
+// partClass says what a messagePart is.
+type partClass uint8
 
 const (
-	otherInput mentioned = iota
+	otherInput partClass = iota
 	userText
 	toolResult
 	// The rest are the model's own.
@@ -40,7 +40,7 @@ const (
 	toolCall
 )
 
-func mentionedAs(role chat.Role, kind chat.PartKind) mentioned {
+func classOf(role chat.Role, kind chat.PartKind) partClass {
 	switch {
 	case kind == chat.ToolResult:
 		return toolResult
@@ -57,10 +57,10 @@ func mentionedAs(role chat.Role, kind chat.PartKind) mentioned {
 }
 
 // partsOf returns the parts of a model call's latest turn, and of its reply.
-func partsOf(f *dialect.Facts) (sent, said []spoken) {
+func partsOf(f *dialect.Facts) (sent, said []rolePart) {
 	add := func(role chat.Role, parts ...chat.Part) {
 		for _, part := range parts {
-			sent = append(sent, spoken{role, part})
+			sent = append(sent, rolePart{role, part})
 		}
 	}
 	acted := false // the model's last words asked for a tool, as ReAct has it do
@@ -78,26 +78,26 @@ func partsOf(f *dialect.Facts) (sent, said []spoken) {
 	}
 	if f.Reply != nil {
 		for _, part := range f.Reply.Parts {
-			said = append(said, spoken{chat.Assistant, part})
+			said = append(said, rolePart{chat.Assistant, part})
 		}
 	}
 	return sent, said
 }
 
-// spoken is a part of a message, with the role of that.
-type spoken struct {
+// rolePart is a part of a message, with the role of that.
+type rolePart struct {
 	role chat.Role
 	chat.Part
 }
 
-// newTalk returns the talk of the report with the given number, or nil if it has none.
-func (r *Reader) newTalk(number int32, sent, said []spoken, replied bool) *talk {
+// newTurnParts returns the turnParts of the report with the given number, or nil if it has none.
+func (r *Reader) newTurnParts(number int32, sent, said []rolePart, replied bool) *turnParts {
 	if len(sent) == 0 && !replied {
 		return nil
 	}
-	all := make([]mention, len(sent)+len(said))
+	all := make([]messagePart, len(sent)+len(said))
 	for i, part := range slices.Concat(sent, said) {
-		m := mention{Tool: r.name(part.Tool), CallID: r.name(part.CallID), is: mentionedAs(part.role, part.Kind)}
+		m := messagePart{Tool: r.name(part.Tool), CallID: r.name(part.CallID), is: classOf(part.role, part.Kind)}
 		if part.Text != "" || i >= len(sent) {
 			m.place = place{number, firstPart + field(i)}
 		}
@@ -111,7 +111,7 @@ func (r *Reader) newTalk(number int32, sent, said []spoken, replied bool) *talk 
 		}
 		all[i] = m
 	}
-	t := &talk{replied: replied, said: all[len(sent):]}
+	t := &turnParts{replied: replied, said: all[len(sent):]}
 	if len(sent) > 0 {
 		t.sent = slices.Clip(all[:len(sent)])
 	}
@@ -120,7 +120,7 @@ func (r *Reader) newTalk(number int32, sent, said []spoken, replied bool) *talk 
 }
 
 // fingerprintOfAll stands for the text and the tool calls of a message.
-func fingerprintOfAll(message []mention) (all fingerprint) {
+func fingerprintOfAll(message []messagePart) (all fingerprint) {
 	for _, m := range message {
 		if m.is == modelText || m.is == toolCall {
 			all = all.and(fingerprintOf(m.Tool)).and(m.print)

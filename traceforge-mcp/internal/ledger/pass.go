@@ -15,18 +15,18 @@ import (
 	"agent-evidence.example/mcp.git/verify"
 )
 
-// maxFaults is how many faults a replay keeps. It counts the rest.
+// maxFaults is how many faults a pass keeps. It counts the rest.
 const maxFaults = 100
 
-// replay follows the store's log from its first leaf, and checks every event.
+// pass follows the store's log from its first leaf, and checks every event.
 //
-// Audit, backup, rebuild and compact are all this one pass. It copies a slice
+// Audit, backup, rebuild and compact are all done by it. It copies a slice
 // out under the lock and works on it unlocked, so writers carry on, and its
-// memory does not grow with the store. As the log only grows, a replay that
+// memory does not grow with the store. As the log only grows, a pass that
 // has caught up holds exactly what the store held at that moment.
-type replay struct {
+type pass struct {
 	ledger   *Ledger
-	view     func(func(*tx) error) error // runs a transaction on what is replayed
+	view     func(func(*tx) error) error // runs a transaction on what is checked
 	key      ed25519.PublicKey
 	progress Progress
 
@@ -47,34 +47,34 @@ type replay struct {
 	faultCount     int64
 }
 
-// newReplay returns a replay of the store that checks with key or, if that is
+// newPass returns a pass over the store that checks with key or, if that is
 // nil, with the one in the store's folder.
-func (l *Ledger) newReplay(key ed25519.PublicKey, progress Progress) (r *replay, err error) {
+func (l *Ledger) newPass(key ed25519.PublicKey, progress Progress) (r *pass, err error) {
 	if key == nil {
 		key, err = l.PublicKey()
 	}
-	return &replay{ledger: l, view: l.view, key: key, progress: progress}, err
+	return &pass{ledger: l, view: l.view, key: key, progress: progress}, err
 }
 
-func (r *replay) fault(faults ...Fault) {
+func (r *pass) fault(faults ...Fault) {
 	r.faultCount += int64(len(faults))
 	r.faults = append(r.faults, faults[:min(len(faults), maxFaults-len(r.faults))]...)
 }
 
 // checkEvents checks all but the index.
-func (r *replay) checkEvents(ctx context.Context) error {
+func (r *pass) checkEvents(ctx context.Context) error {
 	if err := r.catchUp(ctx); err != nil {
 		return err
 	}
 	return r.findStrays(ctx)
 }
 
-// catchUp replays the log until it has reached the end once.
-func (r *replay) catchUp(ctx context.Context) error { return r.follow(ctx, r.apply) }
+// catchUp follows the log until it has reached the end once.
+func (r *pass) catchUp(ctx context.Context) error { return r.follow(ctx, r.apply) }
 
 // follow gives take each slice of the log up to its end. The next is fetched
 // while take works.
-func (r *replay) follow(ctx context.Context, take func(batch) error) error {
+func (r *pass) follow(ctx context.Context, take func(batch) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	batches := make(chan batch)
 	group.Go(func() error {
@@ -103,7 +103,7 @@ func (r *replay) follow(ctx context.Context, take func(batch) error) error {
 }
 
 // apply checks a slice and adds it to the scratch store.
-func (r *replay) apply(b batch) error {
+func (r *pass) apply(b batch) error {
 	if err := r.readCheckpoint(b.note); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (r *replay) apply(b batch) error {
 	return r.extendScratch(b.entries)
 }
 
-func (r *replay) readCheckpoint(note []byte) error {
+func (r *pass) readCheckpoint(note []byte) error {
 	if r.note != nil && bytes.Equal(note, r.note) {
 		return nil
 	}
@@ -141,7 +141,7 @@ func (r *replay) readCheckpoint(note []byte) error {
 }
 
 // check verifies a slice: each entry by itself, and then its part of the tree.
-func (r *replay) check(b batch) {
+func (r *pass) check(b batch) {
 	b.open()
 	for _, e := range b.entries {
 		if e.leaf != r.next {
@@ -166,7 +166,7 @@ func (r *replay) check(b batch) {
 }
 
 // findStrays reports events and payloads that the log does not lead to.
-func (r *replay) findStrays(ctx context.Context) error {
+func (r *pass) findStrays(ctx context.Context) error {
 	err := r.sweep(ctx, func(t *tx) *bbolt.Bucket { return t.events }, func(t *tx, key, value []byte) bool {
 		return len(key) == eventKeySize && bytes.HasPrefix(t.log.Get(numberBytes(readNumber(value))), key)
 	}, notSigned)
@@ -179,7 +179,7 @@ func (r *replay) findStrays(ctx context.Context) error {
 }
 
 // sweep reports problem for each entry of a bucket that does not belong.
-func (r *replay) sweep(ctx context.Context, bucket func(*tx) *bbolt.Bucket, belongs func(t *tx, key, value []byte) bool, problem string) error {
+func (r *pass) sweep(ctx context.Context, bucket func(*tx) *bbolt.Bucket, belongs func(t *tx, key, value []byte) bool, problem string) error {
 	for from := []byte{}; from != nil && ctx.Err() == nil; {
 		err := r.view(func(t *tx) error {
 			start, n := from, 0
@@ -190,7 +190,7 @@ func (r *replay) sweep(ctx context.Context, bucket func(*tx) *bbolt.Bucket, belo
 					break
 				}
 				if !belongs(t, key, value) {
-					stray := t.sealedRecord(readEventKey(key))
+					stray := t.sealedEvent(readEventKey(key))
 					stray.openEvent()
 					r.fault(Fault{stray.TraceID, max(stray.key.seq, 0), stray.ID, problem})
 				}
