@@ -17,9 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
@@ -56,7 +55,7 @@ func Is(data []byte) bool {
 }
 
 func inUTF8(data []byte) ([]byte, error) {
-	source, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	source, err := bom.Decode(data)
 	return source, err
 }
 

@@ -172,11 +172,3 @@ func (e *Event) Opens() bool { return e.Kind == Start || e.Root }
 func (e *Event) Oversight() bool {
 	return e.Kind == Review || e.Kind == Erasure || e.Kind == Comparison
 }
-
-// EndTime returns when e was over.
-func (e *Event) EndTime() time.Time {
-	if e.SpanID == "" {
-		return e.Time
-	}
-	return e.Time.Add(e.Duration)
-}

@@ -12,7 +12,7 @@ import (
 )
 
 // Testimony is the furthest that one attester vouches for the log: its first
-// SealedEvents events existed by then. It is zero if the attester has said nothing.
+// Events events existed by then. It is zero if the attester has said nothing.
 type Testimony struct {
 	verify.Attestation
 	Events int64 `json:"events"`

@@ -12,7 +12,7 @@
 //
 // # Format
 //
-// SealedEvents are the only truth. They are appended and never changed. Every hash and proof
+// Events are the only truth. They are appended and never changed. Every hash and proof
 // is over the plain bytes, however they are stored. Numbers in keys are 8 bytes,
 // big-endian. A trace's number is the leaf index of its first event, and an event's key
 // is that number and its position in the trace, from 1. The last six bytes of an

@@ -130,3 +130,10 @@ func keepWriting(t *testing.T, st *catalog.Store, id string) (stop func() int64)
 	}()
 	return func() int64 { close(stopping); return <-acknowledged }
 }
+
+func ids(traces []catalog.Summary) (list []string) {
+	for _, trace := range traces {
+		list = append(list, trace.ID)
+	}
+	return list
+}

@@ -15,7 +15,7 @@ import (
 
 // Salvaged says what became of the last commit of a store that gave [ErrHeader].
 type Salvaged struct {
-	// SealedEvents is how many the store now has.
+	// Events is how many the store now has.
 	Events int64
 	// Recovered is how many of them only the damaged header led to.
 	Recovered int64

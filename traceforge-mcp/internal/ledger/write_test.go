@@ -187,3 +187,19 @@ func TestOneSenderCannotHaveAnothersWriteDropped(t *testing.T) {
 		assert.Equal(t, []int64{1, 2, 2, 1, 1, 3}, seqs)
 	}
 }
+
+func TestLogYieldsEventsInRecordedOrder(t *testing.T) {
+	st := storetest.New(t)
+	a, b := refund("a"), refund("b")
+	receipts := storetest.Append(t, st, a[0], b[0], b[1], a[1], a[2], b[2])
+
+	leaf := int64(1)
+	for r, err := range st.Log(leaf) {
+		require.NoError(t, err)
+		assert.Equal(t, receipts[leaf].Event, r.Event)
+		assert.Equal(t, leaf, r.Leaf)
+		assert.Empty(t, r.Faults)
+		leaf++
+	}
+	assert.EqualValues(t, len(receipts), leaf)
+}

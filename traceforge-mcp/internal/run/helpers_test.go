@@ -15,7 +15,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp/translate"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/price"
 )
@@ -152,7 +151,7 @@ func (s span) draft(t testing.TB) event.Draft {
 		metadata += "," + s.more
 	}
 	require.NoError(t, w.SetMetadata(metadata+"}"))
-	d, err := translate.Draft(w, event.OTLP)
+	d, err := otlp.SpanDraft(w, event.OTLP)
 	require.NoError(t, err)
 	require.NoError(t, d.Normalize())
 	return d

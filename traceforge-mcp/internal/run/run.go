@@ -105,7 +105,7 @@ type Story struct {
 	// Release is the version of the program that made the run.
 	Release string `json:"release,omitzero"`
 
-	// Joins is the id of the session whose one run the events belong to, or "" if
+	// Joins is the id of the session whose run the events belong to, or "" if
 	// they are a run by themselves. Only the traces of a coding agent's session are
 	// joined so: other runs that share a session stay runs of their own.
 	Joins string `json:"joins,omitzero"`

@@ -8,7 +8,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
 )
 
-// turnParts is the part of a model call's messages from which other steps are inferred.
+// turnParts has those of a model call's messages from which other steps are inferred.
 type turnParts struct {
 	// sent is the history's latest turn, and said is the reply.
 	sent, said []messagePart

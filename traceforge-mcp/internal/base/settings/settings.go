@@ -14,9 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 )
 
@@ -64,7 +63,7 @@ func read(path string, file any) error {
 		return errors.Unwrap(err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	data, err := io.ReadAll(io.LimitReader(bom.NewReader(f), maxSize+1))
 	switch {
 	case err != nil:
 		return err

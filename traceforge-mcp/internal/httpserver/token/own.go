@@ -9,10 +9,9 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/redact"
 )
@@ -36,7 +35,7 @@ func Own(home string) (token, path string, err error) {
 		saved, err = createOwn(path)
 	}
 	if err == nil {
-		saved, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+		saved, err = bom.Decode(saved)
 	}
 	if err != nil {
 		return "", "", hint.With(fmt.Errorf("keep a token: %w", err), "set "+Variable+" instead")

@@ -20,7 +20,7 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/httpserver/viewer"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp/translate"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
@@ -116,7 +116,7 @@ func span(id string, second time.Duration, attributes ...string) event.Draft {
 	for pair := range slices.Chunk(attributes, 2) {
 		s.Attributes = append(s.Attributes, wire.Attribute{Key: pair[0], Value: pair[1]})
 	}
-	d, _ := translate.Draft(&s, event.OTLP) // its ids are valid
+	d, _ := otlp.SpanDraft(&s, event.OTLP) // its ids are valid
 	d.TraceID = traceID("t")
 	return d
 }

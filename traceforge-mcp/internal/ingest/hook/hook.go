@@ -13,9 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/samecall"
@@ -108,7 +106,7 @@ func meetProxy(st sink.Store, d *event.Draft) error {
 
 // read returns the one JSON object in r.
 func read(r io.Reader) (coding.Hook, error) {
-	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), event.MaxContent+1))
+	raw, err := io.ReadAll(io.LimitReader(bom.NewReader(r), event.MaxContent+1))
 	switch {
 	case err != nil:
 		return coding.Hook{}, err

@@ -16,10 +16,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 )
 
@@ -51,7 +50,7 @@ func (a Agent) editFile(path string, command []string, install bool) (changed bo
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	if before, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), before); err != nil {
+	if before, err = bom.Decode(before); err != nil {
 		return false, fmt.Errorf("%s: %w", path, err)
 	}
 	after, err := a.edit(before, command, install)

@@ -14,7 +14,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/otlp/translate"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
@@ -89,7 +88,7 @@ func (t *translator) draft(r wire.Record) (d event.Draft, err error) {
 	switch r := r.(type) {
 	case *wire.Span:
 		spanID = cmp.Or(r.SpanID, "with no id")
-		d, err = translate.Draft(r, t.channel)
+		d, err = SpanDraft(r, t.channel)
 	case *wire.Log:
 		d, err = t.note(r)
 	}

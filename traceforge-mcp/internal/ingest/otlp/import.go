@@ -9,9 +9,7 @@ import (
 	"iter"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/unpack"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
@@ -173,7 +171,7 @@ func Unpack(r io.Reader) (content io.Reader, form Form, err error) {
 		form.Binary = true
 		return in, form, nil
 	}
-	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), form, nil
+	return bom.NewReader(in), form, nil
 }
 
 // pipeBuffer holds what has been read ahead of a pipe, which cannot be read twice.

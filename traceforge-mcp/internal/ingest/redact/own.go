@@ -9,10 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 )
 
 // The tokens that open a store's server are found by their value, wherever they stand
@@ -85,7 +83,7 @@ func (o ownTokens) reread(dir string) (now ownTokens, changed bool) {
 	}
 	for _, file := range files {
 		saved, _ := os.ReadFile(file)
-		saved, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+		saved, _ = bom.Decode(saved)
 		now.add(string(saved))
 	}
 

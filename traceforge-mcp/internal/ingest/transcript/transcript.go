@@ -17,9 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/sink"
@@ -33,7 +31,7 @@ var ErrUnknown = errors.New("it is not a transcript of Claude Code, Codex, Gemin
 // "". The first 4 KiB of a file are enough.
 func Recognise(head []byte) string {
 	if !bytes.HasPrefix(head, []byte(`{"`)) {
-		head, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), head)
+		head, _ = bom.Decode(head)
 	}
 	if agent := coding.Author(string(bytes.TrimSpace(head))); agent != nil {
 		return agent.ID
@@ -168,7 +166,7 @@ func (im *Importer) Session(ctx context.Context, path string) error {
 // unless that is "".
 func (im *Importer) Read(ctx context.Context, r io.Reader, path string) error {
 	info, statErr := os.Stat(path)
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	decoded := bom.NewReader(r)
 	e, err := newEvents(newLines(decoded, 0), path)
 	if err != nil {
 		return unlessEOF(err)

@@ -197,5 +197,6 @@ func panicOrigin() runtime.Frame {
 }
 
 // growth returns how much room a file of the given size takes in advance when
-// it is full. bbolt's own rule doubles a small file, and then adds 16 MB.
+// it is full. bbolt's own rule doubles a small file, and then adds 16 MB. On
+// Windows bbolt ignores this, and makes the file as large as its memory map.
 func growth(size int64) int { return int(min(max(size/64, 128<<10), 16<<20)) }

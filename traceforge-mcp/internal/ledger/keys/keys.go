@@ -18,10 +18,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/verify"
 )
@@ -81,7 +79,7 @@ func (k *Folder) Signer() (*Signer, error) {
 }
 
 func parseSigner(file []byte) (*Signer, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	text, err := bom.Decode(file)
 	if err != nil {
 		return nil, err
 	}

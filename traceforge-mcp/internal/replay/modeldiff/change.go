@@ -14,9 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/bom"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/comparison"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/prompt"
@@ -108,7 +107,7 @@ func readText(path string) (string, *comparison.File, error) {
 	}
 	defer f.Close()
 	hash := sha256.New()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(io.TeeReader(f, hash), unicode.BOMOverride(transform.Nop)), maxFile+1))
+	data, err := io.ReadAll(io.LimitReader(bom.NewReader(io.TeeReader(f, hash)), maxFile+1))
 	text := strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	switch {
 	case err != nil:

@@ -1,4 +1,4 @@
-package translate
+package otlp
 
 import (
 	"strings"
@@ -22,7 +22,7 @@ func spanWith(t *testing.T, name, attributes string) *wire.Span {
 
 func draftOf(t *testing.T, s *wire.Span) event.Draft {
 	t.Helper()
-	d, err := Draft(s, event.OTLP)
+	d, err := SpanDraft(s, event.OTLP)
 	require.NoError(t, err)
 	require.NoError(t, d.Normalize())
 	return d
@@ -80,7 +80,7 @@ func TestBadIDs(t *testing.T) {
 	} {
 		s := spanWith(t, "s", `{}`)
 		spoil(s)
-		_, err := Draft(s, event.OTLP)
+		_, err := SpanDraft(s, event.OTLP)
 		assert.ErrorIs(t, err, event.ErrInvalid)
 		assert.ErrorContains(t, err, want)
 	}

@@ -1,4 +1,4 @@
-package ledger_test
+package catalog_test
 
 import (
 	"context"
@@ -16,11 +16,26 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/testutil/storetest"
 )
 
-func ids(traces []catalog.Summary) (list []string) {
-	for _, trace := range traces {
-		list = append(list, trace.ID)
+func task(id, agent, text string) event.Draft {
+	return event.Draft{
+		Event:   event.Event{TraceID: id, Kind: event.Start, Channel: event.MCP, Agent: agent},
+		Content: event.Content{Text: text},
 	}
-	return list
+}
+
+func call(id, tool, args string) event.Draft {
+	return event.Draft{
+		Event:   event.Event{TraceID: id, Kind: event.ToolCall, Channel: event.MCP, Tool: tool, Status: event.OK},
+		Content: event.Content{Input: args},
+		Strict:  true,
+	}
+}
+
+func end(id string, outcome event.Outcome) event.Draft {
+	return event.Draft{
+		Event:  event.Event{TraceID: id, Kind: event.End, Channel: event.MCP, Outcome: outcome, Final: true},
+		Strict: true,
+	}
 }
 
 func TestSearch(t *testing.T) {
@@ -28,9 +43,12 @@ func TestSearch(t *testing.T) {
 	on := func(n int, d event.Draft) event.Draft { d.Time = day(n); return d }
 	st := storetest.New(t)
 	storetest.Append(t, st,
-		on(2, start("loan", "loans", "Assess application LN-4471")), call("loan", "score", `{"name":"\u5c71\u7530"}`), end("loan", event.Failure),
-		on(1, start("refund", "refunds", "返金してください")), call("refund", "pay", `{"path":"C:\\orders"}`), end("refund", event.Success),
-		on(3, start("open", "loans", "Assess another")), call("open", "pay", "{}"),
+		on(2, task("loan", "loans", "Assess application LN-4471")),
+		call("loan", "score", `{"name":"\u5c71\u7530"}`), end("loan", event.Failure),
+		on(1, task("refund", "refunds", "返金してください")),
+		call("refund", "pay", `{"path":"C:\\orders"}`), end("refund", event.Success),
+		on(3, task("open", "loans", "Assess another")),
+		call("open", "pay", "{}"),
 	)
 
 	for name, c := range map[string]struct {
@@ -68,7 +86,7 @@ func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
 	var want []string
 	for i := range 60 {
 		id := fmt.Sprint("trace-", i)
-		drafts = append(drafts, start(id, "agent", strings.Repeat("Ω", 50_000)), call(id, "x", fmt.Sprint(`"part `, i%2 == 0, `"`)))
+		drafts = append(drafts, task(id, "agent", strings.Repeat("Ω", 50_000)), call(id, "x", fmt.Sprint(`"part `, i%2 == 0, `"`)))
 		if i%2 == 0 {
 			want = append([]string{id}, want...)
 		}
@@ -90,7 +108,7 @@ func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
 
 func TestResolve(t *testing.T) {
 	st := storetest.New(t)
-	fill(t, st, "run-1", "run-12", "walk")
+	storetest.Append(t, st, task("run-1", "a", ""), task("run-12", "a", ""), task("walk", "a", ""))
 	for prefix, want := range map[string]string{"run-1": "run-1", "RUN-1": "run-1", "w": "walk", "W": "walk"} {
 		id, err := st.Resolve(prefix)
 		require.NoError(t, err)
@@ -102,30 +120,14 @@ func TestResolve(t *testing.T) {
 	assert.ErrorIs(t, err, ledger.ErrNotFound)
 }
 
-func TestLogYieldsEventsInRecordedOrder(t *testing.T) {
-	st := storetest.New(t)
-	a, b := refund("a"), refund("b")
-	receipts := storetest.Append(t, st, a[0], b[0], b[1], a[1], a[2], b[2])
-
-	leaf := int64(1)
-	for r, err := range st.Log(leaf) {
-		require.NoError(t, err)
-		assert.Equal(t, receipts[leaf].Event, r.Event)
-		assert.Equal(t, leaf, r.Leaf)
-		assert.Empty(t, r.Faults)
-		leaf++
-	}
-	assert.EqualValues(t, len(receipts), leaf)
-}
-
 func TestSearchLeavesComparisonsOut(t *testing.T) {
 	st := storetest.New(t)
-	fill(t, st, "a")
+	storetest.Append(t, st, task("a", "refunds", "refund the order"))
 	storetest.Append(t, st, event.Draft{
 		Event:   event.Event{TraceID: "a", Kind: event.Comparison, Channel: event.CLI},
 		Content: event.Content{Text: "refund 12 -> 249 €"},
 	})
-	assert.Len(t, search(t, st, "refund"), 1)
-	assert.Empty(t, search(t, st, "249"))
-	assert.Empty(t, search(t, st, "->"), "which no filter rules out")
+	assert.Len(t, search(t.Context(), t, st, catalog.Filter{Text: "refund"}), 1)
+	assert.Empty(t, search(t.Context(), t, st, catalog.Filter{Text: "249"}))
+	assert.Empty(t, search(t.Context(), t, st, catalog.Filter{Text: "->"}), "which no filter rules out")
 }

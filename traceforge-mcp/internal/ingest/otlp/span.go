@@ -1,6 +1,4 @@
-// Package translate turns OpenTelemetry spans into the recorder's events. What
-// a span's attributes mean is for package run to say.
-package translate
+package otlp
 
 import (
 	"cmp"
@@ -13,24 +11,25 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run"
 )
 
-// Draft returns the one event that records s, with all that s says as its
+// SpanDraft returns the one event that records s, with all that s says as its
 // metadata. A span without valid ids gives [event.ErrInvalid].
-func Draft(s *wire.Span, channel event.Channel) (d event.Draft, err error) {
-	if d.TraceID, d.SpanID, d.ParentID, err = ids(s); err != nil {
+func SpanDraft(s *wire.Span, channel event.Channel) (d event.Draft, err error) {
+	if d.TraceID, d.SpanID, d.ParentID, err = spanIDs(s); err != nil {
 		return event.Draft{}, fmt.Errorf("%w: %w", event.ErrInvalid, err)
 	}
 	if d.Content.Metadata, err = s.Metadata(); err != nil {
 		return event.Draft{}, fmt.Errorf("%w: %w", event.ErrInvalid, err)
 	}
 	d.Channel, d.Content.Name = channel, s.Name
-	if d.Time, d.Duration = times(s); s.Start != 0 && s.End == 0 && s.Status.Code == 0 {
+	d.Time, d.Duration = spanTimes(s)
+	if s.Start != 0 && s.End == 0 && s.Status.Code == 0 {
 		d.Phase = event.Request // it was sent before it had ended
 	}
 	run.Label(&d)
 	return d, nil
 }
 
-func ids(s *wire.Span) (traceID, spanID, parentID string, err error) {
+func spanIDs(s *wire.Span) (traceID, spanID, parentID string, err error) {
 	parse := func(what, id string, size int, required bool) string {
 		parsed, bad := wire.ParseID(id, size)
 		if bad != nil {
@@ -46,8 +45,8 @@ func ids(s *wire.Span) (traceID, spanID, parentID string, err error) {
 	return traceID, spanID, parentID, err
 }
 
-// times returns the zero time, which means now, for a span that gives none.
-func times(s *wire.Span) (time.Time, time.Duration) {
+// spanTimes returns the zero time, which means now, for a span that gives none.
+func spanTimes(s *wire.Span) (time.Time, time.Duration) {
 	start := min(cmp.Or(s.Start, s.End), math.MaxInt64)
 	if start == 0 {
 		return time.Time{}, 0
