@@ -99,7 +99,8 @@ func TestSearchThatRunsOutOfTimeCanGoOn(t *testing.T) {
 	for before := ""; ; {
 		found, err := st.Search(ctx, catalog.Filter{Text: "ω true"}, before, 100)
 		require.NoError(t, err)
-		if got, before = append(got, ids(found.Runs)...), found.StoppedAt; before == "" {
+		got, before = append(got, ids(found.Runs)...), found.StoppedAt
+		if before == "" {
 			break
 		}
 	}

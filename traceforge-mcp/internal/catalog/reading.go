@@ -209,7 +209,8 @@ func (s *Store) readInTurn(ctx context.Context, traces []ledger.Head, readings [
 			continue
 		}
 		read := reader.Run()
-		if readings[0], err = in.finish("", slices.Clone(traces[:1]), told{Figures: read.Figures, Story: read.Story}); err != nil {
+		readings[0], err = in.finish("", slices.Clone(traces[:1]), told{Figures: read.Figures, Story: read.Story})
+		if err != nil {
 			return err
 		}
 		if in.texts == nil && len(in.faults) == 0 {

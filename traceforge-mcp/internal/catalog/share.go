@@ -58,7 +58,8 @@ func (s *Summary) appendShares(all []share, f *Filter, rows []run.Subtotal, widt
 		}
 	}
 
-	switch last := own(whole.last); {
+	last := own(whole.last)
+	switch {
 	case f.fits(&all[0]):
 	case len(all) > 1:
 		all[0].Agent, all[0].when = all[1].Agent, all[1].when

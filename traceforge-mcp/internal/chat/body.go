@@ -148,7 +148,8 @@ func (p *Pool) Response(body string) Response {
 	r.Model = o.text("model", "modelVersion", "model_version", "model_name")
 	r.readBill(o, usage)
 	r.Cost = usage.Get("cost").Raw
-	if failure := o.get("error"); r.Reply == nil {
+	failure := o.get("error")
+	if r.Reply == nil {
 		r.Error = cmp.Or(failure.Get("message").Str, textOf(failure))
 	}
 	return r

@@ -98,7 +98,8 @@ func (c Content) Seal() (payload []byte, ref string, err error) {
 			payload = append(payload[:len(payload)-1], ']', ',')
 		}
 	}
-	if payload[len(payload)-1] = '}'; len(payload) <= MaxContent {
+	payload[len(payload)-1] = '}'
+	if len(payload) <= MaxContent {
 		return payload, verify.PayloadRef(payload), nil
 	}
 	if payload, ref, err = verify.SealPayload(payload); err != nil {

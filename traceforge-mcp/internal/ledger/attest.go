@@ -88,7 +88,8 @@ func (s Standing) String() string {
 	if s.Kind == verify.Timestamp {
 		who = "timestamp authority "
 	}
-	switch since := s.ExistedBy.UTC().Format(time.RFC3339); {
+	since := s.ExistedBy.UTC().Format(time.RFC3339)
+	switch {
 	case s.Refused:
 		state = "REFUSED this store's history"
 	case s.ExistedBy.IsZero():

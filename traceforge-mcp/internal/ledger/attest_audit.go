@@ -110,7 +110,8 @@ func (a *attestationsAudit) hear(word Attested) {
 	}
 	for i, attester := range a.attesters {
 		said, err := attester.Attest(signed, timestamps)
-		switch best := &a.testimonies[i]; {
+		best := &a.testimonies[i]
+		switch {
 		case errors.Is(err, verify.ErrNotAttested):
 		case err != nil:
 			a.faults = append(a.faults, Fault{Problem: fmt.Sprintf("the checkpoint of %d event(s): %v", word.Checkpoint.Size, err)})

@@ -113,7 +113,8 @@ func TestTheVerifierAndTheReadingAgreeOnTheOutcome(t *testing.T) {
 			return turn(id, otlpID(id, n), second())
 		}
 		d := makers["resumed"](id, n)
-		if d.Content.Metadata = `{"hook_event_name":"SessionStart"}`; d.Kind == event.End {
+		d.Content.Metadata = `{"hook_event_name":"SessionStart"}`
+		if d.Kind == event.End {
 			d.Outcome, d.Content.Metadata = event.Ended, `{"hook_event_name":"SessionEnd"}`
 		}
 		return d

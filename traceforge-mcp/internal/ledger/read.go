@@ -103,7 +103,8 @@ func (l *Ledger) slices(stretches []Stretch, content bool) iter.Seq2[[]*StoredEv
 				for len(rest) > 0 && hasRoom() {
 					s, first := &rest[0], len(slice)
 					for ; s.From <= s.To && hasRoom(); s.From++ {
-						if key := (eventKey{s.Trace.Number, s.From}); content {
+						key := (eventKey{s.Trace.Number, s.From})
+						if content {
 							slice = append(slice, x.storedEvent(key, payloads))
 						} else {
 							slice = append(slice, x.sealedEvent(key))

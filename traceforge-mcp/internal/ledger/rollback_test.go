@@ -112,7 +112,8 @@ func (h history) export(t *testing.T, st *catalog.Store) (all bool) {
 	for id, want := range h.heads {
 		var bundle bytes.Buffer
 		exported, err := st.Export(&bundle, id, ledger.ExportOptions{})
-		if all = all && err == nil; err != nil {
+		all = all && err == nil
+		if err != nil {
 			assert.NotErrorIs(t, err, ledger.ErrNotFound, id)
 			continue
 		}

@@ -65,12 +65,14 @@ func (r *pass) extendScratch(entries []entry) error {
 		for i, e := range entries {
 			e.checkLink(x.links, e.leaf)
 			r.fault(e.Faults...)
-			if x.links.Add(e.key.trace, &e.Event); c.kind != linksOnly {
+			x.links.Add(e.key.trace, &e.Event)
+			if c.kind != linksOnly {
 				err = cmp.Or(err, t.putEvent(e.leaf, e.key, e.hashes, e.sealed, packed[i]))
 			}
 		}
 		err = cmp.Or(err, x.flush())
-		if c.links = x.Links; err != nil || c.kind != resumableCopy || r.faultCount > 0 {
+		c.links = x.Links
+		if err != nil || c.kind != resumableCopy || r.faultCount > 0 {
 			return err
 		}
 		// This is signed beside the root so far, which no store has for a checkpoint.

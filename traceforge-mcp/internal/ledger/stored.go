@@ -83,7 +83,8 @@ func (r *StoredEvent) checkPayload() {
 
 // openPayload checks the content against the event's hash of it, and decodes it.
 func (r *StoredEvent) openPayload() {
-	if r.checkPayload(); r.payload == nil {
+	r.checkPayload()
+	if r.payload == nil {
 		return
 	}
 	var err error
@@ -114,7 +115,8 @@ func (x *indexed) checkChain(trace Head, events []*StoredEvent) {
 		if sound && r.TraceID != trace.ID {
 			r.fault("the event belongs to another trace")
 		}
-		if vouched = ""; sound {
+		vouched = ""
+		if sound {
 			vouched = r.PrevHash
 		}
 		if x.flaw != nil && r.Seq == trace.LastSeq && len(r.Faults) == 0 {

@@ -62,7 +62,8 @@ func (x *indexed) findKeyed(key *keys.Signer, trace Head, d *event.Draft) (mac s
 	if seq = x.links.KeyedSeq(trace.Number, mac); seq == 0 || d.Sender == "" || wasErased(trace, seq) {
 		return mac, seq
 	}
-	if first := x.sealedEvent(eventKey{trace.Number, seq}); !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
+	first := x.sealedEvent(eventKey{trace.Number, seq})
+	if !first.openEvent() || first.Sender == "" || first.Sender == d.Sender {
 		return mac, seq
 	}
 	mac = hex.EncodeToString(key.MAC(append(parts, d.Sender)...))
@@ -155,7 +156,8 @@ func (w *writer) duplicate(d *event.Draft, trace Head, seq int64) (Receipt, erro
 	if d.Strict && !earlier.Erased { // only then is the content compared
 		earlier = w.storedEvent(earlier.key, new(payload.Reader))
 	}
-	if earlier.openEvent(); d.Strict {
+	earlier.openEvent()
+	if d.Strict {
 		earlier.openPayload()
 	}
 	if len(earlier.Faults) > 0 {

@@ -73,7 +73,8 @@ func TestOneBadWriteFailsAlone(t *testing.T) {
 func TestFiltersRunBeforeAnythingIsStored(t *testing.T) {
 	refused := errors.New("refused")
 	st := storetest.New(t, func(d *event.Draft) error {
-		if d.Content.Text = strings.ReplaceAll(d.Content.Text, "hunter2", "***"); d.Agent == "unwanted" {
+		d.Content.Text = strings.ReplaceAll(d.Content.Text, "hunter2", "***")
+		if d.Agent == "unwanted" {
 			return refused
 		}
 		return nil

@@ -43,7 +43,8 @@ const incomplete = "incomplete_content"
 func addMessages(response *node, event gjson.Result) (complete bool) {
 	index := event.Get("index").Int()
 	block := func() *node { return response.member("content").item(index) }
-	switch delta := event.Get("delta"); event.Get("type").Str {
+	delta := event.Get("delta")
+	switch event.Get("type").Str {
 	case "message_start":
 		response.updateMembers(event.Get("message"))
 	case "content_block_start":

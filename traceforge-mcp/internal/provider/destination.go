@@ -34,7 +34,8 @@ func (e Environment) Named(company string) (Destination, error) {
 // atCompany returns a company's own server. host is one of its own, or empty.
 func (e Environment) atCompany(s *service, host string) (Destination, error) {
 	address := s.address
-	switch region, location := e.awsRegion(), e.get("GOOGLE_CLOUD_LOCATION"); {
+	region, location := e.awsRegion(), e.get("GOOGLE_CLOUD_LOCATION")
+	switch {
 	case address != "":
 	case host != "":
 		address = "https://" + host
@@ -59,7 +60,8 @@ func (e Environment) atCompany(s *service, host string) (Destination, error) {
 func (e Environment) at(route *Route) Destination {
 	d := Destination{env: e, service: route.service}
 	version := route.service.version
-	switch apiVersion, project := e.get("OPENAI_API_VERSION"), e.get("GOOGLE_CLOUD_PROJECT"); {
+	apiVersion, project := e.get("OPENAI_API_VERSION"), e.get("GOOGLE_CLOUD_PROJECT")
+	switch {
 	case route.service == azure && apiVersion != "":
 		d.root = *route.Address.JoinPath("openai")
 		d.root.RawQuery, d.deployments = url.Values{"api-version": {apiVersion}}.Encode(), true

@@ -75,7 +75,8 @@ func addResponses(response *node, event gjson.Result) (complete bool) {
 	switch kind := strings.TrimPrefix(event.Get("type").Str, "response."); kind {
 	case "output_item.added", "output_item.done":
 		// Not every server numbers its items. One that does not sends them one by one.
-		switch output := response.member("output"); {
+		output := response.member("output")
+		switch {
 		case event.Get("output_index").Exists():
 			item().set(event.Get("item").Raw)
 		case kind == "output_item.done":

@@ -37,7 +37,8 @@ func (e Environment) Of(c Call) (Destination, error) {
 	// The recorded path is kept where it is known what it was relative to.
 	d, address := e.at(route), *route.Address
 	parts, query := c.parts()
-	switch sameHost := route.Host() == c.Host; {
+	sameHost := route.Host() == c.Host
+	switch {
 	case c.Path == "":
 		return d, nil
 	case c.Variable == "" && sameHost:

@@ -51,7 +51,8 @@ func (r *Run) read(stretches []stretch) iter.Seq2[*Event, error] {
 					return
 				}
 				e := &Event{stored.Event, stored.Content, stored.Erased, stored.Faults, stored.Partner}
-				if r.note(e); !yield(e, nil) {
+				r.note(e)
+				if !yield(e, nil) {
 					return
 				}
 			}

@@ -56,7 +56,8 @@ func (p *Pager) recall(s catalog.Summary) *Run {
 func (p *Pager) remember(r Run) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.last = &r; p.forget != nil {
+	p.last = &r
+	if p.forget != nil {
 		p.forget.Stop()
 	}
 	p.forget = time.AfterFunc(pagerMemory, func() {

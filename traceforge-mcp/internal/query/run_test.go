@@ -23,7 +23,8 @@ func record(t *testing.T, st *catalog.Store, drafts ...event.Draft) []ledger.Rec
 	t.Helper()
 	for i := range drafts {
 		d := &drafts[i]
-		if d.TraceID = trace; d.Channel == "" {
+		d.TraceID = trace
+		if d.Channel == "" {
 			d.Channel = event.Hook
 		}
 		if d.Time.IsZero() {

@@ -133,7 +133,8 @@ func (o *callOrigin) fill(m *ModelCall, find func(report int32) *content) {
 		}
 	}
 	for _, at := range o.history {
-		switch c := find(at.report); {
+		c := find(at.report)
+		switch {
 		case at.field == messagesField && m.Messages == nil:
 			m.Messages = slices.Clip(c.request.Messages)
 		case at.field == messagesField:

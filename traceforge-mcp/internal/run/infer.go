@@ -127,7 +127,8 @@ func (n *inference) recall(calls []messagePart, by *report) {
 	for _, m := range calls {
 		nameless := n.open[m.Tool]
 		same := func(a *ask) bool { return a.print == m.print }
-		switch i := slices.IndexFunc(nameless[:min(len(nameless), maxParallel)], same); {
+		i := slices.IndexFunc(nameless[:min(len(nameless), maxParallel)], same)
+		switch {
 		case n.known[m.key()]:
 		case i >= 0:
 			a := nameless[i]

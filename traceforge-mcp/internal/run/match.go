@@ -170,7 +170,8 @@ func matchIDs(calls []*report) {
 				join(p, other)
 			}
 			latest[anyone] = p
-			switch asked := latest[own]; {
+			asked := latest[own]
+			switch {
 			case p.Timed || p.request():
 				latest[own] = p
 			case p.result() && asked != nil:

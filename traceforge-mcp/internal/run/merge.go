@@ -61,7 +61,8 @@ func linkHistories(reports []*report) {
 		if p.IsAgent {
 			id = p.SpanID
 		}
-		switch c, call := all[id], p.origin.call; {
+		c, call := all[id], p.origin.call
+		switch {
 		case !p.Continues || p.copyOf != nil:
 		case call == nil:
 			c.since = append(c.since, place{p.origin.report, messagesField})

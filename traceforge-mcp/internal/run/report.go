@@ -180,7 +180,8 @@ func chronological(a, b *report) int {
 		if !a.isCall() {
 			length = -length // the longer lies around the other
 		}
-		if c := cmp.Or(length, cmp.Compare(a.Name, b.Name), cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.SpanID, b.SpanID)); c != 0 {
+		c := cmp.Or(length, cmp.Compare(a.Name, b.Name), cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.SpanID, b.SpanID))
+		if c != 0 {
 			return c
 		}
 	}

@@ -44,7 +44,8 @@ func countOnce(t *tree, steps []*report) {
 		case wrapper && p.Summary && measured, wrapper && p.Kind == event.Note && p.Erased:
 			p.Usage, p.bill = event.Usage{}, nil
 		case wrapper && (in.usage || in.stated):
-			if p.Usage = (event.Usage{}); p.bill.stated && p.bill.cost > 0 && !in.stated {
+			p.Usage = (event.Usage{})
+			if p.bill.stated && p.bill.cost > 0 && !in.stated {
 				payer[p.place] = p
 			} else {
 				p.bill = nil
@@ -53,7 +54,8 @@ func countOnce(t *tree, steps []*report) {
 			if wrapper {
 				p.bill.model, payer[p.place] = cmp.Or(p.bill.model, in.model), p
 			}
-			if p.price(); above != nil && p.Usage.Total() > 0 {
+			p.price()
+			if above != nil && p.Usage.Total() > 0 {
 				shares[above] = append(shares[above], p)
 			} else if above != nil {
 				p.bill.covered = above.Usage.Total() > 0 || above.bill.stated

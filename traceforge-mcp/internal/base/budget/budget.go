@@ -163,7 +163,8 @@ func (c *Reservation) resize(size int64) <-chan struct{} {
 		p.cutOffStalled(size)
 		return p.freed
 	}
-	if p.free, c.held = p.free-more, size; more < 0 {
+	p.free, c.held = p.free-more, size
+	if more < 0 {
 		close(p.freed)
 		p.freed = make(chan struct{})
 	}
@@ -201,7 +202,8 @@ func (c *Reservation) await(move func([]byte) (int, error), bytes []byte, setDea
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.awaiting, c)
-	if c.waited, c.moved = c.waited+time.Since(began), c.moved+n; c.moved >= stride {
+	c.waited, c.moved = c.waited+time.Since(began), c.moved+n
+	if c.moved >= stride {
 		c.waited, c.moved, c.grace = 0, 0, min(c.grace+stallAfter, maxGrace)
 	}
 	return n, err

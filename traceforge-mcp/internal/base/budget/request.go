@@ -20,7 +20,8 @@ func (p *Pool) Admit(w http.ResponseWriter, r *http.Request, serve http.Handler)
 		patience = 0
 	}
 	err := c.hold(0, patience)
-	if p.unadmitted.Add(-1); err != nil {
+	p.unadmitted.Add(-1)
+	if err != nil {
 		return err
 	}
 	defer c.Release()
@@ -56,7 +57,8 @@ type watchedWriter struct {
 func (w watchedWriter) Write(p []byte) (written int, err error) {
 	for part := range slices.Chunk(p, stride) {
 		n, err := w.reservation.await(w.ResponseWriter.Write, part, w.peer.SetWriteDeadline)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -23,7 +23,8 @@ func watched(t *testing.T) (save func(string), load func() (string, error), buil
 	path, builds := filepath.Join(t.TempDir(), "sample.json"), new(int)
 	save = func(text string) { require.NoError(t, os.WriteFile(path, []byte(text), 0o600)) }
 	return save, Watch(path, func(s sample) (string, error) {
-		if *builds++; len(s.Words) > 2 {
+		*builds++
+		if len(s.Words) > 2 {
 			return "", errors.New("too many words")
 		}
 		return strings.Join(s.Words, " "), nil

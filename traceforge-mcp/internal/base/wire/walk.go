@@ -96,7 +96,8 @@ func (m *meter) locate(dec *jsontext.Decoder, err error) error {
 		unread = unread[min(max(bad.ByteOffset-dec.InputOffset(), 0), int64(len(unread))):]
 		err = fmt.Errorf("not valid JSON: %w", bad.Err)
 	} else if bad, ok := errors.AsType[*json.SemanticError](err); ok {
-		if pointer, err = bad.JSONPointer, bad.Err; err == nil {
+		pointer, err = bad.JSONPointer, bad.Err
+		if err == nil {
 			err = fmt.Errorf("%s does not belong here", describe(bad.JSONKind))
 		}
 	}

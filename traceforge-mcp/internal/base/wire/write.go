@@ -31,7 +31,8 @@ func WriteJSON(w io.Writer, spans iter.Seq2[*Span, error]) error {
 			out.text(endGroup + ",")
 			out.beginGroup(&s.Source)
 		}
-		if out.value(s); out.err != nil {
+		out.value(s)
+		if out.err != nil {
 			return out.err
 		}
 		last = &s.Source

@@ -96,7 +96,8 @@ func windows(folded []byte) iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
 		window := uint32(0)
 		for _, c := range folded {
-			if window = window<<8 | uint32(c); separates[c] {
+			window = window<<8 | uint32(c)
+			if separates[c] {
 				window = 0
 			} else if window >= 1<<16 && !yield(window) {
 				return

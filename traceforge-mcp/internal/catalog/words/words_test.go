@@ -79,7 +79,8 @@ func TestEveryByteIsLoweredInEveryPlace(t *testing.T) {
 		for at := range 9 {
 			text := bytes.Repeat([]byte{'Z'}, 9)
 			want := bytes.ToLower(text)
-			if text[at], want[at] = byte(c), byte(c); 'A' <= c && c <= 'Z' {
+			text[at], want[at] = byte(c), byte(c)
+			if 'A' <= c && c <= 'Z' {
 				want[at] += 'a' - 'A'
 			}
 			got, ascii := appendLower(nil, text)

@@ -159,7 +159,8 @@ func valuesOf(r *bufio.Reader, room room) iter.Seq2[value, error] {
 			printedValues(limited, yield)
 			return
 		}
-		if start := bytes.TrimSpace(head); len(start) > 0 && (start[0] != '{' && start[0] != '[' || nodeConsole.Match(head)) {
+		start := bytes.TrimSpace(head)
+		if len(start) > 0 && (start[0] != '{' && start[0] != '[' || nodeConsole.Match(head)) {
 			yield(value{}, refuseText(head))
 			return
 		}
@@ -235,7 +236,8 @@ func isOTLP(v value) bool {
 // otlp takes a request that the start of its file did not show to be one.
 func (t *translation) otlp(v value) {
 	for record, err := range wire.FromJSONFile(strings.NewReader(v.Raw), strings.NewReader(v.Raw)) {
-		if t.err = err; err == nil {
+		t.err = err
+		if err == nil {
 			t.send(record)
 		}
 	}

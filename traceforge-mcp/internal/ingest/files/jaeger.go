@@ -82,7 +82,8 @@ func jaegerReferences(s *wire.Span, references []value) {
 // restoreField reports whether a tag stands for a field of an OTLP span, and if
 // so sets that field.
 func restoreField(s *wire.Span, tag wire.Attribute) bool {
-	switch lower := strings.ToLower(tag.Value[:min(len(tag.Value), 16)]); tag.Key {
+	lower := strings.ToLower(tag.Value[:min(len(tag.Value), 16)])
+	switch tag.Key {
 	case "span.kind":
 		s.Kind = spanKinds[lower]
 	case "otel.status_code":

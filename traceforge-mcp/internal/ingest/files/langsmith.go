@@ -23,7 +23,8 @@ func runID(v value) string { return get(v, "id", "run_id").Str }
 
 func (t *translation) langSmithRun(v value) {
 	id := runID(v)
-	if _, begun := t.runs[id]; !begun && v.Get("run_type").Exists() && get(v, "end_time").Exists() && !v.Get("operation").Exists() {
+	_, begun := t.runs[id]
+	if !begun && v.Get("run_type").Exists() && get(v, "end_time").Exists() && !v.Get("operation").Exists() {
 		t.run(v, "", "")
 		return
 	}

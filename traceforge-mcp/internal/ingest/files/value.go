@@ -141,7 +141,8 @@ func asID(foreign string, size int) string {
 	if foreign == "" {
 		return ""
 	}
-	if raw, err := hex.DecodeString(strings.ReplaceAll(foreign, "-", "")); err == nil && len(raw) == size && slices.Max(raw) > 0 {
+	raw, err := hex.DecodeString(strings.ReplaceAll(foreign, "-", ""))
+	if err == nil && len(raw) == size && slices.Max(raw) > 0 {
 		return hex.EncodeToString(raw)
 	}
 	sum := sha256.Sum256([]byte(foreign))

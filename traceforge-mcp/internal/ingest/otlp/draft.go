@@ -121,7 +121,8 @@ func (t *translator) note(l *wire.Log) (d event.Draft, err error) {
 	d.Kind, d.Channel, d.ParentID, d.Time = event.Note, t.channel, spanID, timeOf(cmp.Or(l.Time, l.Observed))
 	d.Agent = text.Clip(l.Resource.Get("service.name"), event.MaxName)
 	d.Content.Name, d.Content.Metadata = l.Name(), metadata
-	if run.Label(&d); d.TraceID == "" { // its sender's own convention may name one
+	run.Label(&d)
+	if d.TraceID == "" { // its sender's own convention may name one
 		return d, errStray
 	}
 	return d, nil

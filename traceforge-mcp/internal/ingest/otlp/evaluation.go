@@ -60,7 +60,8 @@ func (in *intake) traceOfResponse(id string) string {
 		if err != nil {
 			return ""
 		}
-		if i := slices.IndexFunc(r.Steps, func(s run.Step) bool { return s.Model != nil && s.Model.ResponseID == id }); i >= 0 {
+		i := slices.IndexFunc(r.Steps, func(s run.Step) bool { return s.Model != nil && s.Model.ResponseID == id })
+		if i >= 0 {
 			return r.Steps[i].Sources[0].TraceID
 		}
 	}

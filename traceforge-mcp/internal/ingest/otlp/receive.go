@@ -121,7 +121,8 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		partial = wire.Partial{Rejected: wire.Uint64(rejected), Message: cmp.Or(counts.Reason, errStray).Error()}
 		rc.log.WarnContext(r.Context(), "rejected some "+string(req.signal), "sender", sender, "count", rejected, "cause", partial.Message)
 	}
-	if reply := req.encoding.Reply(req.signal, partial); IsGRPC(r) {
+	reply := req.encoding.Reply(req.signal, partial)
+	if IsGRPC(r) {
 		answerGRPC(w, reply)
 	} else {
 		answer(w, http.StatusOK, req.encoding, reply)

@@ -52,7 +52,8 @@ func (m *message) outcome() (event.Status, jsontext.Value) {
 		return event.Error, m.Error
 	}
 	result := rawjson.Members(m.Result)
-	switch kind := result.Text("resultType"); {
+	kind := result.Text("resultType")
+	switch {
 	case m.Result.Kind() != '{' || string(result.Get("isError")) == "true":
 		return event.Error, m.Result
 	case kind != "" && kind != "complete", isSet(result.Get("task")) && result.Get("content") == nil:

@@ -67,7 +67,8 @@ func (l *lineWriter) stream(start []byte, rest *bufio.Reader) error {
 	l.put(start)
 	for {
 		part, err := rest.ReadSlice('\n')
-		if l.put(part); !errors.Is(err, bufio.ErrBufferFull) {
+		l.put(part)
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 	}

@@ -81,7 +81,8 @@ func (s *session) fromClient(line []byte) (answer []byte, forward bool) {
 		if err == nil {
 			continue
 		}
-		if s.Warn(err); !s.BestEffort {
+		s.Warn(err)
+		if !s.BestEffort {
 			reason := fmt.Sprintf("traceforge-mcp proxy did not forward the call, because %v. %s", err, hint.Of(err))
 			answer = refusal(messages, batch, strings.TrimSpace(reason))
 			for _, m := range messages[:i] {
@@ -98,9 +99,11 @@ func (s *session) fromClient(line []byte) (answer []byte, forward bool) {
 // ask takes one message from the client. It fails only for a tool call.
 func (s *session) ask(m *message) error {
 	r := request{method: m.Method}
-	switch params := rawjson.Members(m.Params); m.Method {
+	params := rawjson.Members(m.Params)
+	switch m.Method {
 	case "notifications/cancelled":
-		if waiting := s.open[idKey(params.Get("requestId"))]; len(waiting) > 0 && waiting[0].method == callTool && !waiting[0].cancelled {
+		waiting := s.open[idKey(params.Get("requestId"))]
+		if len(waiting) > 0 && waiting[0].method == callTool && !waiting[0].cancelled {
 			s.finish(waiting[0], event.Cancelled, params.Text("reason"))
 			waiting[0].cancelled = true
 		}
@@ -197,7 +200,8 @@ func (s *session) takeOpen(id jsontext.Value) (request, bool) {
 	if len(waiting) == 0 {
 		return request{}, false
 	}
-	if s.open[key] = waiting[1:]; len(waiting) == 1 {
+	s.open[key] = waiting[1:]
+	if len(waiting) == 1 {
 		delete(s.open, key)
 	}
 	return waiting[0], true

@@ -15,7 +15,8 @@ func urlPassword(text string, at, after int) (int, int, bool) {
 	}
 	authority := url[:until(url, 0, "/")]
 	user, _, found := strings.Cut(authority, ":")
-	if name, _, _ := strings.Cut(user, "@"); token.covers(name) && !isPhrase(name) && strings.Contains(authority, "@") &&
+	name, _, _ := strings.Cut(user, "@")
+	if token.covers(name) && !isPhrase(name) && strings.Contains(authority, "@") &&
 		(name != user || strings.HasPrefix(url[len(name):], ":@") || strings.HasPrefix(url[len(name):], ":x-oauth-basic@")) {
 		return after, after + len(name), true // a token in the user's place
 	}

@@ -109,7 +109,8 @@ func (n *named) assignment(at int) int {
 	}
 
 	// Whichever half of a pair comes second settles it.
-	if stem = stem[wordStart(stem):]; role == pairName {
+	stem = stem[wordStart(stem):]
+	if role == pairName {
 		n.pair.name(n.classify(a.word()), stem)
 	} else {
 		n.pair.value(item{start: a.separator, end: a.from}, stem) // to be read if it matters

@@ -34,7 +34,8 @@ func base64End(text string, from int, alphabet string) int {
 	for {
 		end := skip(text, from, alphabet)
 		rest := text[end:]
-		switch width := end - from; {
+		width := end - from
+		switch {
 		case strings.HasPrefix(rest, `\/`):
 			from = end + 2
 		case (width == 64 || width == 76) && (strings.HasPrefix(rest, "\n") || strings.HasPrefix(rest, "\r\n")):

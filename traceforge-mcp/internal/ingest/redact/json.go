@@ -253,11 +253,13 @@ func (w *walk) elements(s sensitivity) error {
 			w.memo.put(objectKey(w.text[it.start:], it.start+w.shift, w.nesting),
 				finding{it.end - it.start, hash(w.text[it.start:it.end]), shifted(w.edits[before:], w.shift)})
 		}
-		if last = it; count == 0 {
+		last = it
+		if count == 0 {
 			first = it
 		}
 		keyLine := inKey && it.text != "" && skip(it.text, 0, "+/=- \r\n") == len(it.text) && !strings.Contains(it.text, pemEnd)
-		if inKey = keyLine || opensKey(it.text); keyLine {
+		inKey = keyLine || opensKey(it.text)
+		if keyLine {
 			w.replace(it, edit{0, len(it.text), marker("private-key")})
 		} else if start, end := w.command.next(it.text); start < end {
 			w.replace(it, edit{start, end, marker("password")})

@@ -83,7 +83,8 @@ func (m *memo) recall(text string, nesting int, search func(string, int) []edit)
 func (m *memo) knownStart(text string, nesting int) (end int, edits []edit) {
 	for separator := "["; len(text) >= minRemembered; separator = "," {
 		rest, found := strings.CutPrefix(strings.TrimLeft(text[end:], jsonSpace), separator)
-		if rest = strings.TrimLeft(rest, jsonSpace); !found {
+		rest = strings.TrimLeft(rest, jsonSpace)
+		if !found {
 			break
 		}
 		offset := len(text) - len(rest)

@@ -55,7 +55,8 @@ func assertRedacts(t *testing.T, dir, text string) {
 	for part := range strings.SplitSeq(text, "›") {
 		plain, marked, found := strings.Cut(part, "‹")
 		kind, secret, _ := strings.Cut(marked, ":")
-		if before, after = before+plain+secret, after+plain; found {
+		before, after = before+plain+secret, after+plain
+		if found {
 			after += marker(kind)
 		}
 	}
@@ -209,7 +210,8 @@ func FuzzJSONStaysValid(f *testing.F) {
 		text = strings.ToValidUTF8(text, "?")
 		apply(text, r.find(text, 0))
 		for _, text := range []string{"[" + text + "]", inJSON(t, text)} {
-			if after := apply(text, r.find(text, 0)); valid(text) {
+			after := apply(text, r.find(text, 0))
+			if valid(text) {
 				require.True(t, valid(after), "%s\n%s", text, after)
 			}
 		}

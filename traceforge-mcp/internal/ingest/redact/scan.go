@@ -180,7 +180,8 @@ func startsWord(text string, at int) bool {
 	}
 	// grep puts 12- before a line, and an escape ends in a letter or digit too: \n, %20, \u0020.
 	if number, ok := strings.CutSuffix(before, "-"); ok {
-		if rest := strings.TrimRight(number, digits); len(rest) < len(number) && (rest == "" || !isAlnum(rest[len(rest)-1])) {
+		rest := strings.TrimRight(number, digits)
+		if len(rest) < len(number) && (rest == "" || !isAlnum(rest[len(rest)-1])) {
 			return true
 		}
 	}

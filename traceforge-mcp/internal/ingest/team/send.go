@@ -127,7 +127,8 @@ func (o *Outbox) deliver(ctx context.Context, body []byte, events int) error {
 	answer, said, err := readShort(response)
 
 	var r receipt
-	switch code := response.StatusCode; {
+	code := response.StatusCode
+	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrDown, err)
 	case code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:

@@ -30,7 +30,8 @@ func TestSharedCases(t *testing.T) {
 			var sum run.Counts
 			byModel, byDay, listed := map[string]any{}, map[string]any{}, agenttest.Listed(t, st)
 			add := func(sums map[string]any, name string, tokens int64) {
-				if before, _ := sums[name].(float64); tokens > 0 {
+				before, _ := sums[name].(float64)
+				if tokens > 0 {
 					sums[name] = before + float64(tokens)
 				}
 			}

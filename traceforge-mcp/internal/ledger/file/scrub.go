@@ -80,7 +80,8 @@ func (f *File) scrub(path string) error {
 			// The older header names pages that are now blank, and this replaces it.
 			err = Transact(path, bbolt.Options{}, func(*bbolt.Tx) error { return nil })
 		}
-		if unlock(); err != nil {
+		unlock()
+		if err != nil {
 			return err
 		}
 	}

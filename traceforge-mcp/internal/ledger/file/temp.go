@@ -85,7 +85,8 @@ func RemoveCopies(path string) error {
 
 // removeStrays removes the temporary files of processes that have died.
 func removeStrays(path string) (err error) {
-	if job := flock.New(path + jobSuffix); exists(path + CopySuffix) {
+	job := flock.New(path + jobSuffix)
+	if exists(path + CopySuffix) {
 		if idle, _ := job.TryLock(); idle {
 			err = errors.Join(os.Remove(path+CopySuffix), job.Unlock())
 		}

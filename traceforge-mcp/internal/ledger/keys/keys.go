@@ -60,7 +60,8 @@ func (k *Signer) MAC(parts ...string) []byte {
 func (k *Folder) Signer() (*Signer, error) {
 	path := filepath.Join(k.dir, PrivateFile)
 	info, err := os.Stat(path)
-	if known := k.last.Load(); err == nil && known != nil && os.SameFile(info, known.file) && info.ModTime().Equal(known.file.ModTime()) {
+	known := k.last.Load()
+	if err == nil && known != nil && os.SameFile(info, known.file) && info.ModTime().Equal(known.file.ModTime()) {
 		return known, nil
 	}
 	file, readErr := os.ReadFile(path)

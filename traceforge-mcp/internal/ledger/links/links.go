@@ -198,7 +198,8 @@ func (x *Index) Partner(number int64, e *event.Event) int64 {
 	if e.Phase == "" || e.CallID == "" {
 		return 0
 	}
-	switch c := ofTrace[call](x, number, callPart, e.CallID); e.Seq {
+	c := ofTrace[call](x, number, callPart, e.CallID)
+	switch e.Seq {
 	case c.Request:
 		return c.Result
 	case c.Result:

@@ -208,7 +208,8 @@ func applySteps(text, steps []byte, size int) ([]byte, error) {
 	end, back := len(text)+size, 0
 	for r := (fields{rest: steps}); len(r.rest) > 0; {
 		step := r.number(size<<kindBits | stepUUID)
-		switch n := step >> kindBits; step & (1<<kindBits - 1) {
+		n := step >> kindBits
+		switch step & (1<<kindBits - 1) {
 		case stepBytes:
 			text = append(text, r.bytes(n)...)
 		case stepHex:

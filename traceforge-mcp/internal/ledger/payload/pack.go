@@ -132,7 +132,8 @@ func (p *Packed) Put(b Bucket, trace, seq int64) error {
 		value = binary.AppendUvarint(binary.AppendUvarint(value, uint64(back)), uint64(len(p.plain)))
 		value = append(value, p.frame...)
 	}
-	if p.base, p.frame = (base{}), nil; p.stored != nil {
+	p.base, p.frame = (base{}), nil
+	if p.stored != nil {
 		p.stored.Store(&stored{at, value})
 	}
 	return b.Put(at.key(), value)

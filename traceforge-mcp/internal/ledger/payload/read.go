@@ -69,7 +69,8 @@ func (r *Reader) get(b Bucket, at place, basesLeft int) *Value {
 	v := &Value{stored: bytes.Clone(stored), size: len(stored)}
 	r.fetched += len(stored)
 	if len(stored) == 0 || stored[0] != packedMark && !v.isLine() {
-		if v.plain = v.stored; v.size >= minPacked {
+		v.plain = v.stored
+		if v.size >= minPacked {
 			r.remember(at, v, v.size)
 		}
 		return v

@@ -171,7 +171,8 @@ func (m *Map) Flush() (Root, error) {
 	for len(top) > 1 {
 		top = m.write(nil, &node{entries: top})
 	}
-	if m.root.Top = nil; len(top) == 1 {
+	m.root.Top = nil
+	if len(top) == 1 {
 		m.root.Top = top[0].value
 	}
 	clear(m.changes)

@@ -55,10 +55,12 @@ func (n *node) floor(key []byte) int {
 func (n *node) merge(old, changes []entry) {
 	for _, change := range changes {
 		i, found := slices.BinarySearchFunc(old, change.key, entry.compare)
-		if n.entries = append(n.entries, old[:i]...); change.value != nil {
+		n.entries = append(n.entries, old[:i]...)
+		if change.value != nil {
 			n.entries = append(n.entries, change)
 		}
-		if old = old[i:]; found {
+		old = old[i:]
+		if found {
 			old = old[1:]
 		}
 	}

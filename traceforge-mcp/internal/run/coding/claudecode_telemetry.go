@@ -41,7 +41,8 @@ func readClaudeTelemetry(r *record) facts {
 	case "llm_request", "api_request", "api_error":
 		readClaudeCall(r, f)
 	case "assistant_response":
-		if text := r.Get("response"); text != claudeRedacted && r.Get("agent_id") == "" && r.Get("query_source") != "compact" {
+		text := r.Get("response")
+		if text != claudeRedacted && r.Get("agent_id") == "" && r.Get("query_source") != "compact" {
 			f.Answer = text
 		}
 

@@ -58,7 +58,8 @@ func claudeFork() func(gjson.Result) Verdict {
 // may come again. The name begins with what keeps a session's lines together in the index.
 func claudeOrigin(r *record, f facts) string {
 	const digits = 12
-	switch id := r.Get("uuid"); {
+	id := r.Get("uuid")
+	switch {
 	case f.Kind == event.ModelCall && f.RequestID != "" && len(f.RequestID) < event.MaxName/2:
 		sum := sha256.Sum256([]byte(f.ResponseID))
 		return f.RequestID + "/" + hex.EncodeToString(sum[:digits/4])
@@ -113,7 +114,8 @@ func readClaudeLine(r *record, f facts) {
 func readClaudeReply(r *record, f facts, message gjson.Result) {
 	response, content := chat.Bill(message.Raw), message.Get("content")
 	if response.Model == claudeSynthetic {
-		if f.Text = prose(content); r.Get("isApiErrorMessage") == "true" {
+		f.Text = prose(content)
+		if r.Get("isApiErrorMessage") == "true" {
 			f.failed(f.Text)
 			if id := r.Get("requestId"); id != "" {
 				f.Kind, f.Text, f.RequestID = event.ModelCall, "", id
@@ -155,7 +157,8 @@ func readClaudeUser(r *record, f facts, content gjson.Result) {
 		return
 	}
 	// A fork gives its own id to the prompts that it copies. They are not its task.
-	if f.prompted(r.Get("promptId"), text); f.Kind == event.Prompt {
+	f.prompted(r.Get("promptId"), text)
+	if f.Kind == event.Prompt {
 		f.Plumbing = cmp.Or(r.Get("turnPromptId"), f.CallID) != f.CallID
 	}
 }

@@ -39,12 +39,14 @@ func readCodexTelemetry(r *record) facts {
 		f.answered("", f.Usage)
 	case r.Form() == dialect.Span && id != "" && name == r.Get("tool_name"):
 		f.asked(id, tool, "")
-		if f.Phase, f.Status = r.Phase, ""; r.Get("aborted") == "true" {
+		f.Phase, f.Status = r.Phase, ""
+		if r.Get("aborted") == "true" {
 			f.Status = event.Cancelled
 		}
 
 	case name == "codex.user_prompt":
-		if f.prompted("", r.Get("prompt")); f.Text == "[REDACTED]" {
+		f.prompted("", r.Get("prompt"))
+		if f.Text == "[REDACTED]" {
 			f.Text, f.vagueness = "", 1
 		}
 		f.thread = strings.Clone(thread)
@@ -54,7 +56,8 @@ func readCodexTelemetry(r *record) facts {
 			"cache_write_token_count", "cache_write", "reasoning_token_count", "reasoning"))
 	case name == "codex.tool_decision" && id != "":
 		f.asked(id, tool, "")
-		if refusal := map[string]event.Status{"denied": event.Denied, "abort": event.Cancelled}[r.Get("decision")]; refusal != "" {
+		refusal := map[string]event.Status{"denied": event.Denied, "abort": event.Cancelled}[r.Get("decision")]
+		if refusal != "" {
 			f.ended(id, refusal, "")
 		}
 	case name == "codex.tool_result":

@@ -20,7 +20,8 @@ var (
 )
 
 func codexPart(line gjson.Result) Part {
-	switch kind, inner := line.Get("type").Str, line.Get("payload.type"); {
+	kind, inner := line.Get("type").Str, line.Get("payload.type")
+	switch {
 	case kind == "event_msg" && inner.Str == "item_completed":
 		return ownIf(line.Get("payload.item.type"), "CommandExecution", "FileChange", "McpToolCall")
 	case kind == "event_msg":
@@ -150,7 +151,8 @@ func readCodexMessage(r *record, item gjson.Result, f facts) {
 			f.total = chat.Searches(item)
 		}
 		call := f.next()
-		if call.asked(id, tool, arguments); !item.Get("call_id").Exists() && item.Get("status").Str == "completed" {
+		call.asked(id, tool, arguments)
+		if !item.Get("call_id").Exists() && item.Get("status").Str == "completed" {
 			call.Phase, call.Status = "", event.OK // the provider ran it
 		}
 	}

@@ -158,7 +158,8 @@ func readCopilotLine(r *record, f facts) {
 		f.likenCopilotCall()
 	case "tool.execution_complete":
 		output, failure := data.Get("result.content").Str, data.Get("error")
-		switch exit := data.Get("shellExecution.exitCode"); {
+		exit := data.Get("shellExecution.exitCode")
+		switch {
 		case data.Get("success").Type == gjson.False:
 			f.ended(id, cmp.Or(hookStatuses[failure.Get("code").Str], event.Error), cmp.Or(failure.Get("message").Str, output))
 		case exit.Int() != 0:

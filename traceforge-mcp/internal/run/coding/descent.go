@@ -29,7 +29,8 @@ func (d *Descents) Next(object string) Descent {
 		return d.nextOfCodex(line)
 	}
 	descent := Descent{ID: line.Get("uuid").Str, Parent: line.Get("parentUuid").Str}
-	if from := cmp.Or(line.Get("forkedFrom.sessionId").Str, line.Get("requestSessionId").Str); from != line.Get("sessionId").Str {
+	from := cmp.Or(line.Get("forkedFrom.sessionId").Str, line.Get("requestSessionId").Str)
+	if from != line.Get("sessionId").Str {
 		descent.From = from
 	}
 	return descent

@@ -70,7 +70,8 @@ func (f facts) next() facts {
 
 // prompted makes f a user's prompt or, in a sub-agent, the span of its work.
 func (f facts) prompted(id, text string) {
-	if f.Text, f.Plumbing = text, false; f.ParentID == "" {
+	f.Text, f.Plumbing = text, false
+	if f.ParentID == "" {
 		f.Kind, f.Name, f.CallID = event.Prompt, "", id
 		return
 	}
@@ -87,7 +88,8 @@ func (f facts) asked(id, tool, arguments string) {
 // ended makes f the result of a tool call.
 func (f facts) ended(id string, status event.Status, output string) {
 	f.Kind, f.Phase, f.Plumbing, f.Text = event.ToolCall, event.Result, false, ""
-	if f.CallID, f.Status, f.Output = id, status, output; status.Failed() || status == event.Denied {
+	f.CallID, f.Status, f.Output = id, status, output
+	if status.Failed() || status == event.Denied {
 		f.Error = output
 	}
 }

@@ -118,7 +118,8 @@ func readGeminiTelemetry(r *record) facts {
 	switch r.Name() {
 	case "llm_call":
 		prefixCallIDs(chat.LatestTurn(f.Messages))
-		if f.Likeness = geminiLikeness(f.Usage); f.Status.Failed() {
+		f.Likeness = geminiLikeness(f.Usage)
+		if f.Status.Failed() {
 			f.Likeness = geminiFailure
 		} else if f.Usage.Total() == 0 {
 			f.role = geminiSpan
@@ -135,7 +136,8 @@ func readGeminiTelemetry(r *record) facts {
 		f.Input, f.Output = "", "" // those of the calls inside it
 
 	case "gemini_cli.user_prompt":
-		if f.prompted("", r.Get("prompt")); f.Text == "" {
+		f.prompted("", r.Get("prompt"))
+		if f.Text == "" {
 			f.vagueness = 1
 		}
 	case "gemini_cli.api_response":
@@ -150,7 +152,8 @@ func readGeminiTelemetry(r *record) facts {
 	case "gemini_cli.tool_call":
 		f.asked("", r.Get("function_name"), r.Get("function_args"))
 		f.ended("", event.OK, "")
-		switch f.Error = r.Get("error"); {
+		f.Error = r.Get("error")
+		switch {
 		case r.Get("decision") == "reject", r.Get("error_type") == "policy_violation":
 			f.Status = event.Denied
 		case r.Get("success") == "false":
@@ -204,7 +207,8 @@ func (f facts) markGeminiTool() {
 // readGeminiChunk reads the hook that is run for each chunk of a reply. The last
 // has the usage.
 func readGeminiChunk(request, response gjson.Result, f facts) {
-	if usage := chat.Usage(response.Get("usageMetadata").Raw); usage.Total() > 0 && response.Get("candidates.0.finishReason").Exists() {
+	usage := chat.Usage(response.Get("usageMetadata").Raw)
+	if usage.Total() > 0 && response.Get("candidates.0.finishReason").Exists() {
 		f.answeredByGemini(request.Get("model").Str, usage)
 		f.Rank = rankHearsay // the model that answered may be another
 	}
@@ -213,7 +217,8 @@ func readGeminiChunk(request, response gjson.Result, f facts) {
 // readGeminiLine reads a message, which is written again whenever it changes.
 func readGeminiLine(r *record, f facts) {
 	content := r.Content().Metadata
-	switch text := prose(gjson.Get(content, "content")); f.Name {
+	text := prose(gjson.Get(content, "content"))
+	switch f.Name {
 	case "user":
 		text, _, _ = strings.Cut(cmp.Or(prose(gjson.Get(content, "displayContent")), text), geminiAttachments)
 		if text = strings.TrimSpace(text); text != "" && !hasAnyPrefix(text, "<session_context>", "System: ") {
@@ -242,7 +247,8 @@ func readGeminiReply(r *record, f facts, text string) {
 	count := func(keys ...string) string { return tokens.Get(keys[0]).String() }
 	f.answeredByGemini(r.Get("model"), countTokens(count, false,
 		"input", "input", "output", "output", "cached", "cache_read", "thoughts", "thoughts", "tool", "tool_use_prompt", "total", "total"))
-	if f.CallID = r.Get("id"); r.Pool() == nil {
+	f.CallID = r.Get("id")
+	if r.Pool() == nil {
 		return
 	}
 	var parts []chat.Part
@@ -260,7 +266,8 @@ func readGeminiReply(r *record, f facts, text string) {
 		if status == "" {
 			continue
 		}
-		if readGeminiResponse(call.Get("result.0.functionResponse.response"), step); step.Status == event.OK || status == event.Cancelled && step.Status == event.Error {
+		readGeminiResponse(call.Get("result.0.functionResponse.response"), step)
+		if step.Status == event.OK || status == event.Cancelled && step.Status == event.Error {
 			step.Status = status
 		}
 	}
@@ -326,7 +333,8 @@ func identifyGeminiTools(reports []*Report) {
 	running := map[likeness][]*Report{}
 	answers := map[*Report]*Report{}
 	for _, u := range reports {
-		switch like := (likeness{u.Name, u.arguments}); {
+		like := (likeness{u.Name, u.arguments})
+		switch {
 		case u.CallID != "":
 			known[u.CallID] = cmp.Or(known[u.CallID], &geminiCall{id: u.CallID})
 			list(u, known[u.CallID])
@@ -336,7 +344,8 @@ func identifyGeminiTools(reports []*Report) {
 			last := len(running[like]) - 1
 			answers[u], running[like], results = running[like][last], running[like][:last], append(results, u)
 		default:
-			if requests = append(requests, u); u.Status == "" {
+			requests = append(requests, u)
+			if u.Status == "" {
 				running[like] = append(running[like], u)
 			}
 		}
@@ -348,7 +357,8 @@ func identifyGeminiTools(reports []*Report) {
 			}
 		}
 		for _, u := range reported {
-			if assign(u, 1<<i, 0); u.CallID == "" {
+			assign(u, 1<<i, 0)
+			if u.CallID == "" {
 				u.CallID = madeUpID(u)
 				list(u, &geminiCall{u.CallID, 1 << i})
 			}

@@ -216,7 +216,8 @@ func unlessItSaysFailed(result string) event.Status {
 // shellStatus goes by the exit code if the tool is a shell. Without one, that a
 // command ran proves nothing.
 func shellStatus(tool string, response gjson.Result) event.Status {
-	switch exit := first(response, "exit_code", "exitCode"); {
+	exit := first(response, "exit_code", "exitCode")
+	switch {
 	case tool != "Bash" && tool != "Shell":
 	case exit.Type != gjson.Number:
 		return ""
@@ -247,7 +248,8 @@ func readHook(r *record) (*Agent, facts) {
 	f := newFacts(r.Read())
 	f.Session, f.Rank, f.Timed = r.TraceID, rankHook, false
 
-	switch name := strings.ToLower(f.Name); {
+	name := strings.ToLower(f.Name)
+	switch {
 	case f.Kind == event.Prompt && f.ParentID != "":
 		f.Kind, f.Name, f.Plumbing = event.Note, h.Name(), true
 	case f.Kind == event.Prompt:

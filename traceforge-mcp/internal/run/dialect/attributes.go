@@ -66,7 +66,8 @@ func (c *cursor) members(read func(key string)) {
 		return
 	}
 	for more := !c.skip('}'); more; more = !c.skip('}') && c.skip(',') {
-		if key := c.text(); c.skip(':') {
+		key := c.text()
+		if c.skip(':') {
 			read(key)
 		}
 	}
@@ -86,9 +87,11 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // text reads the next value: a string itself, null as "", and any other as JSON.
 func (c *cursor) text() (text string) {
-	if c.skip(0); !strings.HasPrefix(c.rest, `"`) {
+	c.skip(0)
+	if !strings.HasPrefix(c.rest, `"`) {
 		end := valueEnd(c.rest)
-		if text, c.rest = strings.TrimSpace(c.rest[:end]), c.rest[end:]; text == "null" {
+		text, c.rest = strings.TrimSpace(c.rest[:end]), c.rest[end:]
+		if text == "null" {
 			return ""
 		}
 		return text

@@ -56,7 +56,8 @@ func (as attributes) appendNested(dst []byte, depth int) []byte {
 		for ; n < len(as) && head(as[n]) == name; n++ {
 			_, as[n].key, _ = strings.Cut(as[n].key, ".")
 		}
-		if dst = append(dst, separator); !isList {
+		dst = append(dst, separator)
+		if !isList {
 			dst = append(gjson.AppendJSONString(dst, name), ':')
 		}
 		dst, as = as[:n].appendNested(dst, depth+1), as[n:]
@@ -83,7 +84,8 @@ func readFlattened(r *record, f *Facts, sent, answered string) {
 	}
 	if messages := r.pool.History(r.list(sent)); len(messages) > 0 {
 		system := f.Messages[:min(len(f.Messages), 1)]
-		if f.Messages = messages; len(system) == 1 && system[0].Role == chat.System {
+		f.Messages = messages
+		if len(system) == 1 && system[0].Role == chat.System {
 			f.instruct(system[0])
 		}
 	}

@@ -111,7 +111,8 @@ func eventMessage(role chat.Role, members attributes) string {
 	if whole := members.get("gen_ai.event.content"); whole != "" { // where an event can have no body
 		members = attributesOf(gjson.Parse(whole))
 	}
-	if inner := gjson.Parse(members.get("message", "content")); inner.IsObject() && role != chat.Tool || inner.Get("parts").IsArray() {
+	inner := gjson.Parse(members.get("message", "content"))
+	if inner.IsObject() && role != chat.Tool || inner.Get("parts").IsArray() {
 		if nested := attributesOf(inner); nested.get("role", "content", "parts", "tool_calls") != "" {
 			members = nested
 		}
@@ -141,7 +142,8 @@ func finishGenAI(r *record, f *Facts) {
 			return
 		}
 		members := append(attributesOf(gjson.Parse(r.body)), r.attributes...)
-		if messages := r.pool.Messages(eventMessage(role, members), role); r.name() == choiceEvent {
+		messages := r.pool.Messages(eventMessage(role, members), role)
+		if r.name() == choiceEvent {
 			f.Reply = cmp.Or(chat.Reply(messages), &chat.Message{Role: role})
 		} else {
 			f.Messages = messages

@@ -33,7 +33,8 @@ var langfuse = convention{
 		}
 		// Langfuse's own figures do not overlap, and its costs add up in the same way.
 		r.tokens.Apart = gjson.Get(r.said[usageObject], "input").Exists()
-		if details := gjson.Parse(r.get("langfuse.observation.cost_details")); r.said[cost] == "" && details.Get("*").Type == gjson.Number {
+		details := gjson.Parse(r.get("langfuse.observation.cost_details"))
+		if r.said[cost] == "" && details.Get("*").Type == gjson.Number {
 			sum := 0.0
 			for part := range details.Values() {
 				sum += part.Num

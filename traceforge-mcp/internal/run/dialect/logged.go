@@ -61,7 +61,8 @@ func readLogged(r *record, f *Facts) {
 		Source: f.Source, Reporter: "log", Logged: true, Continues: true,
 	}}
 	record, message := gjson.Parse(r.get(RecordMember)), gjson.Parse(r.get(MessageMember))
-	switch atif := r.get("logged") == ATIF; {
+	atif := r.get("logged") == ATIF
+	switch {
 	case record.Exists():
 		f.Kind, f.IsAgent, f.Timed, f.Duration = event.Span, true, true, r.Duration
 		f.Name, f.SpanID, f.ParentID, f.Rank = f.Agent, f.ParentID, r.get("above"), int(number(r.get("length")))
@@ -123,7 +124,8 @@ func readChatMessage(r *record, f *Facts, v gjson.Result) {
 	}
 	m := *messages[0]
 	f.Text = m.Text()
-	switch results := m.Of(chat.ToolResult); {
+	results := m.Of(chat.ToolResult)
+	switch {
 	case m.Role == chat.System:
 		f.Name, f.Plumbing = string(m.Role), true
 	case m.Role == chat.Tool && len(results) > 0:

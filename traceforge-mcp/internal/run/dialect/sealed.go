@@ -28,7 +28,8 @@ func readSealed(r *record, f *Facts) {
 		f.Plumbing, f.Task = true, c.Text
 		f.Session, f.User = cmp.Or(f.Session, r.get("session_id")), cmp.Or(f.User, r.get("user_id"))
 	case event.End:
-		if f.Plumbing = true; f.Final {
+		f.Plumbing = true
+		if f.Final {
 			f.Answer = c.Text
 		}
 	case event.Span:
@@ -40,7 +41,8 @@ func readSealed(r *record, f *Facts) {
 	case event.ModelCall:
 		f.Input, f.Output = "", ""
 		readRequest(r, f, c.Input)
-		if readResponse(r, f, c.Output); f.Status.Failed() {
+		readResponse(r, f, c.Output)
+		if f.Status.Failed() {
 			f.Error = cmp.Or(r.get("error"), f.Error) // a gateway's own account
 		}
 	}

@@ -57,7 +57,8 @@ func readStatus(r *record, f *Facts) {
 // "GraphInterrupt(...)" or "asyncio.CancelledError: ...", without its package. The
 // first word of a sentence is none.
 func className(account string) string {
-	if end := strings.IndexFunc(account, func(c rune) bool { return !unicode.IsLetter(c) && c != '.' && c != '_' }); end >= 0 {
+	end := strings.IndexFunc(account, func(c rune) bool { return !unicode.IsLetter(c) && c != '.' && c != '_' })
+	if end >= 0 {
 		if !strings.ContainsRune(":(\n", rune(account[end])) {
 			return ""
 		}

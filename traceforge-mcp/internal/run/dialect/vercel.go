@@ -41,7 +41,8 @@ var vercel = convention{
 	usage: []string{"ai.usage."},
 	prepare: func(r *record) {
 		r.tokens.Add("input", r.get("ai.usage.tokens")) // of an embedding
-		if anthropic := gjson.Get(r.get("ai.response.providerMetadata"), "anthropic.usage"); anthropic.IsObject() && r.said[kindOf] == modelCall {
+		anthropic := gjson.Get(r.get("ai.response.providerMetadata"), "anthropic.usage")
+		if anthropic.IsObject() && r.said[kindOf] == modelCall {
 			r.tokens = chat.TokenCounter{} // older versions leave out the writes to the cache
 			r.said[usageObject] = anthropic.Raw
 		}

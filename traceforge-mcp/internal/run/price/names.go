@@ -36,7 +36,8 @@ func lower(name string) string { return strings.ToLower(strings.TrimSpace(name))
 // cutPrefix takes off one prefix, as in openai/gpt-4o and openai:gpt-4o, or all
 // that comes before the model in one of Amazon's ARNs.
 func cutPrefix(name string) (prefix, rest string, found bool) {
-	if prefix, rest, found = strings.Cut(name, "/"); found && !strings.Contains(prefix, ":") || strings.HasPrefix(name, "arn:") {
+	prefix, rest, found = strings.Cut(name, "/")
+	if found && !strings.Contains(prefix, ":") || strings.HasPrefix(name, "arn:") {
 		return prefix, rest, found
 	}
 	// In llama3:8b and ft:gpt-4o, what precedes the colon is no provider.
