@@ -159,7 +159,9 @@ func (t *TokenCounter) Usage() event.Usage {
 		// Google's chat completions count thinking in the total alone.
 		u.Output, u.Reasoning = u.Output+rest, min(u.Reasoning+rest, event.MaxTokens)
 	}
-	u.Input, u.Output, u.CacheWrite = min(u.Input, event.MaxTokens), min(u.Output, event.MaxTokens), min(u.CacheWrite, event.MaxTokens)
+	u.Input = min(u.Input, event.MaxTokens)
+	u.Output = min(u.Output, event.MaxTokens)
+	u.CacheWrite = min(u.CacheWrite, event.MaxTokens)
 	return u
 }
 

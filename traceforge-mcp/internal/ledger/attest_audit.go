@@ -104,7 +104,8 @@ func (a *attestationsAudit) hear(word Attested) {
 		return
 	}
 	signed, timestamps := word.Evidence()
-	if !bytes.HasPrefix(signed, fmt.Appendf(nil, "%s\n%d\n%s\n\n", word.Checkpoint.Origin, word.Checkpoint.Size, word.Checkpoint.Root)) {
+	opening := fmt.Appendf(nil, "%s\n%d\n%s\n\n", word.Checkpoint.Origin, word.Checkpoint.Size, word.Checkpoint.Root)
+	if !bytes.HasPrefix(signed, opening) {
 		a.faults = append(a.faults, Fault{Problem: "a kept cosignature or timestamp is for another checkpoint than it claims"})
 		return
 	}

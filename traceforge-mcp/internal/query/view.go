@@ -123,7 +123,10 @@ func (e *Entry) holds(wanted words.Query) bool {
 	}
 	if e.Kind != event.ModelCall {
 		content.Metadata = e.Sealed().Metadata
-	} else if content.Input = ""; e.Model != nil && e.Model.Reply != nil {
+	} else {
+		content.Input = ""
+	}
+	if e.Kind == event.ModelCall && e.Model != nil && e.Model.Reply != nil {
 		for _, part := range e.Model.Reply.Parts {
 			content.Alternatives = append(content.Alternatives, part.Tool, part.Text)
 		}

@@ -144,5 +144,6 @@ func wraps(outer, inner *report) bool {
 
 // silent reports whether nothing shows that a model answered p, or failed to.
 func (p *report) silent() bool {
-	return p.Usage.Total() == 0 && p.turn == nil && p.ResponseID == "" && p.Status == event.OK && p.lead().reporters == p.reporters
+	saysNothing := p.Usage.Total() == 0 && p.turn == nil && p.ResponseID == "" && p.Status == event.OK
+	return saysNothing && p.lead().reporters == p.reporters
 }

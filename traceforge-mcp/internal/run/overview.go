@@ -161,7 +161,9 @@ func (o *overview) describe(f *Figures) Story {
 			continue // it speaks of a coding session of its own
 		}
 		s.Task, s.Answer, rootName = cmp.Or(s.Task, c.task()), cmp.Or(s.Answer, c.answer()), cmp.Or(rootName, c.RootName.Text)
-		s.User, s.Project, s.Branch = cmp.Or(s.User, c.User.Text), cmp.Or(s.Project, c.Project.Text), cmp.Or(s.Branch, c.Branch.Text)
+		s.User = cmp.Or(s.User, c.User.Text)
+		s.Project = cmp.Or(s.Project, c.Project.Text)
+		s.Branch = cmp.Or(s.Branch, c.Branch.Text)
 		s.Release, s.Error = cmp.Or(s.Release, c.Release.Text), cmp.Or(s.Error, c.Error.Text)
 		if c.Joins.Text == "" {
 			s.Session = cmp.Or(s.Session, c.Session.Text)

@@ -153,7 +153,8 @@ func ForJSON(text []byte) int64 {
 func Writing(limit int64, write http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := Of(r.Context())
-		body, err := c.ReadAll(r.Body, r.ContentLength, min(limit, c.Most()/(Copies+2)), func(n int64) int64 { return (Copies + 2) * n })
+		cost := func(n int64) int64 { return (Copies + 2) * n }
+		body, err := c.ReadAll(r.Body, r.ContentLength, min(limit, c.Most()/(Copies+2)), cost)
 		if err == nil {
 			err = c.Hold(2*int64(cap(body)) + ForJSON(body))
 		}

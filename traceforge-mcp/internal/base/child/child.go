@@ -17,7 +17,8 @@ func Run(cmd *exec.Cmd) (code int, err error) {
 		return 0, err
 	}
 	defer stop()
-	if err := cmd.Wait(); cmd.ProcessState == nil {
+	err = cmd.Wait()
+	if cmd.ProcessState == nil {
 		return 0, err
 	}
 	return ExitCode(cmd.ProcessState), nil

@@ -93,7 +93,8 @@ func marshalReply(v any) []byte {
 }
 
 func appendMessage(dst []byte, message string) []byte {
-	return protowire.AppendString(protowire.AppendTag(dst, messageField, protowire.BytesType), strings.ToValidUTF8(message, "\uFFFD"))
+	dst = protowire.AppendTag(dst, messageField, protowire.BytesType)
+	return protowire.AppendString(dst, strings.ToValidUTF8(message, "\uFFFD"))
 }
 
 // ParseReply is the inverse of [Encoding.Reply] for traces.

@@ -56,7 +56,8 @@ func Import(ctx context.Context, st *catalog.Store, path string, progress ledger
 
 func (im *importer) run(path string) Result {
 	im.transcripts.Progress = func(n int64) { im.advance(im.within + n) }
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case path == "-":
 		im.fail(path, im.read(os.Stdin, ""))
 	case err != nil:
@@ -186,7 +187,9 @@ func (im *importer) translate(f io.Seeker, content *bufio.Reader, room room) (ot
 	all, err := otlp.ImportRecords(im.store, im.sender, translate(content, room, im.logs), func() {})
 	logged, failed := im.logs.endFile()
 	im.Conversations = im.logs.conversations
-	all.Stored, all.Duplicates, all.Rejected = all.Stored+logged.Stored, all.Duplicates+logged.Duplicates, all.Rejected+logged.Rejected
+	all.Stored += logged.Stored
+	all.Duplicates += logged.Duplicates
+	all.Rejected += logged.Rejected
 	all.Reason, all.FirstTrace = cmp.Or(all.Reason, logged.Reason), cmp.Or(all.FirstTrace, logged.FirstTrace)
 	return all, cmp.Or(err, failed)
 }

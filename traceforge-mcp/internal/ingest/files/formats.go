@@ -187,8 +187,11 @@ func valuesOf(r *bufio.Reader, room room) iter.Seq2[value, error] {
 			// The end of a list is given as an empty one.
 			if raw != nil {
 				number++
-			} else if raw = jsontext.Value("[]"); dec.StackDepth() > 0 {
-				continue
+			} else {
+				raw = jsontext.Value("[]")
+				if dec.StackDepth() > 0 {
+					continue
+				}
 			}
 			if !yield(compact(raw), nil) {
 				return

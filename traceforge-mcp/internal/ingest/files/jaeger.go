@@ -23,7 +23,8 @@ func (t *translation) jaegerTrace(trace value) {
 			ParentID: jaegerID(v.Get("parentSpanID"), wire.SpanIDSize), Name: v.Get("operationName").Str,
 			Start: microseconds(v.Get("startTime")),
 		}
-		s.TraceID, s.End = cmp.Or(s.TraceID, jaegerID(trace.Get("traceID"), wire.TraceIDSize)), s.Start+microseconds(v.Get("duration"))
+		s.TraceID = cmp.Or(s.TraceID, jaegerID(trace.Get("traceID"), wire.TraceIDSize))
+		s.End = s.Start + microseconds(v.Get("duration"))
 		if s.Resource = resources[v.Get("processID").Str]; s.Resource == nil {
 			s.Resource = jaegerResource(v.Get("process"))
 		}

@@ -57,7 +57,8 @@ func refusal(name, advice string) error {
 
 func refuseValue(v value) error {
 	for _, r := range refusedValues {
-		if !slices.ContainsFunc(r.members, func(path string) bool { return !v.Get(path).Exists() && !v.Get("0."+path).Exists() }) {
+		missing := func(path string) bool { return !v.Get(path).Exists() && !v.Get("0."+path).Exists() }
+		if !slices.ContainsFunc(r.members, missing) {
 			return refusal(r.name, r.advice)
 		}
 	}

@@ -88,7 +88,8 @@ func (m *grpcMessage) Read(p []byte) (int, error) {
 func answerGRPC(w http.ResponseWriter, reply []byte) {
 	w.Header().Set("Content-Type", grpcType)
 	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
-	_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...)) // a sender who has left will send again
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...)
+	_, _ = w.Write(frame) // a sender who has left will send again
 }
 
 // refuseGRPC sends no message, so the status goes among the headers.

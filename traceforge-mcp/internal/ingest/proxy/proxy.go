@@ -98,8 +98,9 @@ func (p *Proxy) Run(ctx context.Context) (code int, err error) {
 		})
 	}()
 
-	if err := server.Wait(); server.ProcessState == nil {
-		return 0, fmt.Errorf("wait for the server: %w", err)
+	waitErr := server.Wait()
+	if server.ProcessState == nil {
+		return 0, fmt.Errorf("wait for the server: %w", waitErr)
 	}
 	fromServer.serverExited()
 	select {

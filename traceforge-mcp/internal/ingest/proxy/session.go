@@ -171,7 +171,8 @@ func (s *session) fromServer(line []byte) {
 		if !ok {
 			continue
 		}
-		switch status, output := m.outcome(); {
+		status, output := m.outcome()
+		switch {
 		case r.cancelled:
 			late := event.Draft{Event: r.call, Content: event.Content{Name: "answer after cancellation", Output: string(output)}}
 			late.Kind, late.Phase, late.Time = event.Note, "", time.Now()

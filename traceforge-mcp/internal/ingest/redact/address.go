@@ -68,7 +68,8 @@ func startsWithPort(password string, afterHost bool) bool {
 	if port != "" && strings.Trim(port, "0123456789") == "" && len(port) <= 5 {
 		return afterHost || password[len(port)] != '/' || strings.ContainsAny(password, "?=")
 	}
-	return port != "" && isPlaceholder(port) || strings.EqualFold(port, "port") || port == "%d" || afterHost && strings.HasSuffix(password, "/")
+	standsForPort := port != "" && isPlaceholder(port) || strings.EqualFold(port, "port") || port == "%d"
+	return standsForPort || afterHost && strings.HasSuffix(password, "/")
 }
 
 // mysqlPassword matches the password in user:password@tcp(host), which is how

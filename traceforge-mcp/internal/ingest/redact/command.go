@@ -72,7 +72,8 @@ func (c *command) flag(word string) (value int) {
 	has := func(flag string) bool { return c.option.flags != "" && strings.Contains(c.option.flags, " "+flag+" ") }
 	long, _, _ := strings.Cut(word, "=")
 	switch {
-	case has(word), c.option.after == ":" && word[1] != '-' && len(word) < 8 && skip(word, 1, "") == len(word) && has("-"+word[len(word)-1:]): // as in -sSu
+	case has(word),
+		c.option.after == ":" && isFlagGroup(word) && has("-"+word[len(word)-1:]):
 		c.expects = !c.option.attached
 	case has(long):
 		return len(long) + 1
@@ -131,7 +132,9 @@ func findInCommand(text string, start int) (edits []edit, end int) {
 				edits = append(edits, found...)
 			}
 			before := c.option
-			if value := c.flag(text[at:end]); value > 0 || c.option.attached && text[at:end] == "-p" && end < len(text) && isQuote(text[end]) && quote == 0 {
+			value := c.flag(text[at:end])
+			quoteFollows := quote == 0 && end < len(text) && isQuote(text[end])
+			if value > 0 || c.option.attached && text[at:end] == "-p" && quoteFollows {
 				c.expects, end = true, min(at+max(value, 2), end)
 			} else if c.option != before { // a quote around the program's name closes here
 				for quote = 0; end < len(text) && isQuote(text[end]); {
@@ -168,4 +171,9 @@ func continues(line string) bool { return strings.HasSuffix(strings.TrimSuffix(l
 func continuesAt(text string, at int) bool {
 	rest := strings.TrimLeft(text[at:min(at+8, len(text))], `\`)
 	return strings.IndexAny(rest, "\r\n") == 0 || len(rest) > 1 && text[at] == '\\' && isQuote(rest[0]) && rest[1] == ','
+}
+
+// isFlagGroup reports whether a flag is a few one-letter flags in one word, as -sSu is.
+func isFlagGroup(word string) bool {
+	return word[1] != '-' && len(word) < 8 && skip(word, 1, "") == len(word)
 }

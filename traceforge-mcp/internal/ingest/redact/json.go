@@ -193,7 +193,8 @@ func (w *walk) members(object *item, s sensitivity) error {
 		if err != nil {
 			return err
 		}
-		switch role, stem := judged.role, name.text[:judged.stem]; {
+		role, stem := judged.role, name.text[:judged.stem]
+		switch {
 		case name.text == "stringValue" && it.kind == '"':
 			*object = it
 		case name.text == "kind":

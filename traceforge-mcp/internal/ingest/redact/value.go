@@ -149,7 +149,10 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 	upperName := a.nameEnd > 0 && isUpper(text[a.nameEnd-1])
 	switch {
 	case isCode || !s.covers(word):
-	case isRandom(word) && !isMember(word), a.stated, tight && upperName, len(word) >= 6 && strings.ContainsAny(word, "0123456789!@#%^") && !isMember(word):
+	case isRandom(word) && !isMember(word),
+		a.stated,
+		tight && upperName,
+		len(word) >= 6 && strings.ContainsAny(word, "0123456789!@#%^") && !isMember(word):
 		secret = true
 	case tight: // unless it is a function's argument
 		secret = !strings.HasSuffix(before, ", ") && next != ")" && (next != "," || strings.HasSuffix(before, ",")) && !isVariable(word)

@@ -104,7 +104,8 @@ func startOfWord(text string, end int) int {
 	for start > 0 && isDigit(text[start-1]) {
 		start--
 	}
-	if start < end && !strings.EqualFold(text[max(start-1, 0):end], "b64") && !strings.EqualFold(text[max(start-1, 0):end], "s3") {
+	withLetter := text[max(start-1, 0):end]
+	if start < end && !strings.EqualFold(withLetter, "b64") && !strings.EqualFold(withLetter, "s3") {
 		return start
 	}
 	for start > 0 && (isUpper(text[start-1]) || start < end && isLower(text[start-1]) && isDigit(text[start])) {

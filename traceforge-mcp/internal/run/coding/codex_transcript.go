@@ -133,7 +133,8 @@ func readCodexMessage(r *record, item gjson.Result, f facts) {
 		f.Reply, f.role = replyOf(part), replyPiece
 	}
 	id := cmp.Or(item.Get("call_id").Str, item.Get("id").Str)
-	switch kind, role := f.Name, strings.ToLower(strings.TrimSpace(item.Get("role").Str)); {
+	kind, role := f.Name, strings.ToLower(strings.TrimSpace(item.Get("role").Str))
+	switch {
 	case role == "user":
 		readCodexUser(item, f)
 	case role == "assistant":

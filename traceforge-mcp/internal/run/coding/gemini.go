@@ -22,7 +22,8 @@ import (
 var geminiCLI = Agent{
 	ID: GeminiCLI,
 	sentHook: func(h Hook) bool {
-		return hasAnyPrefix(h.Name(), "Before", "After", "PreCompress") || h.Get("timestamp") != nil && h.Get("transcript_path") != nil
+		ownName := hasAnyPrefix(h.Name(), "Before", "After", "PreCompress")
+		return ownName || h.Get("timestamp") != nil && h.Get("transcript_path") != nil
 	},
 	hookStatus: func(tool string, response gjson.Result) event.Status {
 		return geminiStatus(tool, response.Get("llmContent").String(), first(response, "error.message", "error").String())

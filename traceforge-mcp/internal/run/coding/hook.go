@@ -238,10 +238,11 @@ func readHook(r *record) (*Agent, facts) {
 			d.Agent = agent.ID
 		}
 	}
-	switch name := strings.ToLower(h.Name()); {
+	hookName := strings.ToLower(h.Name())
+	switch {
 	case d.Kind == event.Note: // it may be one that was not known when it was sealed
 		LabelHook(&d)
-	case name == "posttooluse" || name == "aftertool" || name == "aftermcpexecution":
+	case hookName == "posttooluse" || hookName == "aftertool" || hookName == "aftermcpexecution":
 		d.Status = agent.statusOf(d.Tool, d.Content.Output)
 	}
 	r = dialect.Decode(&d.Event, &d.Content, r.Pool())

@@ -72,7 +72,8 @@ func readFlattened(r *record, f *Facts, sent, answered string) {
 	if r.pool == nil {
 		return
 	}
-	if reply := chat.Reply(r.pool.Messages(r.list(answered), chat.Assistant)); reply != nil && (f.Reply == nil || !r.dropped && len(reply.Of(chat.ToolCall)) >= len(f.Reply.Of(chat.ToolCall))) {
+	reply := chat.Reply(r.pool.Messages(r.list(answered), chat.Assistant))
+	if reply != nil && (f.Reply == nil || !r.dropped && toolCallsIn(reply) >= toolCallsIn(f.Reply)) {
 		f.Reply = reply
 	}
 	failed := func(m *chat.Message) bool {
@@ -90,3 +91,5 @@ func readFlattened(r *record, f *Facts, sent, answered string) {
 		}
 	}
 }
+
+func toolCallsIn(m *chat.Message) int { return len(m.Of(chat.ToolCall)) }

@@ -14,7 +14,8 @@ func readSealed(r *record, f *Facts) {
 	f.Action, f.Alternatives, f.Confidence, f.Person = c.Action, c.Alternatives, c.Confidence, c.Person
 	f.Session, f.User, f.Project, f.Branch = r.said[session], r.said[user], r.said[project], r.said[branch]
 	f.Sessions, f.Users = r.sessions, r.users
-	if f.Kind == event.ToolCall && f.Channel == event.Proxy && f.Status == event.OK && SaysFailed(chat.ReadResult(c.Output).Text) {
+	passedByProxy := f.Kind == event.ToolCall && f.Channel == event.Proxy && f.Status == event.OK
+	if passedByProxy && SaysFailed(chat.ReadResult(c.Output).Text) {
 		f.Status = event.Error
 	}
 	if wasSpan(r.Event) && !IsToolName(f.Tool) { // version 1 sealed a span's name as a tool's
