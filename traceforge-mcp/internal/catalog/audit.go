@@ -129,7 +129,9 @@ func (a *audit) compare(ctx context.Context) error {
 				stored.words.Covers(again[i].words)
 			if !sound && (entries{tx}).holds(stored.ID, runName, stored) { // or it has been erased meanwhile
 				a.faults = append(a.faults,
-					ledger.Fault{TraceID: stored.ID, Problem: "its summary or its filter of words does not agree with its events"})
+					ledger.Fault{
+						TraceID: stored.ID, Problem: "its summary or its filter of words does not agree with its events",
+					})
 			}
 		}
 		return nil

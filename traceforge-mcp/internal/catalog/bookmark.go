@@ -122,7 +122,9 @@ func (in *intake) refsAfter(traces []ledger.Head, seen map[int64]int64) ([]run.R
 	return refs, nil
 }
 
-func (in *intake) continueFrom(from bookmark, added []run.Ref, traces []ledger.Head, seen map[int64]int64) (now told, err error) {
+func (in *intake) continueFrom(
+	from bookmark, added []run.Ref, traces []ledger.Head, seen map[int64]int64,
+) (now told, err error) {
 	heads := byNumber(traces)
 	load := func(refs []run.Ref, add func(run.Ref, *event.Event, *event.Content)) error {
 		for stored, err := range in.store.Stretches(stretchesOf(refs, heads)) {

@@ -69,7 +69,8 @@ func ParseBy(given string) (By, error) {
 	for name := range strings.SplitSeq(strings.ToLower(given), ",") {
 		name = strings.TrimSpace(name)
 		if !slices.Contains(Divisions(), By(name)) {
-			return "", fmt.Errorf("by must be one of %s, or two of them, not %.30q", strings.Join(DivisionNames(), ", "), name)
+			return "", fmt.Errorf("by must be one of %s, or two of them, not %.30q",
+				strings.Join(DivisionNames(), ", "), name)
 		}
 		names = append(names, name)
 	}

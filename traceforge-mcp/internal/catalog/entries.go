@@ -154,7 +154,9 @@ func (x entries) reading(id string, whose byte) *reading {
 	if !found {
 		return nil
 	}
-	return &reading{s, slices.Clone(x.Table.Get(wordKey(s.position()))), slices.Clone(x.Table.Get(bookmarkKey(s.number())))}
+	return &reading{
+		s, slices.Clone(x.Table.Get(wordKey(s.position()))), slices.Clone(x.Table.Get(bookmarkKey(s.number()))),
+	}
 }
 
 // holds reports whether the run that has an id is still the one that was seen, or still absent.

@@ -53,12 +53,16 @@ func (s *Store) Expired(ctx context.Context, cutoff time.Time) (expired []Summar
 
 // Prune erases runs that [Store.Expired] returned. One that has been written
 // to since is spared. It returns those that it erased, even with an error.
-func (s *Store) Prune(ctx context.Context, expired []Summary, reason string, progress ledger.Progress) ([]Summary, error) {
+func (s *Store) Prune(
+	ctx context.Context, expired []Summary, reason string, progress ledger.Progress,
+) ([]Summary, error) {
 	return s.erase(ctx, expired, reason, progress, true)
 }
 
 // erase erases runs, but for those in use if spare is set.
-func (s *Store) erase(ctx context.Context, runs []Summary, reason string, progress ledger.Progress, spare bool) ([]Summary, error) {
+func (s *Store) erase(
+	ctx context.Context, runs []Summary, reason string, progress ledger.Progress, spare bool,
+) ([]Summary, error) {
 	job := erasing{store: s, reason: reason, spare: spare}
 	err := s.derived.Erasing(func(eraser ledger.Eraser) (err error) {
 		job.eraser = eraser
@@ -186,7 +190,9 @@ type lastRead struct {
 
 // prepareErasure checks a run, since erasing it would hide what was done to it, and
 // returns the erasure of each of its traces.
-func (s *Store) prepareErasure(ctx context.Context, summary Summary, reason string) (erasures []ledger.Erasure, err error) {
+func (s *Store) prepareErasure(
+	ctx context.Context, summary Summary, reason string,
+) (erasures []ledger.Erasure, err error) {
 	in := &intake{store: s, ctx: ctx} // which collects no words
 	read, err := in.read(summary.ID, summary.Traces, nil, math.MaxInt64)
 	if err != nil {

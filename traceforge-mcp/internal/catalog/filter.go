@@ -166,7 +166,8 @@ var fields = []Field{
 		test: repeatsTest,
 	},
 	{
-		Name: "score", Label: "Score", Help: "with this `SCORE`: low, a name or a label, NAME=LABEL, or as in 'helpful<0.5'",
+		Name: "score", Label: "Score",
+		Help: "with this `SCORE`: low, a name or a label, NAME=LABEL, or as in 'helpful<0.5'",
 		Hint: "low, a name or label, or as in helpful<0.5.",
 		text: func(f *Filter) *string { return &f.Score },
 		test: scoreTest,
@@ -185,7 +186,8 @@ func Fields() []Field {
 // Statuses returns the statuses that a run can have.
 func Statuses() []string {
 	return []string{
-		Active, string(event.Success), string(event.Failure), string(event.Partial), string(event.Timeout), string(event.Ended),
+		Active, string(event.Success), string(event.Failure),
+		string(event.Partial), string(event.Timeout), string(event.Ended),
 	}
 }
 
@@ -297,6 +299,8 @@ func (field *Field) testOf(value string) (func(*Summary) bool, error) {
 	}
 	return func(s *Summary) bool {
 		names := field.names(s)
-		return len(names) == 0 && value == None || slices.ContainsFunc(names, func(name string) bool { return Is(name, value) })
+		return len(names) == 0 && value == None || slices.ContainsFunc(names, func(name string) bool {
+			return Is(name, value)
+		})
 	}, nil
 }

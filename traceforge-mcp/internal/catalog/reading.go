@@ -52,7 +52,9 @@ func (s *Store) Summarize(ctx context.Context, trace ledger.Head) (Summary, erro
 // read reads traces as one run, going on from an earlier reading if it can. If id is
 // empty they are one trace, and the reading has the id of the run that it belongs to.
 // It gives errLong if that would take more than most events.
-func (s *Store) read(ctx context.Context, id string, traces []ledger.Head, earlier *reading, most int64) (*reading, error) {
+func (s *Store) read(
+	ctx context.Context, id string, traces []ledger.Head, earlier *reading, most int64,
+) (*reading, error) {
 	in := &intake{store: s, ctx: ctx, texts: new(words.Collector)}
 	return in.read(id, traces, earlier, most)
 }

@@ -16,7 +16,10 @@ import (
 
 // row lists the fields of a row, for a codec to write or read.
 func (c *codec) row(s *Summary) {
-	for _, name := range [...]*string{&s.ID, &s.Agent, (*string)(&s.Outcome), &s.Session, &s.User, &s.Project, &s.Branch, &s.Release} {
+	names := [...]*string{
+		&s.ID, &s.Agent, (*string)(&s.Outcome), &s.Session, &s.User, &s.Project, &s.Branch, &s.Release,
+	}
+	for _, name := range names {
 		c.name(name)
 	}
 	for _, names := range [...]*[]string{&s.Senders, &s.Sessions, &s.Users} {

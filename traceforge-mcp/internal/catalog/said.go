@@ -27,7 +27,9 @@ func (w *sightings) take(texts run.Texts) {
 
 // all reports, after the last event, whether every word counts.
 func (w *sightings) all() bool {
-	return !slices.ContainsFunc(w.unsaid, func(word []byte) bool { return w.unattached.Has(word) || !w.uninstructed.Has(word) })
+	return !slices.ContainsFunc(w.unsaid, func(word []byte) bool {
+		return w.unattached.Has(word) || !w.uninstructed.Has(word)
+	})
 }
 
 // holdsWords reports whether a run holds all the words, or pauses the search. One
@@ -49,7 +51,9 @@ func (s *search) holdsWords(x entries, summary *Summary, deadline time.Time) boo
 			}
 			plain, err := packed.Bytes()
 			if err != nil {
-				summary.Faults = []ledger.Fault{{TraceID: head.ID, Seq: seq, Problem: "its compressed content is damaged"}}
+				summary.Faults = []ledger.Fault{
+					{TraceID: head.ID, Seq: seq, Problem: "its compressed content is damaged"},
+				}
 				return true
 			}
 			if missing := s.sighted.unsaid.NotIn(plain); len(missing) < len(s.sighted.unsaid) {

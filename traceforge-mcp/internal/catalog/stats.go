@@ -47,7 +47,8 @@ func (t Totals) SuccessRate() (share float64, known bool) {
 
 // MeanDuration returns how long the closed runs took on average, or 0 if that is not known.
 func (t Totals) MeanDuration() time.Duration {
-	return time.Duration(float64(t.DurationMS) / float64(max(t.Timed, 1)) * float64(time.Millisecond)).Round(time.Millisecond)
+	meanMS := float64(t.DurationMS) / float64(max(t.Timed, 1))
+	return time.Duration(meanMS * float64(time.Millisecond)).Round(time.Millisecond)
 }
 
 // add adds o to t if sign is +1, and takes it away if sign is -1.

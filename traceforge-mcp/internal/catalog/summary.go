@@ -49,7 +49,10 @@ type Summary struct {
 func newSummary(id string, traces []ledger.Head, figures run.Figures, story run.Story) Summary {
 	id = strings.ToValidUTF8(id[:min(len(id), event.MaxName)], "")
 	s := Summary{ID: id, Figures: figures, Story: story, TaskBytes: len(story.Task), Traces: slices.Clip(traces)}
-	for _, part := range []*string{&s.Task, &s.Answer, &s.Error, &s.Joins, &s.Session, &s.User, &s.Project, &s.Branch, &s.Release} {
+	parts := []*string{
+		&s.Task, &s.Answer, &s.Error, &s.Joins, &s.Session, &s.User, &s.Project, &s.Branch, &s.Release,
+	}
+	for _, part := range parts {
 		*part = clip(*part)
 	}
 	return s

@@ -51,7 +51,8 @@ func settings(o object) string {
 	var members []string
 	for _, m := range o {
 		if m.key == "config" && m.IsObject() {
-			m.Raw = cmp.Or(settings(slices.DeleteFunc(objectOf(m.value), func(m member) bool { return m.key == "config" })), "{}")
+			rest := slices.DeleteFunc(objectOf(m.value), func(m member) bool { return m.key == "config" })
+			m.Raw = cmp.Or(settings(rest), "{}")
 		}
 		if !slices.Contains(notSettings, m.key) {
 			members = append(members, string(gjson.AppendJSONString(nil, m.key))+":"+m.Raw)
@@ -84,7 +85,8 @@ func appendTools(tools []ToolSpec, v value, depth int) []ToolSpec {
 		v = parse(v.Str)
 	}
 	o := objectOf(v)
-	inner := o.get("function", "functionDeclarations", "function_declarations", "toolSpec", "tools", "tool", "json_schema")
+	inner := o.get("function", "functionDeclarations",
+		"function_declarations", "toolSpec", "tools", "tool", "json_schema")
 	switch {
 	case depth > maxDepth:
 	case v.IsArray():

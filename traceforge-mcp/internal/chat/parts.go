@@ -91,7 +91,8 @@ func readPart(o object, depth int) (part Part, known bool) {
 			thought = thought.Get("text")
 		}
 		return Part{Kind: Reasoning, Text: prose(thought, depth)}, true
-	case kind == Text, o.get("text").Type == gjson.String && (len(o) == 1 || o.has("thoughtSignature", "thought_signature", "thought")):
+	case kind == Text,
+		o.get("text").Type == gjson.String && (len(o) == 1 || o.has("thoughtSignature", "thought_signature", "thought")):
 		words := o.get("text", "content", "refusal")
 		if o.has("citationsContent", "guardContent") { // which Bedrock wraps once more
 			return Part{Kind: Text, Text: cmp.Or(words.Get("text").Str, prose(words, depth+1))}, true
@@ -135,7 +136,8 @@ func toolResult(o object, depth int) Part {
 func flagged(o object) bool { return o.get("isError", "is_error").Type == gjson.True }
 
 func saysFailed(result string) bool {
-	return (strings.Contains(result, "isError") || strings.Contains(result, "is_error")) && flagged(objectOf(parse(result)))
+	return (strings.Contains(result, "isError") || strings.Contains(result, "is_error")) &&
+		flagged(objectOf(parse(result)))
 }
 
 // prose returns the text of content that is only text, and any other as JSON.

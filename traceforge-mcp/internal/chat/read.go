@@ -173,7 +173,8 @@ func (p *Pool) remember(text string, role Role, read func() *Message) *Message {
 
 // isPair reports whether v is LangChain's short form, ["user", "Hello"].
 func isPair(v value) bool {
-	return strings.HasPrefix(strings.TrimLeft(v.Raw, "[ \t\r\n"), `"`) && roles[v.Get("0").Str] != "" && v.Get("#").Int() == 2
+	return strings.HasPrefix(strings.TrimLeft(v.Raw, "[ \t\r\n"), `"`) &&
+		roles[v.Get("0").Str] != "" && v.Get("#").Int() == 2
 }
 
 // readMessage returns nil if v, whose members are o, is not itself a message.

@@ -130,7 +130,9 @@ func (t *TokenCounter) addObject(prefix string, v value, depth int) {
 
 // countedApart names what Anthropic and Bedrock count apart from the input. A gateway
 // that adds those members to OpenAI's does not.
-var countedApart = []string{"cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens"}
+var countedApart = []string{
+	"cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens",
+}
 
 // Usage returns the counts in the one form, where the input includes the cached
 // tokens and the output the reasoning. Senders differ in that. A total shows
@@ -139,8 +141,9 @@ func (t *TokenCounter) Usage() event.Usage {
 	c := t.counts
 	u := event.Usage{
 		Input: c[input] + c[toolInput], Output: c[output], Reasoning: max(c[reasoning], c[thoughts]),
-		CacheRead: c[cacheRead], CacheWrite: max(c[cacheWrite], c[cacheWriteHour]+c[cacheWriteMinutes]), CacheWriteHour: c[cacheWriteHour],
-		WebSearches: c[webSearches],
+		CacheRead: c[cacheRead], CacheWrite: max(c[cacheWrite], c[cacheWriteHour]+c[cacheWriteMinutes]),
+		CacheWriteHour: c[cacheWriteHour],
+		WebSearches:    c[webSearches],
 	}
 	cached, missing := u.CacheRead+u.CacheWrite, c[total]-u.Total()
 	both := missing == cached+u.Reasoning

@@ -188,7 +188,9 @@ func (t *tx) standings(key ed25519.PublicKey) (standings []Standing) {
 			standings = append(standings, standing)
 		}
 	}
-	slices.SortFunc(standings, func(a, b Standing) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Address, b.Address)) })
+	slices.SortFunc(standings, func(a, b Standing) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Address, b.Address))
+	})
 	return standings
 }
 

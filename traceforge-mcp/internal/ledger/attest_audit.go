@@ -24,7 +24,9 @@ type Testimony struct {
 //
 // Faults come as a [*TamperError]. A witness's refusal is one only to a caller who
 // brings attesters, since a refusal is not signed and any server can give one.
-func (l *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, attesters []verify.Attester) (_ []Testimony, err error) {
+func (l *Ledger) AuditAttestations(
+	ctx context.Context, key ed25519.PublicKey, attesters []verify.Attester,
+) (_ []Testimony, err error) {
 	if key == nil {
 		if key, err = l.PublicKey(); err != nil {
 			return nil, err
@@ -64,7 +66,8 @@ func (l *Ledger) AuditAttestations(ctx context.Context, key ed25519.PublicKey, a
 		}
 	}
 	if a.faults != nil {
-		return nil, hint.With(&TamperError{a.faults[:min(len(a.faults), maxFaults)]}, "keep the store's folder for inspection")
+		return nil, hint.With(&TamperError{a.faults[:min(len(a.faults), maxFaults)]},
+			"keep the store's folder for inspection")
 	}
 	return a.testimonies, nil
 }
@@ -106,7 +109,9 @@ func (a *attestationsAudit) hear(word Attested) {
 	signed, timestamps := word.Evidence()
 	opening := fmt.Appendf(nil, "%s\n%d\n%s\n\n", word.Checkpoint.Origin, word.Checkpoint.Size, word.Checkpoint.Root)
 	if !bytes.HasPrefix(signed, opening) {
-		a.faults = append(a.faults, Fault{Problem: "a kept cosignature or timestamp is for another checkpoint than it claims"})
+		a.faults = append(a.faults, Fault{
+			Problem: "a kept cosignature or timestamp is for another checkpoint than it claims",
+		})
 		return
 	}
 	for i, attester := range a.attesters {
@@ -115,7 +120,9 @@ func (a *attestationsAudit) hear(word Attested) {
 		switch {
 		case errors.Is(err, verify.ErrNotAttested):
 		case err != nil:
-			a.faults = append(a.faults, Fault{Problem: fmt.Sprintf("the checkpoint of %d event(s): %v", word.Checkpoint.Size, err)})
+			a.faults = append(a.faults, Fault{
+				Problem: fmt.Sprintf("the checkpoint of %d event(s): %v", word.Checkpoint.Size, err),
+			})
 		case best.Kind == "" || word.Checkpoint.Size > best.Events:
 			*best = Testimony{said, word.Checkpoint.Size}
 		}

@@ -83,7 +83,8 @@ func (l *Ledger) Audit(ctx context.Context, options AuditOptions) (Audited, erro
 	}
 
 	audited := Audited{
-		Fingerprint: verify.Fingerprint(r.key), Events: r.next, Traces: r.traces, Erased: r.erased, FaultCount: r.faultCount,
+		Fingerprint: verify.Fingerprint(r.key), Events: r.next,
+		Traces: r.traces, Erased: r.erased, FaultCount: r.faultCount,
 		Derived: version,
 	}
 	if r.signed != nil {

@@ -143,7 +143,8 @@ func (l *Ledger) openCheckpoint(note []byte, key ed25519.PublicKey) (*signedChec
 	if _, otherKey := errors.AsType[*verify.KeyMismatchError](err); otherKey {
 		return nil, hint.With(
 			fmt.Errorf("the store is signed by a key other than %s, so it was not checked", verify.Fingerprint(key)),
-			"use the key that the store was made with; if this is that key, someone has signed the store again: "+startAfresh)
+			"use the key that the store was made with; if this is that key, someone has signed the store again: "+
+				startAfresh)
 	} else if err != nil {
 		return nil, Tampered(Fault{Problem: "the store's checkpoint does not bear a valid signature"})
 	}

@@ -30,7 +30,8 @@ func (l *Ledger) FindExports(ids []string) (Exports, error) {
 		byPath[l.ExportPath(id)], sought[id] = id, len(id) >= minSoughtID
 	}
 	// With the separator, a link to a folder elsewhere is followed.
-	err := filepath.WalkDir(l.ExportsDir()+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+	folder := l.ExportsDir() + string(filepath.Separator)
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return unlessGone(err)
 		}

@@ -109,7 +109,9 @@ func (r *pass) apply(b batch) error {
 	}
 	r.check(b)
 	if b.caughtUp && r.signed != nil && r.faultCount == 0 && (r.signed.Size != r.next || r.signed.Root != r.edge.Root()) {
-		r.fault(Fault{Problem: fmt.Sprintf("%s: it has %d events, and %d were signed", logNotSigned, r.next, r.signed.Size)})
+		r.fault(Fault{
+			Problem: fmt.Sprintf("%s: it has %d events, and %d were signed", logNotSigned, r.next, r.signed.Size),
+		})
 	}
 	if r.progress != nil && r.signed != nil {
 		r.progress(r.next, r.signed.Size)
@@ -179,7 +181,9 @@ func (r *pass) findStrays(ctx context.Context) error {
 }
 
 // sweep reports problem for each entry of a bucket that does not belong.
-func (r *pass) sweep(ctx context.Context, bucket func(*tx) *bbolt.Bucket, belongs func(t *tx, key, value []byte) bool, problem string) error {
+func (r *pass) sweep(
+	ctx context.Context, bucket func(*tx) *bbolt.Bucket, belongs func(t *tx, key, value []byte) bool, problem string,
+) error {
 	for from := []byte{}; from != nil && ctx.Err() == nil; {
 		err := r.view(func(t *tx) error {
 			start, n := from, 0

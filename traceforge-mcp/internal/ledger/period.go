@@ -36,7 +36,9 @@ type Period struct {
 // set, the log must extend it.
 //
 // A log that fails a check gives a [*TamperError].
-func (l *Ledger) ListPeriod(ctx context.Context, w io.Writer, selection verify.Selection, saved *verify.Checkpoint) (*Period, error) {
+func (l *Ledger) ListPeriod(
+	ctx context.Context, w io.Writer, selection verify.Selection, saved *verify.Checkpoint,
+) (*Period, error) {
 	p := &Period{ledger: l, Agents: map[string][]string{}}
 	p.Selection, p.ExportedAt = selection, l.now().UTC()
 	err := l.viewIndex(func(x *indexed) error { return p.begin(x, saved) })
@@ -181,6 +183,8 @@ func (x *indexed) latestWords() (attested []Attested) {
 			attested = append(attested, a)
 		}
 	}
-	slices.SortStableFunc(attested, func(a, b Attested) int { return cmp.Compare(b.ExistedBy.Unix(), a.ExistedBy.Unix()) })
+	slices.SortStableFunc(attested, func(a, b Attested) int {
+		return cmp.Compare(b.ExistedBy.Unix(), a.ExistedBy.Unix())
+	})
 	return attested[:min(len(attested), 2*maxVouchers)]
 }

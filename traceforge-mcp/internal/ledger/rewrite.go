@@ -65,7 +65,8 @@ func (l *Ledger) Backup(ctx context.Context, path string, progress Progress) (ev
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return 0, hint.With(fmt.Errorf("%s: %w", path, fs.ErrExist), "name a new file: a backup never replaces one")
 	} else if l.Owns(path) {
-		return 0, hint.With(fmt.Errorf("%s is a name that the store uses itself", path), "name a file outside the store's folder")
+		return 0, hint.With(fmt.Errorf("%s is a name that the store uses itself", path),
+			"name a file outside the store's folder")
 	}
 	l.storeWaiting()
 	err = l.file.Exclusively(func(string) error { // or an erasure could leave half of a trace's content in the copy

@@ -96,7 +96,9 @@ func (l *Ledger) findCommits(remains *file.Salvaged, path string) (floor verify.
 }
 
 // copyCommit checks one commit of the salvaged file at from, and copies it.
-func (l *Ledger) copyCommit(ctx context.Context, remains *file.Salvaged, c commit, from, to string, progress Progress) error {
+func (l *Ledger) copyCommit(
+	ctx context.Context, remains *file.Salvaged, c commit, from, to string, progress Progress,
+) error {
 	r, err := l.newCopy(to, wholeCopy, progress)
 	if err = cmp.Or(err, remains.Choose(c.root)); err != nil {
 		return fmt.Errorf("copy the store: %w", err)

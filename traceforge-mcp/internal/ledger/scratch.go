@@ -108,11 +108,13 @@ func (r *pass) resume(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	r.view, r.fetcher, r.scratch = source, fetcher{next: r.next}, &scratch{path: path, kind: resumableCopy, links: reached.Links}
+	r.view, r.fetcher = source, fetcher{next: r.next}
+	r.scratch = &scratch{path: path, kind: resumableCopy, links: reached.Links}
 	return r.view(func(t *tx) error {
 		current, err := r.ledger.ownCheckpoint(t)
 		if err == nil && (r.faultCount > 0 || reached.Linked != r.next ||
-			!t.tree.Extends(current.Checkpoint, verify.Checkpoint{Origin: current.Origin, Size: r.next, Root: r.edge.Root()})) {
+			!t.tree.Extends(current.Checkpoint,
+				verify.Checkpoint{Origin: current.Origin, Size: r.next, Root: r.edge.Root()})) {
 			return errors.New("the copy is not of this store as it now is")
 		}
 		return err

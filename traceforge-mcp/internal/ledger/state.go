@@ -258,7 +258,8 @@ func (t *tx) drop(name []byte) error {
 // adviseRebuild adds the way out to an error that says the index is corrupt.
 func adviseRebuild(err error) error {
 	if errors.Is(err, proven.ErrCorrupt) {
-		return hint.With(err, "run `traceforge-mcp audit`; if the events are sound, `traceforge-mcp rebuild` repairs the index")
+		return hint.With(err,
+			"run `traceforge-mcp audit`; if the events are sound, `traceforge-mcp rebuild` repairs the index")
 	}
 	return err
 }

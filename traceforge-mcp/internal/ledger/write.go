@@ -139,7 +139,8 @@ func (w *writer) checkReferences(d *event.Draft, trace Head) error {
 		if d.Kind == event.Span {
 			kind = "Parent span"
 		}
-		return hint.With(notFound(kind, d.ParentID), "use a span_id that trace_span returned for this same trace, or leave it out")
+		return hint.With(notFound(kind, d.ParentID),
+			"use a span_id that trace_span returned for this same trace, or leave it out")
 	}
 	if d.Target != "" {
 		if key, found := w.findEvent(d.Target); !found || key.trace != trace.Number {

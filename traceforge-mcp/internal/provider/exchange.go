@@ -140,7 +140,9 @@ func (x Exchange) stream(w http.ResponseWriter, asked Call) {
 func Refusal(status int, reason string) Exchange {
 	message := encode("traceforge-mcp: " + reason)
 	failure := object("type", `"gateway_error"`, "message", message)
-	return Exchange{Status: status, Response: object("type", `"error"`, "error", failure.String(), "message", message).String()}
+	return Exchange{
+		Status: status, Response: object("type", `"error"`, "error", failure.String(), "message", message).String(),
+	}
 }
 
 // Refuse answers with a [Refusal].

@@ -151,7 +151,8 @@ func streamResponses(out *events, response gjson.Result, _ bool) (finish func())
 		send(event+".done", at(as, value.Raw)...)
 	}
 
-	start := copyOf(response).with("status", `"in_progress"`).with("output", "[]").with("usage", "null").with("error", "null")
+	start := copyOf(response).with("status", `"in_progress"`).with("output", "[]").with("usage",
+		"null").with("error", "null")
 	send("created", "response", start.String())
 	send("in_progress", "response", start.String())
 	for i, item := range response.Get("output").Array() {
@@ -230,7 +231,9 @@ func responsesResponse(a Answer) (string, error) {
 	var output []block
 	if said := a.Reply.Text(); said != "" {
 		content := []block{{Type: "output_text", Text: said, Annotations: jsontext.Value("[]")}}
-		output = []block{{Type: "message", ID: "msg_" + a.Tag, Role: chat.Assistant, Status: "completed", Content: content}}
+		output = []block{
+			{Type: "message", ID: "msg_" + a.Tag, Role: chat.Assistant, Status: "completed", Content: content},
+		}
 	}
 	for _, call := range a.Reply.Of(chat.ToolCall) {
 		item := functionCall(call)

@@ -74,7 +74,8 @@ func (c Call) service() *service {
 	switch {
 	case c.API == Converse:
 		return bedrock
-	case c.API == Gemini && (strings.Contains(parts.prefix, "/locations/") || strings.Contains(parts.prefix, "/publishers/")):
+	case c.API == Gemini &&
+		(strings.Contains(parts.prefix, "/locations/") || strings.Contains(parts.prefix, "/publishers/")):
 		return vertex
 	case c.API == Gemini:
 		return gemini

@@ -25,7 +25,9 @@ type Settings struct {
 }
 
 // passedOn holds the settings whose value is the same wherever an API has a place for them.
-var passedOn = []string{"temperature", "top_p", "stop", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort"}
+var passedOn = []string{
+	"temperature", "top_p", "stop", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort",
+}
 
 // parameters holds a request's parameters by their names in lower case and without
 // punctuation, which is as far as the providers and frameworks agree.
@@ -92,7 +94,8 @@ func (s Settings) Whole() error {
 func (s *Settings) readToolChoice(p parameters) {
 	choice := p.first("tool_choice")
 	gemini, bedrock := p.first("tool_config").Get("functionCallingConfig"), p.first("tool_config").Get("toolChoice")
-	mode := strings.ToLower(cmp.Or(choice.Str, choice.Get("type").Str, gemini.Get("mode").Str, bedrock.Get("@keys.0").Str))
+	mode := strings.ToLower(cmp.Or(choice.Str, choice.Get("type").Str,
+		gemini.Get("mode").Str, bedrock.Get("@keys.0").Str))
 	s.Tool = cmp.Or(choice.Get("function.name").Str, choice.Get("name").Str, bedrock.Get("tool.name").Str)
 	if allowed := gemini.Get("allowedFunctionNames").Array(); len(allowed) == 1 && mode == "any" {
 		s.Tool = allowed[0].Str

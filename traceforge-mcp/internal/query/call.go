@@ -62,7 +62,9 @@ func CallKinds() []string { return []string{modelCalls, toolCalls, editCalls} }
 
 // CallStatuses returns how a call can end.
 func CallStatuses() []string {
-	return []string{string(event.OK), string(event.Error), string(event.TimedOut), string(event.Denied), string(event.Cancelled)}
+	return []string{
+		string(event.OK), string(event.Error), string(event.TimedOut), string(event.Denied), string(event.Cancelled),
+	}
 }
 
 // CallFilter selects calls. What a call has of its own must fit: its words, agent, status,
@@ -99,7 +101,8 @@ func (f CallFilter) mayFit(row run.Subtotal) bool {
 	if (wants(event.Error) || wants(event.TimedOut)) && row.Errors == 0 || wants(event.Denied) && row.Denied == 0 {
 		return false
 	}
-	return row.ToolCalls > 0 && f.fitsName(event.ToolCall, row.Tool) || row.ModelCalls > 0 && f.fitsName(event.ModelCall, row.Model)
+	return row.ToolCalls > 0 && f.fitsName(event.ToolCall, row.Tool) ||
+		row.ModelCalls > 0 && f.fitsName(event.ModelCall, row.Model)
 }
 
 func (f CallFilter) fitsName(kind event.Kind, name string) bool {

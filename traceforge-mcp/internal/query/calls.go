@@ -175,7 +175,9 @@ type CallPage struct {
 }
 
 // PageOfCalls returns up to limit of [Calls].
-func PageOfCalls(ctx context.Context, st *catalog.Store, f CallFilter, cursor string, limit int) (page CallPage, err error) {
+func PageOfCalls(
+	ctx context.Context, st *catalog.Store, f CallFilter, cursor string, limit int,
+) (page CallPage, err error) {
 	for c, err := range Calls(ctx, st, f, cursor) {
 		if stopped, ok := errors.AsType[*StoppedError](err); ok {
 			page.Next, page.Stopped = stopped.Cursor, true

@@ -17,7 +17,9 @@ type stretch struct {
 
 // stretches returns the fewest stretches that hold exactly the given events.
 func stretches(keys []eventKey) (all []stretch) {
-	slices.SortFunc(keys, func(a, b eventKey) int { return cmp.Or(cmp.Compare(a.trace, b.trace), cmp.Compare(a.seq, b.seq)) })
+	slices.SortFunc(keys, func(a, b eventKey) int {
+		return cmp.Or(cmp.Compare(a.trace, b.trace), cmp.Compare(a.seq, b.seq))
+	})
 	for _, key := range keys {
 		if n := len(all); n > 0 && all[n-1].trace == key.trace && key.seq <= all[n-1].last+1 {
 			all[n-1].last = key.seq

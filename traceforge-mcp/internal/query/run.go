@@ -294,7 +294,9 @@ func ReadEvent(ctx context.Context, st *catalog.Store, inRun, id string) (*Run, 
 			return nil, nil, err
 		}
 		if i := slices.IndexFunc(r.Steps, func(step Place) bool {
-			return !step.Inferred && slices.ContainsFunc(step.Sources, func(from run.Source) bool { return keyOf(from) == key })
+			return !step.Inferred && slices.ContainsFunc(step.Sources, func(from run.Source) bool {
+				return keyOf(from) == key
+			})
 		}); i >= 0 {
 			for e, err := range r.Entries(r.Steps[i : i+1]) {
 				return r, e, err

@@ -34,7 +34,8 @@ func (r *Run) Conversation() []Place {
 	failsInside := map[*run.Step]bool{}
 	parents := parentsOf(r.Steps)
 	for i, step := range r.Steps {
-		for above := parents[i]; step.Status.Failed() && above >= 0 && !failsInside[r.Steps[above].Step]; above = parents[above] {
+		for above := parents[i]; step.Status.Failed() && above >= 0 &&
+			!failsInside[r.Steps[above].Step]; above = parents[above] {
 			failsInside[r.Steps[above].Step] = true
 		}
 	}
@@ -51,7 +52,8 @@ func (r *Run) Conversation() []Place {
 		}
 	}
 	depths := depthsOf(tree, func(s *run.Step) bool {
-		wraps := len(spans) == 1 && s == spans[0] && s.Sources[0].Channel != event.MCP && s.Agent == r.Agent && r.Events() > 0
+		wraps := len(spans) == 1 && s == spans[0] &&
+			s.Sources[0].Channel != event.MCP && s.Agent == r.Agent && r.Events() > 0
 		return !s.Plumbing && !wraps || notable(s)
 	})
 	conversation := make([]Place, 0, len(depths))

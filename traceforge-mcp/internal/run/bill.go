@@ -51,7 +51,8 @@ func (b *bill) with(o *bill) *bill {
 	if b == nil || o == nil {
 		return cmp.Or(b, o)
 	}
-	b.model, b.provider, b.tier = cmp.Or(b.model, o.model), cmp.Or(b.provider, o.provider), price.FullerTier(b.tier, o.tier)
+	b.model, b.provider, b.tier = cmp.Or(b.model, o.model), cmp.Or(b.provider,
+		o.provider), price.FullerTier(b.tier, o.tier)
 	if len(o.extras) > len(b.extras) {
 		b.extras = o.extras
 	}
@@ -72,7 +73,9 @@ func (q quote) listed(at time.Time) quote {
 }
 
 func (q quote) sameExtras(o quote) bool {
-	return slices.EqualFunc(q.extras, o.extras, func(a, b event.Extra) bool { return a.Model == b.Model && a.Usage == b.Usage })
+	return slices.EqualFunc(q.extras, o.extras, func(a, b event.Extra) bool {
+		return a.Model == b.Model && a.Usage == b.Usage
+	})
 }
 
 func (q quote) sameCall(o quote) bool {
@@ -90,7 +93,8 @@ func (b *bill) quote(usage event.Usage, at time.Time) quote {
 	now = now.listed(at)
 	for _, sealed := range b.sealed {
 		then := sealed.listed(at)
-		if then.cost == now.cost && then.known == now.known && sealed.usage.Total() == usage.Total() && sealed.sameExtras(now) {
+		if then.cost == now.cost && then.known == now.known &&
+			sealed.usage.Total() == usage.Total() && sealed.sameExtras(now) {
 			return sealed
 		}
 	}

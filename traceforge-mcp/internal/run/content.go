@@ -77,8 +77,9 @@ func textsOf(s *Step) [messagesField]*string {
 // contentOf copies what may be small slices of a large event.
 func contentOf(f *dialect.Facts, parts []rolePart) *content {
 	c := &content{
-		action: f.Action, confidence: f.Confidence, person: f.Person, alternatives: append([]string(nil), f.Alternatives...),
-		score: f.Score, request: f.Request, reply: f.Reply, parts: parts,
+		action: f.Action, confidence: f.Confidence, person: f.Person,
+		alternatives: append([]string(nil), f.Alternatives...),
+		score:        f.Score, request: f.Request, reply: f.Reply, parts: parts,
 		host: strings.Clone(f.Host), asked: strings.Clone(f.Asked),
 	}
 	for i, text := range textsOf(&f.Step) {
@@ -118,7 +119,8 @@ func (c *content) part(f field) chat.Part {
 func (o *callOrigin) fill(m *ModelCall, find func(report int32) *content) {
 	for _, report := range o.asked {
 		c := find(report)
-		m.Settings, m.Host, m.Asked = cmp.Or(m.Settings, c.request.Settings), cmp.Or(m.Host, c.host), cmp.Or(m.Asked, c.asked)
+		m.Settings, m.Host, m.Asked = cmp.Or(m.Settings,
+			c.request.Settings), cmp.Or(m.Host, c.host), cmp.Or(m.Asked, c.asked)
 		if m.Tools == nil {
 			m.Tools = c.request.Tools
 		}

@@ -129,7 +129,9 @@ func condense(steps []*report) (all []passedCalls) {
 // report returns the calls as the nth such report, which matches no other.
 func (c *passedCalls) report(nth int) (p report) {
 	p.Report = dialect.Report{
-		Step:      Step{Kind: event.ModelCall, Sender: c.Sender, Time: c.Time, Status: event.OK, ParentID: c.ParentID, Usage: c.Usage},
+		Step: Step{
+			Kind: event.ModelCall, Sender: c.Sender, Time: c.Time, Status: event.OK, ParentID: c.ParentID, Usage: c.Usage,
+		},
 		Source:    Source{TraceID: c.TraceID, Seq: c.Seq, Channel: c.Channel},
 		ModelName: c.Model, ResponseID: "\x00" + strconv.Itoa(nth), Stated: c.Stated,
 	}

@@ -36,7 +36,10 @@ func (l leftReports) with(p leftReport) leftReports {
 func (l leftReports) all(yield func(leftReport) bool) {
 	le := binary.LittleEndian
 	for b := range slices.Chunk(l, leftSize) {
-		p := leftReport{le.Uint32(b), le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:]), int64(le.Uint64(b[16:])), int64(le.Uint64(b[24:]))}
+		p := leftReport{
+			le.Uint32(b), le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:]),
+			int64(le.Uint64(b[16:])), int64(le.Uint64(b[24:])),
+		}
 		if !yield(p) {
 			return
 		}

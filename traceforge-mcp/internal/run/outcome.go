@@ -37,7 +37,8 @@ func (f *Figures) setTimes(reports []*report, senders int, session bool) {
 		keep(e.first, e.final.by, e.reported.by, e.root.by, e.entry.by, e.restart, e.root.open, e.entry.open)
 		// That a part of a run in another process went well says nothing of the whole.
 		said := e.ending()
-		partOnly := decided.by != nil && decided.part && decided.outcome == event.Success && said.by != nil && said.by == decided.top
+		partOnly := decided.by != nil && decided.part &&
+			decided.outcome == event.Success && said.by != nil && said.by == decided.top
 		if decided.by == nil || partOnly {
 			decided = said
 		}

@@ -47,7 +47,8 @@ const maxScores = 100
 
 func newOverview() overview {
 	return overview{
-		Accounts: map[string]account{}, Sessions: map[string]bool{}, Users: map[string]bool{}, Verdicts: map[string]verdict{},
+		Accounts: map[string]account{}, Sessions: map[string]bool{},
+		Users: map[string]bool{}, Verdicts: map[string]verdict{},
 	}
 }
 
@@ -91,7 +92,9 @@ func (o *overview) add(e *event.Event, all []*dialect.Facts) {
 			include(o.Users, f.User)
 		}
 		if f.Score != nil {
-			o.addScore(scored{*f.Score, id(cmp.Or(f.ParentID, f.ResponseID) + " " + e.Sender), order{f.Time.UnixNano(), e.Seq}})
+			o.addScore(scored{
+				*f.Score, id(cmp.Or(f.ParentID, f.ResponseID) + " " + e.Sender), order{f.Time.UnixNano(), e.Seq},
+			})
 		}
 	}
 	o.Accounts[strings.Clone(e.Sender)] = a
@@ -160,7 +163,8 @@ func (o *overview) describe(f *Figures) Story {
 		if o.Accounts[sender].Coding && !owner.Coding {
 			continue // it speaks of a coding session of its own
 		}
-		s.Task, s.Answer, rootName = cmp.Or(s.Task, c.task()), cmp.Or(s.Answer, c.answer()), cmp.Or(rootName, c.RootName.Text)
+		s.Task, s.Answer, rootName = cmp.Or(s.Task, c.task()), cmp.Or(s.Answer,
+			c.answer()), cmp.Or(rootName, c.RootName.Text)
 		s.User = cmp.Or(s.User, c.User.Text)
 		s.Project = cmp.Or(s.Project, c.Project.Text)
 		s.Branch = cmp.Or(s.Branch, c.Branch.Text)

@@ -39,7 +39,9 @@ type Reader struct {
 
 // NewReader returns a reader that has seen no event.
 func NewReader(detail Detail) *Reader {
-	return &Reader{detail: detail, names: map[string]string{}, pool: chat.Pool{Brief: detail == Brief}, overview: newOverview()}
+	return &Reader{
+		detail: detail, names: map[string]string{}, pool: chat.Pool{Brief: detail == Brief}, overview: newOverview(),
+	}
 }
 
 // factsOf returns all that an event says. Each has the event as its source.

@@ -122,13 +122,16 @@ func (r *Reader) newReport(number int32, f *dialect.Facts, sealed *event.Event) 
 	}
 	p.likeness = cmp.Or(fingerprintOf(f.Likeness), p.likeness)
 	if sealed.Priced && !f.Stated {
-		p.quoted = &quote{labels{r.name(sealed.Model), r.name(sealed.Provider), r.name(sealed.Tier), r.extras(sealed.Extras)},
+		p.quoted = &quote{labels{
+			r.name(sealed.Model), r.name(sealed.Provider), r.name(sealed.Tier), r.extras(sealed.Extras),
+		},
 			sealed.Usage, sealed.Cost, true}
 	}
 
 	// What is left may be slices of the event's content, which must not be kept alive.
 	for _, name := range []*string{
-		&p.Name, &p.Agent, &p.Sender, &p.ParentID, &p.CallID, &p.TraceID, &p.ModelName, &p.Provider, &p.Tier, &p.Service, &p.Reporter,
+		&p.Name, &p.Agent, &p.Sender, &p.ParentID, &p.CallID, &p.TraceID,
+		&p.ModelName, &p.Provider, &p.Tier, &p.Service, &p.Reporter,
 		(*string)(&p.Kind), (*string)(&p.Status), (*string)(&p.Channel), (*string)(&p.Phase), (*string)(&p.Outcome),
 	} {
 		*name = r.name(*name)
@@ -180,7 +183,8 @@ func chronological(a, b *report) int {
 		if !a.isCall() {
 			length = -length // the longer lies around the other
 		}
-		c := cmp.Or(length, cmp.Compare(a.Name, b.Name), cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.SpanID, b.SpanID))
+		c := cmp.Or(length, cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.likeness, b.likeness), cmp.Compare(a.SpanID, b.SpanID))
 		if c != 0 {
 			return c
 		}

@@ -23,12 +23,16 @@ func countOnce(t *tree, steps []*report) {
 		}
 		in, above := inside[p.place], &inside[p.parent.place]
 		if step := p.lead(); step.bill != nil && step != p.parent.lead() {
-			in = contents{in.usage || step.Usage.Total() > 0, in.stated || step.bill.stated, cmp.Or(step.bill.model, in.model)}
+			in = contents{
+				in.usage || step.Usage.Total() > 0, in.stated || step.bill.stated, cmp.Or(step.bill.model, in.model),
+			}
 		}
 		*above = contents{above.usage || in.usage, above.stated || in.stated, cmp.Or(above.model, in.model)}
 	}
 
-	measured := slices.ContainsFunc(steps, func(p *report) bool { return p.Kind == event.ModelCall && p.Usage.Total() > 0 })
+	measured := slices.ContainsFunc(steps, func(p *report) bool {
+		return p.Kind == event.ModelCall && p.Usage.Total() > 0
+	})
 	// payer has, by place, the span whose figures stand for what lies inside it.
 	payer := make([]*report, len(t.downward))
 	shares := map[*report][]*report{}

@@ -19,7 +19,9 @@ type verdict struct {
 // addReview takes in a review. Of those of one thing, the latest stands.
 func (o *overview) addReview(e *event.Event) {
 	about := id(e.Target) + " " + id(e.CallID)
-	later := verdict{event.Status(strings.Clone(string(e.Status))), e.Channel == event.MCP, order{e.Time.UnixNano(), e.Seq}}
+	later := verdict{
+		event.Status(strings.Clone(string(e.Status))), e.Channel == event.MCP, order{e.Time.UnixNano(), e.Seq},
+	}
 	earlier, known := o.Verdicts[about]
 	if !known || cmp.Or(falseFirst(later.Reported, earlier.Reported), earlier.At.compare(later.At)) < 0 {
 		o.Verdicts[about] = later

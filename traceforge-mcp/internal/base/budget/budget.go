@@ -191,7 +191,9 @@ func (p *Pool) cutOffStalled(wanted int64) {
 }
 
 // await moves bytes to or from the peer, during which the reservation may be taken back.
-func (c *Reservation) await(move func([]byte) (int, error), bytes []byte, setDeadline func(time.Time) error) (int, error) {
+func (c *Reservation) await(
+	move func([]byte) (int, error), bytes []byte, setDeadline func(time.Time) error,
+) (int, error) {
 	p, began := c.pool, time.Now()
 	p.mu.Lock()
 	p.awaiting[c] = peerWait{began.Add(stallAfter - c.waited), c.grace, setDeadline}

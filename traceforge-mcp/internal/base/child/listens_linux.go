@@ -18,7 +18,8 @@ func Listens(port int) (listens, known bool) {
 		for row := range strings.Lines(string(rows)) {
 			const local, state, inode, listening = 1, 3, 9, "0A"
 			fields := strings.Fields(row)
-			if len(fields) > inode && fields[state] == listening && strings.HasSuffix(fields[local], fmt.Sprintf(":%04X", port)) {
+			if len(fields) > inode && fields[state] == listening &&
+				strings.HasSuffix(fields[local], fmt.Sprintf(":%04X", port)) {
 				sockets = append(sockets, "socket:["+fields[inode]+"]")
 			}
 		}

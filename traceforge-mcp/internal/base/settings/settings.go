@@ -46,7 +46,8 @@ func Watch[File, T any](path string, build func(File) (T, error)) func() (T, err
 			value, err = build(file)
 		}
 		if err != nil {
-			return value, hint.With(fmt.Errorf("%s: %w", path, err), "correct or remove that file; nothing needs a restart")
+			return value, hint.With(fmt.Errorf("%s: %w", path, err),
+				"correct or remove that file; nothing needs a restart")
 		}
 		last.Store(&version{info, value})
 		return value, nil
@@ -72,7 +73,8 @@ func read(path string, file any) error {
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil
 	}
-	return explain(data, json.Unmarshal(data, file, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true)))
+	return explain(data,
+		json.Unmarshal(data, file, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true)))
 }
 
 // explain words a decoding error for someone who has the file open.

@@ -48,7 +48,8 @@ func escape(s, keep string, write func(rune) string) string {
 	var b strings.Builder
 	b.Grow(len(s))
 	for _, r := range s {
-		active := unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+		active := unicode.IsControl(r) ||
+			r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 		if active && !strings.ContainsRune(keep, r) {
 			b.WriteString(write(r))
 		} else {
@@ -78,7 +79,9 @@ func Brief(s string, width int) string {
 
 // rightToLeft holds the blocks of Unicode whose scripts run from right to left.
 var rightToLeft = &unicode.RangeTable{
-	R16: []unicode.Range16{{Lo: 0x0590, Hi: 0x08ff, Stride: 1}, {Lo: 0xfb1d, Hi: 0xfdff, Stride: 1}, {Lo: 0xfe70, Hi: 0xfefc, Stride: 1}},
+	R16: []unicode.Range16{
+		{Lo: 0x0590, Hi: 0x08ff, Stride: 1}, {Lo: 0xfb1d, Hi: 0xfdff, Stride: 1}, {Lo: 0xfe70, Hi: 0xfefc, Stride: 1},
+	},
 	R32: []unicode.Range32{{Lo: 0x10800, Hi: 0x10fff, Stride: 1}, {Lo: 0x1e800, Hi: 0x1efff, Stride: 1}},
 }
 

@@ -137,7 +137,9 @@ func spanOf(f fields, source Source) *Span {
 			s.DroppedLinks = Uint32(f.number)
 		case 15<<3 | delimited:
 			status := f.inner()
-			s.Status = Status{StatusCode(status.first(3<<3 | varint).number), string(status.first(2<<3 | delimited).content)}
+			s.Status = Status{
+				StatusCode(status.first(3<<3 | varint).number), string(status.first(2<<3 | delimited).content),
+			}
 		case 16<<3 | fixed32:
 			s.Flags = Uint32(f.number)
 		}

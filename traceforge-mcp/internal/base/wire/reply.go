@@ -76,7 +76,8 @@ func (e Encoding) Reply(signal Signal, p Partial) []byte {
 		return nil
 	}
 	partial := protowire.AppendVarint(protowire.AppendTag(nil, rejectedField, protowire.VarintType), uint64(p.Rejected))
-	return protowire.AppendBytes(protowire.AppendTag(nil, partialField, protowire.BytesType), appendMessage(partial, p.Message))
+	return protowire.AppendBytes(protowire.AppendTag(nil, partialField, protowire.BytesType),
+		appendMessage(partial, p.Message))
 }
 
 // Failure returns the google.rpc.Status that goes with an HTTP error.
@@ -111,7 +112,10 @@ func (e Encoding) ParseReply(body []byte) (Partial, error) {
 	}
 	var err error
 	partial := fieldsOf(fieldsOf(body, &err).first(partialField<<3|delimited).content, &err)
-	p := Partial{Uint64(partial.first(rejectedField<<3 | varint).number), string(partial.first(messageField<<3 | delimited).content)}
+	p := Partial{
+		Uint64(partial.first(rejectedField<<3 | varint).number),
+		string(partial.first(messageField<<3 | delimited).content),
+	}
 	return p, err
 }
 

@@ -107,7 +107,8 @@ func (s *Span) Metadata() (string, error) {
 		return string(rest), err
 	}
 	for _, a := range s.Attributes {
-		if a.JSON && !jsontext.Value(a.Value).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+		if a.JSON &&
+			!jsontext.Value(a.Value).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 			return "", errors.New("an attribute's value is not valid JSON")
 		}
 	}

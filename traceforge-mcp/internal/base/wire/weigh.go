@@ -201,7 +201,8 @@ func (s *scale) json(request []byte) {
 
 // Size implements [Record].
 func (s *Span) Size() int {
-	size := int(unsafe.Sizeof(*s)) + len(s.TraceID) + len(s.SpanID) + len(s.ParentID) + len(s.Name) + len(s.TraceState) + len(s.Status.Message) +
+	size := int(unsafe.Sizeof(*s)) + len(s.TraceID) + len(s.SpanID) +
+		len(s.ParentID) + len(s.Name) + len(s.TraceState) + len(s.Status.Message) +
 		s.Attributes.size() + s.size() + roomOf(s.Events) + roomOf(s.Links)
 	for _, e := range s.Events {
 		size += len(e.Name) + e.Attributes.size()
@@ -214,7 +215,8 @@ func (s *Span) Size() int {
 
 // Size implements [Record].
 func (l *Log) Size() int {
-	return int(unsafe.Sizeof(*l)) + len(l.TraceID) + len(l.SpanID) + len(l.EventName) + len(l.SeverityText) + cap(l.Body) +
+	return int(unsafe.Sizeof(*l)) + len(l.TraceID) + len(l.SpanID) +
+		len(l.EventName) + len(l.SeverityText) + cap(l.Body) +
 		l.Attributes.size() + l.size()
 }
 

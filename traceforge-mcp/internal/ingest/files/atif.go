@@ -15,7 +15,8 @@ import (
 
 func isTrajectory(v value) bool {
 	return v.Get("steps").IsArray() &&
-		(strings.HasPrefix(strings.ToUpper(v.Get("schema_version").Str), "ATIF") || v.Get("steps.0.step_id").Exists() && v.Get("steps.0.source").Exists())
+		(strings.HasPrefix(strings.ToUpper(v.Get("schema_version").Str), "ATIF") ||
+			v.Get("steps.0.step_id").Exists() && v.Get("steps.0.source").Exists())
 }
 
 func (t *translation) trajectory(v value) {

@@ -17,10 +17,13 @@ import (
 // the body of a request, or in a record that may hold the response as well.
 
 // messageLists are the members in which a record keeps its messages.
-var messageLists = []string{"messages", "input", "history", "traj", "trajectory", "conversation", "conversations", "contents"}
+var messageLists = []string{
+	"messages", "input", "history", "traj", "trajectory", "conversation", "conversations", "contents",
+}
 
 func isMessage(v value) bool {
-	return v.Get("role").Exists() && (v.Get("content").Exists() || get(v, "tool_calls", "function_call", "parts").Exists()) ||
+	return v.Get("role").Exists() &&
+		(v.Get("content").Exists() || get(v, "tool_calls", "function_call", "parts").Exists()) ||
 		slices.Contains([]string{"function_call", "function_call_output", "reasoning"}, v.Get("type").Str)
 }
 
@@ -83,7 +86,9 @@ func (t *translation) chatLog(record value) {
 		return
 	}
 	c := &conversation{whole: record}
-	c.record = entry{Entry: dialect.Entry{Format: dialect.ChatLog, In: topConversation}, isRecord: true, agent: agent, raw: "{}"}
+	c.record = entry{
+		Entry: dialect.Entry{Format: dialect.ChatLog, In: topConversation}, isRecord: true, agent: agent, raw: "{}",
+	}
 	messages := list(logged)
 	if member != "@this" {
 		path = append(path, member)
@@ -131,7 +136,9 @@ func identityOf(record, request value) (identity string, named bool) {
 	var lists []value
 	for _, object := range []value{record, request, request.Get("metadata")} {
 		ids := slices.DeleteFunc(members(object), func(a wire.Attribute) bool { return !idMember.MatchString(a.Key) })
-		named = named || slices.ContainsFunc(ids, func(a wire.Attribute) bool { return conversationMember.MatchString(a.Key) })
+		named = named || slices.ContainsFunc(ids, func(a wire.Attribute) bool {
+			return conversationMember.MatchString(a.Key)
+		})
 		lists = append(lists, gjson.ParseBytes(wire.Attributes(ids).AppendObject(nil)))
 	}
 	return jsonList(dialect.ChatLog, lists...), named

@@ -35,7 +35,8 @@ func printedValues(r io.Reader, yield func(value, error) bool) {
 		// Another thread may have printed into a span. Those after it are still good.
 		raw, bad := jsontext.NewDecoder(bytes.NewBuffer(rest[at[0]:]), lenient...).ReadValue()
 		if bad != nil {
-			rest, damaged = rest[at[1]:], cmp.Or(damaged, fmt.Errorf("its span %d is cut short, or has other text in it", number))
+			rest = rest[at[1]:]
+			damaged = cmp.Or(damaged, fmt.Errorf("its span %d is cut short, or has other text in it", number))
 			continue
 		}
 		rest = rest[at[0]+len(raw):]
@@ -62,13 +63,19 @@ func (t *translation) consoleSpan(v value) {
 		Name: v.Get("name").Str, Start: t.timeOf(v.Get("start_time")), End: t.timeOf(v.Get("end_time")),
 	}
 	s.Kind = spanKinds[strings.TrimPrefix(strings.ToLower(v.Get("kind").Str), "spankind.")]
-	s.Status = wire.Status{Code: statusCodes[strings.ToLower(v.Get("status.status_code").Str)], Message: v.Get("status.description").Str}
+	s.Status = wire.Status{
+		Code: statusCodes[strings.ToLower(v.Get("status.status_code").Str)], Message: v.Get("status.description").Str,
+	}
 	s.Attributes, s.Resource = attributesOf(v), wire.Attributes(members(get(v, "resource.attributes", "resource")))
 	for _, e := range list(v.Get("events")) {
-		s.Events = append(s.Events, wire.Event{Name: e.Get("name").Str, Time: t.timeOf(e.Get("timestamp")), Attributes: attributesOf(e)})
+		s.Events = append(s.Events, wire.Event{
+			Name: e.Get("name").Str, Time: t.timeOf(e.Get("timestamp")), Attributes: attributesOf(e),
+		})
 	}
 	for _, l := range list(v.Get("links")) {
-		s.Links = append(s.Links, wire.Link{TraceID: id(l.Get("context.trace_id")), SpanID: id(l.Get("context.span_id")), Attributes: attributesOf(l)})
+		s.Links = append(s.Links, wire.Link{
+			TraceID: id(l.Get("context.trace_id")), SpanID: id(l.Get("context.span_id")), Attributes: attributesOf(l),
+		})
 	}
 	t.emit(s)
 }

@@ -20,7 +20,8 @@ func (im *importer) folder(root string) {
 		case im.ctx.Err() != nil:
 			im.fail(root, im.ctx.Err())
 			return
-		case errors.Is(err, errUnknown), errors.Is(err, errEmpty), errors.Is(err, errNotJSON) && !meantAsJSON.MatchString(file.path):
+		case errors.Is(err, errUnknown), errors.Is(err, errEmpty),
+			errors.Is(err, errNotJSON) && !meantAsJSON.MatchString(file.path):
 			im.Foreign = append(im.Foreign, file.path)
 		default:
 			im.fail(file.path, err)

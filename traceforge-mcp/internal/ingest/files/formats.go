@@ -46,7 +46,9 @@ var formats = []struct {
 }
 
 // envelopes are the members in which an API or a script lists such values.
-var envelopes = []string{"data", "traces", "observations", "runs", "post", "patch", "spans", "conversations", "trajectories"}
+var envelopes = []string{
+	"data", "traces", "observations", "runs", "post", "patch", "spans", "conversations", "trajectories",
+}
 
 // translation is one file on its way to spans.
 type translation struct {

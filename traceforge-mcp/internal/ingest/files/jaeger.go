@@ -29,7 +29,9 @@ func (t *translation) jaegerTrace(trace value) {
 			s.Resource = jaegerResource(v.Get("process"))
 		}
 		jaegerReferences(s, list(v.Get("references")))
-		s.Attributes = slices.DeleteFunc(jaegerTags(v.Get("tags")), func(a wire.Attribute) bool { return restoreField(s, a) })
+		s.Attributes = slices.DeleteFunc(jaegerTags(v.Get("tags")), func(a wire.Attribute) bool {
+			return restoreField(s, a)
+		})
 		for _, log := range list(v.Get("logs")) {
 			fields := jaegerTags(log.Get("fields"))
 			e := wire.Event{Name: fields.Get("event"), Time: microseconds(log.Get("timestamp"))}
@@ -71,7 +73,9 @@ func jaegerReferences(s *wire.Span, references []value) {
 		return cmp.Compare(a.Get("refType").Str, b.Get("refType").Str)
 	})
 	for _, r := range references {
-		link := wire.Link{TraceID: jaegerID(r.Get("traceID"), wire.TraceIDSize), SpanID: jaegerID(r.Get("spanID"), wire.SpanIDSize)}
+		link := wire.Link{
+			TraceID: jaegerID(r.Get("traceID"), wire.TraceIDSize), SpanID: jaegerID(r.Get("spanID"), wire.SpanIDSize),
+		}
 		if link.TraceID == s.TraceID && (s.ParentID == "" || s.ParentID == link.SpanID) {
 			s.ParentID = link.SpanID
 		} else {

@@ -15,7 +15,8 @@ import (
 func isLangfuseTrace(v value) bool {
 	trace := cmp.Or(v.Get("trace").Raw, v.Raw)
 	has := func(names ...string) bool { return get(parse(trace), names...).Exists() }
-	return has("id") && has("timestamp") && !has("traceId", "role") && has("observations", "projectId", "htmlPath", "bookmarked")
+	return has("id") && has("timestamp") && !has("traceId", "role") &&
+		has("observations", "projectId", "htmlPath", "bookmarked")
 }
 
 func isObservation(v value) bool {

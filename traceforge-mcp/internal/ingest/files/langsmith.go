@@ -42,7 +42,9 @@ func (t *translation) endRuns() {
 	for _, id := range t.order {
 		parts := t.runs[id]
 		slices.Reverse(parts)
-		slices.SortStableFunc(parts, func(a, b value) int { return cmp.Compare(a.Get("operation").Str, b.Get("operation").Str) })
+		slices.SortStableFunc(parts, func(a, b value) int {
+			return cmp.Compare(a.Get("operation").Str, b.Get("operation").Str)
+		})
 		var whole attributes
 		for _, part := range parts {
 			for _, a := range members(part) {
@@ -63,8 +65,9 @@ func (t *translation) run(v value, traceID, parentID string) {
 	parentID = cmp.Or(v.Get("parent_run_id").Str, parentID)
 	traceID = cmp.Or(v.Get("trace_id").Str, traceID, topID, parentID, id)
 	s := &wire.Span{
-		TraceID: asID(traceID, wire.TraceIDSize), SpanID: asID(id, wire.SpanIDSize), ParentID: asID(parentID, wire.SpanIDSize),
-		Name: v.Get("name").Str, Start: t.timeOf(v.Get("start_time")), End: t.timeOf(v.Get("end_time")),
+		TraceID: asID(traceID, wire.TraceIDSize), SpanID: asID(id, wire.SpanIDSize),
+		ParentID: asID(parentID, wire.SpanIDSize),
+		Name:     v.Get("name").Str, Start: t.timeOf(v.Get("start_time")), End: t.timeOf(v.Get("end_time")),
 	}
 	if failure := v.Get("error").Str; failure != "" {
 		s.Status = wire.Status{Code: wire.StatusError, Message: failure}
@@ -76,7 +79,8 @@ func (t *translation) run(v value, traceID, parentID string) {
 	switch kind {
 	case "llm":
 		as.text("gen_ai.response.model", new(chat.Pool).Response(outputs.Raw).Model)
-		as.add("gen_ai.request.model", get(v, "extra.metadata.ls_model_name", "extra.invocation_params.model", "extra.invocation_params.model_name"))
+		as.add("gen_ai.request.model", get(v, "extra.metadata.ls_model_name",
+			"extra.invocation_params.model", "extra.invocation_params.model_name"))
 		as.add("gen_ai.tool.definitions", parameters.Get("tools"))
 		as.add("llm.invocation_parameters", without(parameters, "tools"))
 	case "tool":

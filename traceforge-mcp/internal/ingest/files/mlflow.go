@@ -40,7 +40,9 @@ func (t *translation) mlflowTrace(v value) {
 		s.Status = wire.Status{Code: statusCodes[code], Message: get(span, "status.message", "status_message").Str}
 		for _, e := range list(span.Get("events")) {
 			at := t.nanoseconds(get(e, "time_unix_nano", "timestamp"))
-			s.Events = append(s.Events, wire.Event{Name: e.Get("name").Str, Time: at, Attributes: wire.Attributes(members(e.Get("attributes")))})
+			s.Events = append(s.Events, wire.Event{
+				Name: e.Get("name").Str, Time: at, Attributes: wire.Attributes(members(e.Get("attributes"))),
+			})
 		}
 
 		as := members(decoded(span.Get("attributes")))

@@ -21,11 +21,17 @@ var refusedValues = []struct {
 	name, advice string
 }{
 	{[]string{"artifact_type", "signature_hex"}, "an evidence bundle", "check it with `evidence-verify`"},
-	{[]string{"traceId", "id", "localEndpoint"}, "a trace in Zipkin's form", "convert it to OTLP with the OpenTelemetry Collector's Zipkin receiver"},
+	{
+		[]string{"traceId", "id", "localEndpoint"}, "a trace in Zipkin's form",
+		"convert it to OTLP with the OpenTelemetry Collector's Zipkin receiver",
+	},
 	{[]string{`context\.span_id`, "span_kind"}, "a table of spans from Phoenix", sendInstead},
 	{[]string{"traceEvents"}, "a profile in Chrome's trace form", sendInstead},
 	{[]string{"log.entries"}, "a HAR file", "record the program with `traceforge-mcp run` instead"},
-	{[]string{"mapping", "current_node"}, "an export of ChatGPT's conversations", `save each as {"messages": [...]}, one to a line`},
+	{
+		[]string{"mapping", "current_node"}, "an export of ChatGPT's conversations",
+		`save each as {"messages": [...]}, one to a line`,
+	},
 	{[]string{"eval", "plan"}, "a log of Inspect", `save each sample as {"messages": [...]}, one to a line`},
 	{[]string{"hook_event_name"}, "a hook's event", "pass each event to `traceforge-mcp hook`"},
 }
@@ -41,12 +47,24 @@ type refusedText struct {
 // refusedTexts lists the other files that are known but not read, each by its start.
 var refusedTexts = sync.OnceValue(func() []refusedText {
 	return []refusedText{
-		{regexp.MustCompile(`^SQLite format 3\x00`), "an SQLite database", "if it is trace-forge's, move it in with `traceforge-migrate`"},
+		{
+			regexp.MustCompile(`^SQLite format 3\x00`), "an SQLite database",
+			"if it is trace-forge's, move it in with `traceforge-migrate`",
+		},
 		{regexp.MustCompile(`^PK\x03\x04`), "a zip archive", "unpack it, and import the folder"},
-		{regexp.MustCompile(`^[^\x00]{1,100}\x00(?s:.){150,256}ustar`), "a tar archive", "unpack it, and import the folder"},
+		{
+			regexp.MustCompile(`^[^\x00]{1,100}\x00(?s:.){150,256}ustar`),
+			"a tar archive", "unpack it, and import the folder",
+		},
 		{regexp.MustCompile(`^PAR1`), "a Parquet file", exportInstead},
-		{regexp.MustCompile(`(?i)^[\w", .]*\b(trace_?id|run_type|session_?id)"?,[\w", .]*\r?\n`), "a table in CSV", exportInstead},
-		{regexp.MustCompile(`ResourceSpans #0`), "the output of the Collector's debug exporter", "use its file exporter instead"},
+		{
+			regexp.MustCompile(`(?i)^[\w", .]*\b(trace_?id|run_type|session_?id)"?,[\w", .]*\r?\n`),
+			"a table in CSV", exportInstead,
+		},
+		{
+			regexp.MustCompile(`ResourceSpans #0`),
+			"the output of the Collector's debug exporter", "use its file exporter instead",
+		},
 		{nodeConsole, "the output of JavaScript's console exporter, which leaves out nested values", sendInstead},
 	}
 })

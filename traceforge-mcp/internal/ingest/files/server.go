@@ -75,7 +75,8 @@ func (im *importer) upload(content io.Reader, isTelemetry bool) error {
 		err = errors.New(r.Error)
 	}
 	return im.count(otlp.Imported{FirstTrace: r.FirstTrace, RecordCounts: otlp.RecordCounts{
-		Stored: r.Stored, Duplicates: r.Duplicates, Rejected: r.Rejected, Logs: r.Logs, Stray: r.Stray, Reason: errors.New(r.Reason),
+		Stored: r.Stored, Duplicates: r.Duplicates, Rejected: r.Rejected,
+		Logs: r.Logs, Stray: r.Stray, Reason: errors.New(r.Reason),
 	}}, err)
 }
 
@@ -104,8 +105,10 @@ func Handler(st *catalog.Store) http.Handler {
 		im := &importer{ctx: r.Context(), store: st, sender: caller.Of(r.Context()).Name, progress: func(int64, int64) {}}
 		spans, err := im.receive(r.Body)
 		answer := receipt{
-			Stored: spans.Stored, Duplicates: spans.Duplicates, Rejected: spans.Rejected, Logs: spans.Logs, Stray: spans.Stray,
-			Conversations: im.Conversations, FirstTrace: spans.FirstTrace, Reason: messageOf(spans.Reason), Error: messageOf(err),
+			Stored: spans.Stored, Duplicates: spans.Duplicates,
+			Rejected: spans.Rejected, Logs: spans.Logs, Stray: spans.Stray,
+			Conversations: im.Conversations, FirstTrace: spans.FirstTrace,
+			Reason: messageOf(spans.Reason), Error: messageOf(err),
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.MarshalWrite(w, answer, rawjson.Lenient) // a sender that misses this can send again

@@ -128,6 +128,8 @@ func isUnique(h coding.Hook, name string) bool {
 	if h.Get("tool_use_id") != nil || h.Get("timestamp") != nil {
 		return true
 	}
-	onceInATurn := []string{"userpromptsubmit", "beforesubmitprompt", "posttoolbatch", "afteragentresponse", "stop", "subagentstop"}
+	onceInATurn := []string{
+		"userpromptsubmit", "beforesubmitprompt", "posttoolbatch", "afteragentresponse", "stop", "subagentstop",
+	}
 	return slices.Contains(onceInATurn, name) && h.First("prompt_id", "turn_id", "generation_id") != ""
 }

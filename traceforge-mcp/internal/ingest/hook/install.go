@@ -159,7 +159,8 @@ func (h handler) runs(program string) bool {
 	}
 	const word = `(?:'[^']*'|"[^"]*"|\\.|[^\s'"|&;<>])`
 	name := `(?:traceforge-mcp[^\s/\\]*?|` + regexp.QuoteMeta(filepath.Base(program)) + `)`
-	ours := regexp.MustCompile(`^(?:& )?` + word + `*?(?:` + name + `|'[^']*` + name + `'|"[^"]*` + name + `") hook(?: ` + word + `+)*(?:; exit 0)?$`)
+	ours := regexp.MustCompile(`^(?:& )?` + word + `*?(?:` + name + `|'[^']*` +
+		name + `'|"[^"]*` + name + `") hook(?: ` + word + `+)*(?:; exit 0)?$`)
 	return ours.MatchString(line)
 }
 
@@ -198,7 +199,8 @@ func (s style) member(object *hujson.Object, name string, depth int, initial huj
 
 // element adds an entry at the end of a list.
 func (s style) element(list *hujson.Array, depth int, e entry) error {
-	text, err := json.Marshal(e, jsontext.WithIndentPrefix(strings.Repeat(s.indent, depth)), jsontext.WithIndent(s.indent))
+	text, err := json.Marshal(e, jsontext.WithIndentPrefix(strings.Repeat(s.indent, depth)),
+		jsontext.WithIndent(s.indent))
 	if err != nil {
 		return err
 	}

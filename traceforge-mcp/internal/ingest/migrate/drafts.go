@@ -22,8 +22,10 @@ func (t traceRows) drafts(traceID string) []event.Draft {
 		c := &cells{row: r}
 		delete(r, "trace_id")
 		d := event.Draft{
-			Event: event.Event{TraceID: traceID, Kind: kind, Channel: event.Import, Time: cmp.Or(c.time(timeColumn), started)},
-			Key:   key,
+			Event: event.Event{
+				TraceID: traceID, Kind: kind, Channel: event.Import, Time: cmp.Or(c.time(timeColumn), started),
+			},
+			Key: key,
 		}
 		fill(&d, c)
 		d.Content.Extra = c.leftOver()

@@ -67,7 +67,9 @@ func ImportAs(st *catalog.Store, sender string, r io.Reader, progress ledger.Pro
 
 // ImportRecords is [ImportAs] for records that are decoded already, or were made
 // from another format. It calls committed after each batch.
-func ImportRecords(st *catalog.Store, sender string, records iter.Seq2[wire.Record, error], committed func()) (_ Imported, err error) {
+func ImportRecords(
+	st *catalog.Store, sender string, records iter.Seq2[wire.Record, error], committed func(),
+) (_ Imported, err error) {
 	in := intake{translator: translator{channel: event.Import, sender: sender}, store: st}
 	for r, readErr := range records {
 		if err = cmp.Or(readErr, in.err); err != nil {

@@ -92,7 +92,8 @@ func (in *intake) enqueue() {
 	for i, p := range in.store.Enqueue(in.drafts...) {
 		d := &in.drafts[i]
 		in.firstTrace = cmp.Or(in.firstTrace, d.TraceID)
-		in.queued, in.queuedBytes = append(in.queued, queuedWrite{p, d.SpanID, d.Content.Size()}), in.queuedBytes+d.Content.Size()
+		in.queued = append(in.queued, queuedWrite{p, d.SpanID, d.Content.Size()})
+		in.queuedBytes += d.Content.Size()
 	}
 	clear(in.drafts)
 	in.open, in.openBytes = in.open[:0], 0

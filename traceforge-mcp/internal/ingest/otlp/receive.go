@@ -119,7 +119,8 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var partial wire.Partial
 	if rejected := counts.Rejected + counts.Stray; rejected > 0 {
 		partial = wire.Partial{Rejected: wire.Uint64(rejected), Message: cmp.Or(counts.Reason, errStray).Error()}
-		rc.log.WarnContext(r.Context(), "rejected some "+string(req.signal), "sender", sender, "count", rejected, "cause", partial.Message)
+		rc.log.WarnContext(r.Context(), "rejected some "+string(req.signal),
+			"sender", sender, "count", rejected, "cause", partial.Message)
 	}
 	reply := req.encoding.Reply(req.signal, partial)
 	if IsGRPC(r) {
@@ -131,12 +132,16 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func openHTTP(r *http.Request) (request, *refusal) {
 	contentType := r.Header.Get("Content-Type")
-	req := request{wire.Signal(path.Base(r.URL.Path)), wire.EncodingOf(contentType), r.Header.Get("Content-Encoding"), r.Body, r.ContentLength}
+	req := request{
+		wire.Signal(path.Base(r.URL.Path)), wire.EncodingOf(contentType),
+		r.Header.Get("Content-Encoding"), r.Body, r.ContentLength,
+	}
 	switch {
 	case req.signal != wire.Traces && req.signal != wire.Logs && req.signal != wire.Metrics:
 		return req, refusef(http.StatusNotFound, "traces go to %s, and logs to %s", Path, wire.Logs.Path())
 	case req.encoding == "":
-		return req, refusef(http.StatusUnsupportedMediaType, "the Content-Type is %.80q; send %s or %s", contentType, wire.Protobuf, wire.JSON)
+		return req, refusef(http.StatusUnsupportedMediaType,
+			"the Content-Type is %.80q; send %s or %s", contentType, wire.Protobuf, wire.JSON)
 	}
 	return req, nil
 }
@@ -145,7 +150,9 @@ func openHTTP(r *http.Request) (request, *refusal) {
 //
 // Whatever keeps the store from writing is a 503, which makes the sender keep
 // its records and try again. After a 500 it would drop them.
-func (rc *receiver) receive(req request, sender string, reservation *budget.Reservation) (counts RecordCounts, _ *refusal) {
+func (rc *receiver) receive(
+	req request, sender string, reservation *budget.Reservation,
+) (counts RecordCounts, _ *refusal) {
 	if req.signal == wire.Metrics {
 		_, _ = io.CopyN(io.Discard, req.body, wire.MaxMessage) // so that the connection can be used again
 		return counts, nil
@@ -174,7 +181,8 @@ func (rc *receiver) receive(req request, sender string, reservation *budget.Rese
 func (req request) read(reservation *budget.Reservation) ([]byte, *refusal) {
 	// A zstd stream chooses how much memory its reader takes, which no reservation would cover.
 	if !slices.Contains([]string{"", "identity", "none", "gzip", "deflate"}, strings.ToLower(req.compression)) {
-		return nil, refusef(http.StatusUnsupportedMediaType, "the compression is %.80q; send gzip, deflate or none", req.compression)
+		return nil, refusef(http.StatusUnsupportedMediaType,
+			"the compression is %.80q; send gzip, deflate or none", req.compression)
 	}
 	body, err := unpack.Named(io.LimitReader(req.body, wire.MaxMessage+1), req.compression)
 	if err != nil {
@@ -184,7 +192,9 @@ func (req request) read(reservation *budget.Reservation) ([]byte, *refusal) {
 	if body.Compressed {
 		size = -1
 	}
-	content, err := reservation.ReadAll(body, size, wire.MaxMessage, func(n int64) int64 { return 2*n + committing(n, 0) })
+	content, err := reservation.ReadAll(body, size, wire.MaxMessage, func(n int64) int64 {
+		return 2*n + committing(n, 0)
+	})
 	if err != nil {
 		return nil, refusalOf(err)
 	}

@@ -174,7 +174,9 @@ func (s *session) fromServer(line []byte) {
 		status, output := m.outcome()
 		switch {
 		case r.cancelled:
-			late := event.Draft{Event: r.call, Content: event.Content{Name: "answer after cancellation", Output: string(output)}}
+			late := event.Draft{
+				Event: r.call, Content: event.Content{Name: "answer after cancellation", Output: string(output)},
+			}
 			late.Kind, late.Phase, late.Time = event.Note, "", time.Now()
 			s.try(late)
 		case r.method == callTool:
@@ -283,7 +285,9 @@ func (s *session) append(d event.Draft) error {
 
 func (s *session) draft(kind event.Kind) event.Draft {
 	agent := cmp.Or(s.Agent, text.Clip(rawjson.Members(s.client).Text("name"), 200), "mcp-client")
-	return event.Draft{Event: event.Event{TraceID: s.traceID, Kind: kind, Channel: event.Proxy, Agent: agent, Time: time.Now()}}
+	return event.Draft{
+		Event: event.Event{TraceID: s.traceID, Kind: kind, Channel: event.Proxy, Agent: agent, Time: time.Now()},
+	}
 }
 
 func (s *session) serverName() string {

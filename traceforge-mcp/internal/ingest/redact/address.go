@@ -17,7 +17,8 @@ func urlPassword(text string, at, after int) (int, int, bool) {
 	user, _, found := strings.Cut(authority, ":")
 	name, _, _ := strings.Cut(user, "@")
 	if token.covers(name) && !isPhrase(name) && strings.Contains(authority, "@") &&
-		(name != user || strings.HasPrefix(url[len(name):], ":@") || strings.HasPrefix(url[len(name):], ":x-oauth-basic@")) {
+		(name != user || strings.HasPrefix(url[len(name):], ":@") ||
+			strings.HasPrefix(url[len(name):], ":x-oauth-basic@")) {
 		return after, after + len(name), true // a token in the user's place
 	}
 	if !found || strings.ContainsAny(user, "?#[") {
@@ -26,15 +27,19 @@ func urlPassword(text string, at, after int) (int, int, bool) {
 
 	rest := url[len(user)+1:]
 	password := rest[:hostSign(rest)]
-	web := strings.HasSuffix(text[:at], "http") || strings.HasSuffix(text[:at], "https") || strings.HasSuffix(text[:at], "ws")
-	if isPlaceholder(password) || startsWithPort(password, web || user == "localhost" || strings.ContainsAny(user, ".@")) {
+	web := strings.HasSuffix(text[:at], "http") ||
+		strings.HasSuffix(text[:at], "https") || strings.HasSuffix(text[:at], "ws")
+	if isPlaceholder(password) ||
+		startsWithPort(password, web || user == "localhost" || strings.ContainsAny(user, ".@")) {
 		return after, after, false
 	}
 	start := after + len(user) + 1
 	return start, start + len(password), true
 }
 
-var endsURL = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '"': true, '`': true, '<': true, '>': true, '\\': true}
+var endsURL = [256]bool{
+	' ': true, '\t': true, '\r': true, '\n': true, '"': true, '`': true, '<': true, '>': true, '\\': true,
+}
 
 // hostSign returns where the at sign that comes before the host is, in what
 // follows a URL's user, or 0. That is the last one before the path, unless only

@@ -78,5 +78,6 @@ func padsBase64(text string, at int) bool {
 		return false
 	}
 	run := text[at-width : at]
-	return skip(run, 0, `+/-_\`) == width && looksEncoded(run) && run != strings.ToUpper(run) && strings.Count(run, "_") < 4
+	return skip(run, 0, `+/-_\`) == width && looksEncoded(run) &&
+		run != strings.ToUpper(run) && strings.Count(run, "_") < 4
 }

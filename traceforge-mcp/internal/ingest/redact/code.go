@@ -27,7 +27,8 @@ func variable(text string, at, after int) (int, int, bool) {
 	if secret && !isQuote(text[start-1]) { // a sentence may go on after the name
 		rest := strings.TrimLeft(text[end:], " \t")
 		endsLine := rest == "" || strings.IndexByte("\r\n\\\"';&#/", rest[0]) >= 0
-		secret = !isVariable(text[start:end]) && (endsLine && hasLetter(text[start:end]) || isPasswordLike(text[start:end]))
+		secret = !isVariable(text[start:end]) &&
+			(endsLine && hasLetter(text[start:end]) || isPasswordLike(text[start:end]))
 	}
 	return start, end, secret
 }
@@ -125,7 +126,8 @@ func typeEnd(text string, start int) int {
 	if strings.HasSuffix(name, "]") {
 		name = strings.ReplaceAll(name, ", ", "|")
 	}
-	isType := name == "str" || name == "string" || strings.HasSuffix(written, " ") && skip(name, 0, "_.[]<>|?&!*") == len(name)
+	isType := name == "str" || name == "string" ||
+		strings.HasSuffix(written, " ") && skip(name, 0, "_.[]<>|?&!*") == len(name)
 	if _, quote := openingQuote(text, value); !isType || quote == "" && !strings.HasPrefix(text[value:], "`") {
 		return start
 	}

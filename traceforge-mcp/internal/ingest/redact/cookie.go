@@ -7,7 +7,9 @@ import (
 
 // cookieAttributes are the names in a Set-Cookie header, or in a browser's list of
 // cookies, whose values are no cookie's.
-var cookieAttributes = []string{"name", "path", "domain", "url", "expires", "max-age", "samesite", "priority", "partitionkey"}
+var cookieAttributes = []string{
+	"name", "path", "domain", "url", "expires", "max-age", "samesite", "priority", "partitionkey",
+}
 
 func isCookieAttribute(name string) bool {
 	return slices.ContainsFunc(cookieAttributes, func(a string) bool { return strings.EqualFold(a, name) })

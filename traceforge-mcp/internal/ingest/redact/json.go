@@ -157,7 +157,9 @@ func (w *walk) replace(it item, edits ...edit) {
 	place := offsets{raw: w.text[it.start+1 : it.end-1]}
 	for _, e := range edits {
 		quoted := strconv.Quote(e.with)
-		w.edits = append(w.edits, edit{it.start + 1 + place.of(e.start), it.start + 1 + place.of(e.end), quoted[1 : len(quoted)-1]})
+		w.edits = append(w.edits, edit{
+			it.start + 1 + place.of(e.start), it.start + 1 + place.of(e.end), quoted[1 : len(quoted)-1],
+		})
 	}
 }
 
@@ -258,7 +260,8 @@ func (w *walk) elements(s sensitivity) error {
 		if count == 0 {
 			first = it
 		}
-		keyLine := inKey && it.text != "" && skip(it.text, 0, "+/=- \r\n") == len(it.text) && !strings.Contains(it.text, pemEnd)
+		keyLine := inKey && it.text != "" && skip(it.text, 0, "+/=- \r\n") == len(it.text) &&
+			!strings.Contains(it.text, pemEnd)
 		inKey = keyLine || opensKey(it.text)
 		if keyLine {
 			w.replace(it, edit{0, len(it.text), marker("private-key")})

@@ -26,7 +26,10 @@ var prefixed = []struct {
 	{"aws-key", "ABSK bedrock-api-key-", randomKey(28, "+/=")},
 	{"github-token", "ghp_ gho_ ghu_ ghs_ ghr_", key(30, "")},
 	{"github-token", "github_pat_", key(30, "_")},
-	{"gitlab-token", "glpat- glcbt- gldt- glffct- glft- glimt- glagent- gloas- glptt- glrt- glsoat- GR1348941", key(20, "-_.")},
+	{
+		"gitlab-token", "glpat- glcbt- gldt- glffct- glft- glimt- glagent- gloas- glptt- glrt- glsoat- GR1348941",
+		key(20, "-_."),
+	},
 	{"npm-token", "npm_", key(36, "")},
 	{"pypi-token", "pypi-AgE", key(40, "-_")},
 	{"slack-token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxe- xoxe. xoxc- xoxd- xapp-", key(20, "-.")},
@@ -97,7 +100,8 @@ func randomKey(least int, extra string) matcher { return keyThat(least, extra, i
 // keyInGroups matches a key of about the given length, in at least so many groups.
 func keyInGroups(groups, length int, separator string) matcher {
 	return keyThat(length, "-_"+separator, func(rest string) bool {
-		return len(rest) <= length+1 && strings.Count(rest, separator) >= groups-1 && isRandom(strings.ReplaceAll(rest, "-", ""))
+		return len(rest) <= length+1 && strings.Count(rest, separator) >= groups-1 &&
+			isRandom(strings.ReplaceAll(rest, "-", ""))
 	})
 }
 

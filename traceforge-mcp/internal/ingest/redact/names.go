@@ -44,7 +44,8 @@ func (r *redactor) classify(text string) sensitivity {
 // path that leads through one.
 func (r *redactor) lists(text string) bool {
 	for end := len(text); end > 0; end-- {
-		if end == len(text) || text[end] == '.' || text[end] == '[' || text[end] == ']' || strings.HasPrefix(text[end:], "__") {
+		if end == len(text) || text[end] == '.' || text[end] == '[' ||
+			text[end] == ']' || strings.HasPrefix(text[end:], "__") {
 			for _, field := range r.fields {
 				if start, ok := ending(text[:end], field); ok && startsName(text, start) {
 					return true
@@ -117,5 +118,7 @@ func (s sensitivity) covers(value string) bool {
 }
 
 func isScheme(word string) bool {
-	return slices.ContainsFunc([]string{"Bearer", "Basic", "Token", "ApiKey", "Bot"}, func(s string) bool { return strings.EqualFold(s, word) })
+	return slices.ContainsFunc([]string{"Bearer", "Basic", "Token", "ApiKey", "Bot"}, func(s string) bool {
+		return strings.EqualFold(s, word)
+	})
 }

@@ -162,7 +162,8 @@ func (o *ownTokens) find(text string) (edits []edit) {
 	if len(o.named) > 0 { // one may have lost its prefix, or its case
 		for start, end := nextLongRun(text, 0); start < end; start, end = nextLongRun(text, end) {
 			start += strings.LastIndexAny(text[start:end], "+/-_") + 1
-			if end-start == tokenLength && slices.Contains(o.named, hashOf(TokenPrefix+strings.ToUpper(text[start:end]))) {
+			if end-start == tokenLength &&
+				slices.Contains(o.named, hashOf(TokenPrefix+strings.ToUpper(text[start:end]))) {
 				found(start, end)
 			}
 		}

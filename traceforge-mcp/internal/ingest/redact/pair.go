@@ -18,7 +18,8 @@ func roleOf(member string) (_ role, stem string) {
 	for i := range roles {
 		word := roles[i].ending
 		start := len(member) - len(word)
-		if start >= 0 && member[start]|0x20 == word[0] && strings.EqualFold(member[start:], word) && startsName(member, start) {
+		if start >= 0 && member[start]|0x20 == word[0] &&
+			strings.EqualFold(member[start:], word) && startsName(member, start) {
 			return roles[i].role, member[:start]
 		}
 	}
@@ -28,7 +29,10 @@ func roleOf(member string) (_ role, stem string) {
 var roles = [...]struct {
 	ending string
 	role   role
-}{{"name", pairName}, {"key", pairName}, {"field", pairName}, {"label", pairName}, {"header", pairName}, {"value", pairValue}}
+}{
+	{"name", pairName}, {"key", pairName}, {"field", pairName},
+	{"label", pairName}, {"header", pairName}, {"value", pairValue},
+}
 
 // pair holds the halves of a pair that have been seen, in either order. They
 // belong together if their members' names have the same stem.

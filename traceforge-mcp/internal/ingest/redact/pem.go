@@ -19,7 +19,8 @@ const (
 // its label starts.
 func pemHeader(text string, label int) (end int, private bool) {
 	end = skip(text, label, " ")
-	return end + len(pemDashes), strings.Contains(text[label:end], "PRIVATE KEY") && strings.HasPrefix(text[end:], pemDashes)
+	return end + len(pemDashes), strings.Contains(text[label:end], "PRIVATE KEY") &&
+		strings.HasPrefix(text[end:], pemDashes)
 }
 
 // pemKey matches a private key, whole or cut short, but not code that only

@@ -58,7 +58,8 @@ func builtInRules() (rules []rule) {
 func bearerToken(text string, at, after int) (int, int, bool) {
 	end := withoutFullStop(text, skip(text, after, "-_.~+/=|"))
 	token := text[after:end]
-	return after, end, startsWord(text, at) && (len(token) >= 8 && hasDigit(token) || len(token) >= 20 && !isPhrase(token))
+	return after, end, startsWord(text, at) &&
+		(len(token) >= 8 && hasDigit(token) || len(token) >= 20 && !isPhrase(token))
 }
 
 func basicCredentials(text string, _, after int) (int, int, bool) {

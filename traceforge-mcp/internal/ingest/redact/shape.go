@@ -78,7 +78,8 @@ func isRandom(value string) bool {
 }
 
 func isUUID(value string) bool {
-	return len(value) == 36 && value[8] == '-' && strings.Count(value, "-") == 4 && strings.Trim(value, hexDigits+"-") == ""
+	return len(value) == 36 && value[8] == '-' &&
+		strings.Count(value, "-") == 4 && strings.Trim(value, hexDigits+"-") == ""
 }
 
 // isLocation reports whether value is a path, a file's name, an address or a resource's name.

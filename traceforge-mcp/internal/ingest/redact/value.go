@@ -125,7 +125,8 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 	if s == authorization && strings.HasPrefix(text[end:], " ") && !isOpaque(word) {
 		start, end = end+1, until(text, end+1, stops)
 		held := text[start:end]
-		return start, end, isScheme(word) && !isPlaceholder(held) && !isPhrase(held) || isOpaque(held) && !strings.Contains(held, "=")
+		return start, end, isScheme(word) && !isPlaceholder(held) && !isPhrase(held) ||
+			isOpaque(held) && !strings.Contains(held, "=")
 	}
 
 	before := text[max(0, a.nameEnd-maxName):a.nameEnd]
@@ -134,7 +135,8 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 	if text[a.separator] == '=' && s >= abbreviated && inConnectionString(before, tight) {
 		end = connectionValue(text, start)
 		held := text[start:end] // in which {name} is a placeholder, and other braces are quotes
-		return start, end, credential.covers(held) || strings.HasPrefix(held, "{") && strings.ContainsAny(held, "0123456789;") && len(held) > 4
+		return start, end, credential.covers(held) ||
+			strings.HasPrefix(held, "{") && strings.ContainsAny(held, "0123456789;") && len(held) > 4
 	}
 
 	whole := wordEnd(text, start)
@@ -155,7 +157,8 @@ func (a assignment) bareValue(start int, s sensitivity) (_, end int, secret bool
 		len(word) >= 6 && strings.ContainsAny(word, "0123456789!@#%^") && !isMember(word):
 		secret = true
 	case tight: // unless it is a function's argument
-		secret = !strings.HasSuffix(before, ", ") && next != ")" && (next != "," || strings.HasSuffix(before, ",")) && !isVariable(word)
+		secret = !strings.HasSuffix(before, ", ") && next != ")" &&
+			(next != "," || strings.HasSuffix(before, ",")) && !isVariable(word)
 	case upperName && text[a.separator] == ':', text[a.separator] == ' ':
 		secret = len(word) >= 6 && !isVariable(word) && word != strings.ToUpper(word)
 	}
@@ -200,14 +203,19 @@ func isStrayBracket(text string, at, wordEnd int) bool {
 // isMember reports whether word is the likes of self.password2 or config.key.
 func isMember(word string) bool {
 	owner, _, found := strings.Cut(word, ".")
-	return found && slices.Contains([]string{"self", "this", "args", "config", "settings", "options", "process", "os", "env", "var"}, owner)
+	owners := []string{"self", "this", "args", "config", "settings", "options", "process", "os", "env", "var"}
+	return found && slices.Contains(owners, owner)
 }
 
 // isVariable reports whether a word without a digit is more likely to be a
 // variable, a type or a part of a sentence than a secret.
 func isVariable(word string) bool {
-	common := []string{"none", "null", "nil", "undefined", "true", "false", "string", "option", "argument", "parameter", "required", "instead"}
-	return slices.Contains(common, strings.ToLower(word)) || isMember(word) || builtInName(word) > opaque && !isRandom(word) ||
+	common := []string{
+		"none", "null", "nil", "undefined", "true", "false", "string",
+		"option", "argument", "parameter", "required", "instead",
+	}
+	return slices.Contains(common, strings.ToLower(word)) ||
+		isMember(word) || builtInName(word) > opaque && !isRandom(word) ||
 		strings.Contains(word, "_") && word == strings.ToUpper(word)
 }
 
@@ -273,7 +281,8 @@ func (a assignment) listedValue(start int) (_, end int) {
 			}
 		case depth > 0:
 			end = max(end, len(text)-len(strings.TrimLeft(text[end:], `\`))-1)
-		case quote != "" || strings.IndexByte("\r\n\\)]}`", c) >= 0 || startsAssignment(text, end) || strings.HasPrefix(text[end:], " -"):
+		case quote != "" || strings.IndexByte("\r\n\\)]}`", c) >= 0 ||
+			startsAssignment(text, end) || strings.HasPrefix(text[end:], " -"):
 			return start, start + len(strings.TrimRight(text[start:end], " \t,;"))
 		}
 	}

@@ -101,6 +101,7 @@ func (o *Outbox) message(d *event.Draft) (message, error) {
 	}
 	return message{
 		Channel: d.Channel, Session: d.TraceID, Nonce: nonce, Time: d.Time, Agent: d.Agent, Subagent: d.ParentID,
-		Object: d.Content.Metadata, Extra: d.Content.Extra, Dir: d.Content.Dir, Redactions: uint32(d.Redactions), //nolint:gosec // an event is too small for more
+		Object: d.Content.Metadata, Extra: d.Content.Extra, Dir: d.Content.Dir,
+		Redactions: uint32(d.Redactions), //nolint:gosec // an event is too small for more
 	}, nil
 }

@@ -53,7 +53,10 @@ func newEvents(l *lines, path string) (*events, error) {
 	if agent == nil || err != nil {
 		return nil, ErrUnknown
 	}
-	e := &events{lines: l, agent: agent.ID, format: agent.Transcript, queued: []string{first}, whole: true, unknown: map[string]int{}}
+	e := &events{
+		lines: l, agent: agent.ID, format: agent.Transcript,
+		queued: []string{first}, whole: true, unknown: map[string]int{},
+	}
 	if e.format.Origin != nil {
 		e.file = e.format.Origin(gjson.Parse(first), path, workplace.FirstLine)
 		e.origin = e.file
@@ -69,7 +72,9 @@ func newEvents(l *lines, path string) (*events, error) {
 
 // resumedAt returns the events of the same file from the start of an earlier one.
 func (e *events) resumedAt(l *lines) *events {
-	return &events{lines: l, agent: e.agent, format: e.format, file: e.file, origin: e.file, placed: true, unknown: e.unknown}
+	return &events{
+		lines: l, agent: e.agent, format: e.format, file: e.file, origin: e.file, placed: true, unknown: e.unknown,
+	}
 }
 
 // next returns the next draft, or [io.EOF]. Riders that no event follows yet are

@@ -14,7 +14,9 @@ import (
 // Of returns the place of an agent that works in dir. It reads git's files
 // rather than run git, which would take longer than all the rest of a hook.
 func Of(dir string) coding.Place {
-	p := coding.Place{User: os.Getenv("TRACEFORGE_USER"), Login: cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), os.Getenv("USERNAME"))}
+	p := coding.Place{
+		User: os.Getenv("TRACEFORGE_USER"), Login: cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), os.Getenv("USERNAME")),
+	}
 	for ; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		git := filepath.Join(dir, ".git")
 		if elsewhere, ok := strings.CutPrefix(FirstLine(git), "gitdir: "); ok { // a worktree or a submodule

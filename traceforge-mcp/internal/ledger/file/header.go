@@ -104,7 +104,8 @@ func checkHeaders(f *os.File) (header, error) {
 	case !firstWhole && !secondWhole:
 		return header{}, Damaged(f.Name(), "it has no header, so it has been overwritten or is not a store")
 	case info.Size() < newest.size():
-		return header{}, Damaged(f.Name(), fmt.Sprintf("it has been truncated, to %d of its %d bytes", info.Size(), newest.size()))
+		return header{}, Damaged(f.Name(),
+			fmt.Sprintf("it has been truncated, to %d of its %d bytes", info.Size(), newest.size()))
 	case !firstWhole || !secondWhole:
 		return newest, lostHeader(f.Name(), other)
 	}

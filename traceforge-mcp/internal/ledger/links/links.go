@@ -241,7 +241,8 @@ func (x *Index) Add(number int64, e *event.Event) Head {
 		x.addLine(number, e)
 	}
 	if e.SpanID != "" {
-		proven.Set(x.Table, traceKey(number, spanPart, x.spanName(number, e.SpanID, e.Sender)), span{e.Seq, e.Duration == 0, e.Sender})
+		proven.Set(x.Table, traceKey(number, spanPart, x.spanName(number, e.SpanID, e.Sender)),
+			span{e.Seq, e.Duration == 0, e.Sender})
 	}
 	if e.Phase != "" && e.CallID != "" && (e.Kind == event.ToolCall || e.Kind == event.ModelCall) {
 		c := proven.Edit[call](x.Table, traceKey(number, callPart, e.CallID))

@@ -67,7 +67,9 @@ func (k *Packer) Next(traceID string, plain []byte) *Packed {
 	}
 	if leads && len(plain) <= maxBaseBytes {
 		p.stored = new(atomic.Pointer[stored])
-		k.bases.Put(traceID, base{plain, p.stored, p.base.length + 1, p.base.weight + len(plain)}, len(plain), manyTracesBudget)
+		k.bases.Put(traceID, base{
+			plain, p.stored, p.base.length + 1, p.base.weight + len(plain),
+		}, len(plain), manyTracesBudget)
 	}
 	return p
 }
@@ -141,7 +143,8 @@ func (p *Packed) Put(b Bucket, trace, seq int64) error {
 
 var encoder = sync.OnceValue(func() *zstd.Encoder {
 	e, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithAllLitEntropyCompression(true), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20), zstd.WithSingleSegment(true))
+		zstd.WithAllLitEntropyCompression(true), zstd.WithLowerEncoderMem(true),
+		zstd.WithWindowSize(1<<20), zstd.WithSingleSegment(true))
 	if err != nil {
 		panic(err) // the options are constant
 	}

@@ -173,7 +173,8 @@ func (v *Value) unpack() ([]byte, error) {
 }
 
 var decoder = sync.OnceValue(func() *zstd.Decoder {
-	d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(2*maxSize))
+	d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0),
+		zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(2*maxSize))
 	if err != nil {
 		panic(err) // the options are constant
 	}

@@ -19,7 +19,8 @@ var claudeCode = Agent{
 	Transcript: &Format{
 		Opens: func(first gjson.Result) bool {
 			has := func(name string) bool { return first.Get(name).Exists() }
-			return has("parentUuid") || has("type") && !has("traceId") && (has("sessionId") || has("leafUuid") || has("snapshot"))
+			return has("parentUuid") ||
+				has("type") && !has("traceId") && (has("sessionId") || has("leafUuid") || has("snapshot"))
 		},
 		Part: claudePart,
 		Fork: claudeFork,
@@ -47,9 +48,11 @@ func readClaudeHook(r *record, f facts) {
 }
 
 var claudeWordings = []wording{
-	says(event.Cancelled, `\[Request interrupted`, `Interrupted by user`, `<tool_use_error>(?:Cancelled|Sibling tool call errored)`),
+	says(event.Cancelled, `\[Request interrupted`, `Interrupted by user`,
+		`<tool_use_error>(?:Cancelled|Sibling tool call errored)`),
 	says(event.Denied,
-		`Permission to use `, `Permission (?:for this \w+(?: use)? )?(?:was |has been )?denied`, `Claude requested permissions? to `,
+		`Permission to use `, `Permission (?:for this \w+(?: use)? )?(?:was |has been )?denied`,
+		`Claude requested permissions? to `,
 		`The user doesn't want to (?:proceed|take this action)`, `PreToolUse:\S+ hook `, `Hook \S+ denied`,
 		`This (?:Bash )?command .*requires? approval`, `.{0,200} was blocked\. For security`,
 		`<tool_use_error>.*denied by your permission settings`),

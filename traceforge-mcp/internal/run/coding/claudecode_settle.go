@@ -26,7 +26,9 @@ func settleClaudeCode(all []Report) {
 
 	settleClaudeReplies(all)
 	opening := slices.IndexFunc(all, func(u Report) bool { return u.opens })
-	measured := slices.ContainsFunc(all, func(u Report) bool { return u.Kind == event.ModelCall && u.Channel != event.Transcript })
+	measured := slices.ContainsFunc(all, func(u Report) bool {
+		return u.Kind == event.ModelCall && u.Channel != event.Transcript
+	})
 	if opening >= 0 && forked.IsZero() && !measured {
 		all[opening].Keep = true
 		findSideCalls(all)
@@ -76,7 +78,8 @@ func isAnotherReply(a, b *Report, prompted bool) bool {
 		return false
 	}
 	return prompted || a.ParentID != b.ParentID ||
-		a.ModelName == b.ModelName && a.Usage.Input > 0 && b.Usage.Input > 0 && a.Usage.Input != b.Usage.Input && a.Usage.Output > 1
+		a.ModelName == b.ModelName && a.Usage.Input > 0 && b.Usage.Input > 0 &&
+			a.Usage.Input != b.Usage.Input && a.Usage.Output > 1
 }
 
 // findSideCalls counts the calls that have no line, such as the one that compacts

@@ -151,7 +151,8 @@ func readClaudeUser(r *record, f facts, content gjson.Result) {
 	if strings.HasPrefix(text, "<command-message>") { // a skill, as in "/review 12"
 		text = strings.TrimSpace(tagged(text, "command-name") + " " + tagged(text, "command-args"))
 	}
-	harness := r.Get("isMeta") == "true" || r.Get("isCompactSummary") == "true" || r.Get("isSidechain") == "true" && f.ParentID == ""
+	harness := r.Get("isMeta") == "true" || r.Get("isCompactSummary") == "true" ||
+		r.Get("isSidechain") == "true" && f.ParentID == ""
 	if text == "" || harness {
 		f.Text = prose(content)
 		return
@@ -186,7 +187,8 @@ func claudeResultStatus(r *record, isError bool, output string) event.Status {
 // isClaudeNotice reports whether a text in the user's name is Claude Code's own, or
 // a command that no model is asked.
 func isClaudeNotice(text string) bool {
-	return hasAnyPrefix(text, "<task-notification>", "<system-reminder>", "<ide_", "<command-name>", "<local-command-", "<bash-",
+	return hasAnyPrefix(text, "<task-notification>", "<system-reminder>",
+		"<ide_", "<command-name>", "<local-command-", "<bash-",
 		"[Request interrupted by user")
 }
 

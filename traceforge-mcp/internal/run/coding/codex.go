@@ -56,11 +56,14 @@ const codexHeader = `(?:(?:Chunk ID|Wall time).*\n)*`
 var codexWordings = []wording{
 	says(event.Cancelled, codexHeader+`aborted(?: by user|$)`),
 	says(event.Denied,
-		`(?:Script failed\n(?s:.*)Script error:\n)?\w+ failed.*\bRejected\(`, `(?:exec command|patch) rejected`, "`.*` rejected: ",
+		`(?:Script failed\n(?s:.*)Script error:\n)?\w+ failed.*\bRejected\(`,
+		`(?:exec command|patch) rejected`, "`.*` rejected: ",
 		`(?:Command|Tool call) blocked by \w+ hook`, `approval policy is `, `user (?:rejected|cancelled) MCP tool call`),
 	says(event.Error,
-		codexHeader+`(?:Process exited with code|Exit code:) -?[1-9]`, `Script failed\n`, `\w+ (?:verification )?failed(?: for .*)?: `,
-		`unsupported (?:custom tool )?call: `, `failed to parse function arguments`, `tool call error: `, `execution error: `),
+		codexHeader+`(?:Process exited with code|Exit code:) -?[1-9]`,
+		`Script failed\n`, `\w+ (?:verification )?failed(?: for .*)?: `,
+		`unsupported (?:custom tool )?call: `, `failed to parse function arguments`,
+		`tool call error: `, `execution error: `),
 }
 
 // codexStatus says how a call ended, from the text that Codex gave the model.

@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	codexParts = newParts("session_meta turn_context response_item token_usage_record", "world_state compacted inter_*", "")
+	codexParts = newParts("session_meta turn_context response_item token_usage_record",
+		"world_state compacted inter_*", "")
 	// Those events that are not listed only show the user what a response_item says.
 	codexEvents = []string{"task_started", "token_count", "task_complete", "turn_aborted", "error"}
 )
@@ -35,7 +36,8 @@ func codexPart(line gjson.Result) Part {
 
 // isCodexItem reports whether kind is a known one of the Responses API's items.
 func isCodexItem(kind string) bool {
-	return strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") || strings.Contains(kind, "compaction") ||
+	return strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") ||
+		strings.Contains(kind, "compaction") ||
 		kind == "message" || kind == "reasoning" || kind == "ghost_snapshot"
 }
 
@@ -166,7 +168,8 @@ func readCodexUser(item gjson.Result, f facts) {
 	typed := slices.DeleteFunc(texts(item.Get("content")), func(text string) bool {
 		tag, _, _ := strings.Cut(strings.TrimPrefix(text, "<"), ">")
 		wrapped := strings.HasPrefix(text, "<") && strings.HasSuffix(strings.TrimSpace(text), "</"+tag+">")
-		return hasAnyPrefix(text, "<image", "</image>") || !kinds.Exists() && (wrapped || strings.HasPrefix(text, "# AGENTS.md instructions"))
+		return hasAnyPrefix(text, "<image", "</image>") ||
+			!kinds.Exists() && (wrapped || strings.HasPrefix(text, "# AGENTS.md instructions"))
 	})
 	if len(typed) > 0 && (!kinds.Exists() || strings.Contains(kinds.Raw, `"user.`)) {
 		f.prompted(about.Get("turn_id").Str, strings.Join(typed, "\n"))

@@ -19,7 +19,8 @@ var copilot = Agent{
 	ID: Copilot,
 	sentHook: func(h Hook) bool {
 		// Under Claude Code's names for events, it differs by its time and by its file.
-		timed := h.Get("timestamp") != nil && h.Get("transcript_path") == nil && !hasAnyPrefix(h.Name(), "Before", "After", "PreCompress")
+		timed := h.Get("timestamp") != nil && h.Get("transcript_path") == nil &&
+			!hasAnyPrefix(h.Name(), "Before", "After", "PreCompress")
 		return h.Get("sessionId") != nil || h.transcriptIs("events.jsonl") || timed
 	},
 	FailureBlocks: true,
@@ -161,7 +162,8 @@ func readCopilotLine(r *record, f facts) {
 		exit := data.Get("shellExecution.exitCode")
 		switch {
 		case data.Get("success").Type == gjson.False:
-			f.ended(id, cmp.Or(hookStatuses[failure.Get("code").Str], event.Error), cmp.Or(failure.Get("message").Str, output))
+			f.ended(id, cmp.Or(hookStatuses[failure.Get("code").Str], event.Error),
+				cmp.Or(failure.Get("message").Str, output))
 		case exit.Int() != 0:
 			f.ended(id, event.Error, output)
 		default:
@@ -190,10 +192,13 @@ func (f facts) answeredInCopilot(call gjson.Result, usage event.Usage) {
 // its input only in the totals.
 func readCopilotReply(data gjson.Result, f facts) {
 	f.answeredInCopilot(data, copilotUsage(data))
-	parts := []chat.Part{{Kind: chat.Reasoning, Text: data.Get("reasoningText").Str}, {Kind: chat.Text, Text: data.Get("content").Str}}
+	parts := []chat.Part{
+		{Kind: chat.Reasoning, Text: data.Get("reasoningText").Str}, {Kind: chat.Text, Text: data.Get("content").Str},
+	}
 	for call := range data.Get("toolRequests").Values() {
 		parts = append(parts, chat.Part{
-			Kind: chat.ToolCall, CallID: call.Get("toolCallId").Str, Tool: call.Get("name").Str, Text: textOf(call.Get("arguments")),
+			Kind: chat.ToolCall, CallID: call.Get("toolCallId").Str,
+			Tool: call.Get("name").Str, Text: textOf(call.Get("arguments")),
 		})
 	}
 	f.Reply = replyOf(parts...)
@@ -211,7 +216,9 @@ type copilotSession struct {
 }
 
 func settleCopilot(all []Report) {
-	s := copilotSession{map[string]*Report{}, map[string]event.Usage{}, map[string]event.Usage{}, map[string]event.Usage{}, nil}
+	s := copilotSession{
+		map[string]*Report{}, map[string]event.Usage{}, map[string]event.Usage{}, map[string]event.Usage{}, nil,
+	}
 	for i := range all {
 		switch u := &all[i]; {
 		case u.Channel != event.Transcript:
@@ -264,7 +271,8 @@ func (s *copilotSession) total(u *Report) {
 		if rest.Input < 0 || rest.Output < 0 {
 			continue
 		}
-		rest.CacheRead, rest.CacheWrite = min(max(rest.CacheRead, 0), rest.Input), min(max(rest.CacheWrite, 0), rest.Input)
+		rest.CacheRead, rest.CacheWrite = min(max(rest.CacheRead, 0),
+			rest.Input), min(max(rest.CacheWrite, 0), rest.Input)
 		rest.Reasoning = min(max(rest.Reasoning, 0), rest.Output)
 		if rest.Total() > 0 {
 			u.ModelName, u.Tier, u.Usage, u.Plumbing = u.model, event.Summed, rest, false

@@ -247,7 +247,8 @@ func readGeminiReply(r *record, f facts, text string) {
 	tokens := gjson.Parse(r.Get("tokens"))
 	count := func(keys ...string) string { return tokens.Get(keys[0]).String() }
 	f.answeredByGemini(r.Get("model"), countTokens(count, false,
-		"input", "input", "output", "output", "cached", "cache_read", "thoughts", "thoughts", "tool", "tool_use_prompt", "total", "total"))
+		"input", "input", "output", "output", "cached", "cache_read",
+		"thoughts", "thoughts", "tool", "tool_use_prompt", "total", "total"))
 	f.CallID = r.Get("id")
 	if r.Pool() == nil {
 		return
@@ -263,7 +264,9 @@ func readGeminiReply(r *record, f facts, text string) {
 		step.markGeminiTool()
 		parts = append(parts, chat.Part{Kind: chat.ToolCall, CallID: step.CallID, Tool: step.Tool, Text: step.Input})
 
-		status := map[string]event.Status{"success": event.OK, "error": event.Error, "cancelled": event.Cancelled}[call.Get("status").Str]
+		status := map[string]event.Status{
+			"success": event.OK, "error": event.Error, "cancelled": event.Cancelled,
+		}[call.Get("status").Str]
 		if status == "" {
 			continue
 		}

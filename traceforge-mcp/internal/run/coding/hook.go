@@ -207,7 +207,8 @@ func (a *Agent) statusOf(tool, output string) event.Status {
 // unlessItSaysFailed returns the status of a call that its agent takes for a success.
 // Many tools have no other way to fail than by their result.
 func unlessItSaysFailed(result string) event.Status {
-	if dialect.SaysFailed(result) || strings.Contains(result, `"text"`) && dialect.SaysFailed(chat.ReadResult(result).Text) {
+	if dialect.SaysFailed(result) ||
+		strings.Contains(result, `"text"`) && dialect.SaysFailed(chat.ReadResult(result).Text) {
 		return event.Error
 	}
 	return event.OK
@@ -275,6 +276,7 @@ func IsOwnTool(tool string) bool {
 	rest, isMCP := strings.CutPrefix(tool, "mcp__")
 	server, name, _ := strings.Cut(rest, "__")
 	server = strings.ToLower(server)
-	ours := strings.Contains(server, "traceforge") || strings.Contains(server, "trace-forge") || strings.Contains(server, "trace_forge")
+	ours := strings.Contains(server, "traceforge") ||
+		strings.Contains(server, "trace-forge") || strings.Contains(server, "trace_forge")
 	return isMCP && ours && (strings.Contains(name, "trace") || name == "get_event" || name == "health_check")
 }

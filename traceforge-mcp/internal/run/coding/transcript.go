@@ -126,7 +126,9 @@ func readLine(r *record) (*Agent, facts) {
 		agent = cmp.Or(findAgent(wrote), &claudeCode)
 	}
 	f := newFacts(&dialect.Facts{Session: r.TraceID, Housekeeping: true, Report: dialect.Report{
-		Step:     dialect.Step{Kind: event.Note, Name: r.Get("type"), Plumbing: true, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID},
+		Step: dialect.Step{
+			Kind: event.Note, Name: r.Get("type"), Plumbing: true, Time: r.Time, Agent: r.Agent, ParentID: r.ParentID,
+		},
 		Source:   dialect.Source{TraceID: r.TraceID, Seq: r.Seq, Channel: r.Channel},
 		Reporter: string(r.Channel), Rank: rankTranscript,
 	}})

@@ -7,10 +7,16 @@ import (
 )
 
 // unnamed lists, in lower case, what frameworks call an agent that has no name.
-var unnamed = []string{"agent", "agent run", "agent workflow", "agentexecutor", "langgraph", "invoke_agent", "invoke_workflow", "runnablesequence"}
+var unnamed = []string{
+	"agent", "agent run", "agent workflow", "agentexecutor", "langgraph",
+	"invoke_agent", "invoke_workflow", "runnablesequence",
+}
 
 // methods lists the methods after which instrumentors name an agent's span.
-var methods = []string{"run", "arun", "run_sync", "run_stream", "invoke", "kickoff", "_execute_core", "on_messages", "on_messages_stream", "agent", "workflow"}
+var methods = []string{
+	"run", "arun", "run_sync", "run_stream", "invoke", "kickoff",
+	"_execute_core", "on_messages", "on_messages_stream", "agent", "workflow",
+}
 
 // AgentIn returns the agent's name in that of its span, or "" if it has none.
 func AgentIn(span string) string {

@@ -77,7 +77,8 @@ func stepMessage(r *record, step gjson.Result) *chat.Message {
 	m.Parts = append(m.Parts, partsIn(r, step.Get("message"))...)
 	for _, call := range step.Get("tool_calls").Array() {
 		m.Parts = append(m.Parts, chat.Part{
-			Kind: chat.ToolCall, Tool: call.Get("function_name").Str, CallID: call.Get("tool_call_id").String(), Text: textOf(call.Get("arguments")),
+			Kind: chat.ToolCall, Tool: call.Get("function_name").Str,
+			CallID: call.Get("tool_call_id").String(), Text: textOf(call.Get("arguments")),
 		})
 	}
 	return m
@@ -109,7 +110,10 @@ func readObservation(r *record, f *Facts, step gjson.Result, said *chat.Message,
 
 		id := result.Get("source_call_id").String()
 		if id != "" || i < len(calls) {
-			part := chat.Part{Kind: chat.ToolResult, Text: m.Text(), CallID: id, Failed: firstOf(result, "is_error", "extra.is_error").Bool()}
+			part := chat.Part{
+				Kind: chat.ToolResult, Text: m.Text(), CallID: id,
+				Failed: firstOf(result, "is_error", "extra.is_error").Bool(),
+			}
 			if id == "" {
 				part.CallID = calls[i].CallID
 			}

@@ -25,7 +25,9 @@ func (as attributes) under(prefix string) attributes {
 // list puts a list that was flattened into PREFIX.N.FIELD together again, as
 // JSON. It returns "" if there is none.
 func (r *record) list(prefix string) string {
-	numbered := slices.DeleteFunc(r.attributes.under(prefix), func(a attribute) bool { return a.key == "" || !isDigit(a.key[0]) })
+	numbered := slices.DeleteFunc(r.attributes.under(prefix), func(a attribute) bool {
+		return a.key == "" || !isDigit(a.key[0])
+	})
 	if len(numbered) == 0 {
 		return ""
 	}

@@ -16,7 +16,8 @@ var llamaIndex = convention{
 		switch {
 		case r.said[tool] != "":
 			r.said[kindOf] = toolCall
-		case r.kind() == modelCall && strings.Contains(r.name(), "._prepare_chat_with_tools") && r.tokens.Usage().Total() == 0:
+		case r.kind() == modelCall && strings.Contains(r.name(), "._prepare_chat_with_tools") &&
+			r.tokens.Usage().Total() == 0:
 			r.said[kindOf] = other // a method of every model, which only prepares a request
 		}
 		for _, event := range []string{r.said[input], r.said[output]} {

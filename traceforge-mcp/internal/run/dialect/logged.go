@@ -104,7 +104,8 @@ func readChatRecord(r *record, f *Facts, record gjson.Result) {
 // readChatMessage reads one message, or one reply that is a list of items.
 func readChatMessage(r *record, f *Facts, v gjson.Result) {
 	messages := r.pool.Messages(v.Raw, "")
-	if len(messages) > 0 && messages[len(messages)-1].Role == chat.Assistant || firstOf(v, "choices", "output").IsArray() {
+	if len(messages) > 0 && messages[len(messages)-1].Role == chat.Assistant ||
+		firstOf(v, "choices", "output").IsArray() {
 		response := r.pool.Response(v.Raw)
 		last := cmp.Or(v.Get("output.@reverse.0").Raw, "{}")
 		of := func(paths ...string) string { return textOf(firstIn(v, gjson.Parse(last), paths)) }

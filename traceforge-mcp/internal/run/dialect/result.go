@@ -48,7 +48,9 @@ func SaysFailed(result string) bool {
 }
 
 func objectSaysFailed(text string) bool {
-	if !slices.ContainsFunc([]string{"rror", "exit", "return"}, func(word string) bool { return strings.Contains(text, word) }) {
+	if !slices.ContainsFunc([]string{"rror", "exit", "return"}, func(word string) bool {
+		return strings.Contains(text, word)
+	}) {
 		return false // as most are, and far sooner than by parsing
 	}
 	object := gjson.Parse(chat.JSON(text))
@@ -63,7 +65,8 @@ func objectSaysFailed(text string) bool {
 	for _, member := range []string{"error", "Error"} {
 		// A number is a measure, and an empty value says that there was none.
 		failure := object.Get(member)
-		if failure.Type == gjson.True || strings.TrimSpace(failure.Str) != "" || failure.IsObject() && len(failure.Map()) > 0 {
+		if failure.Type == gjson.True || strings.TrimSpace(failure.Str) != "" ||
+			failure.IsObject() && len(failure.Map()) > 0 {
 			return true
 		}
 	}

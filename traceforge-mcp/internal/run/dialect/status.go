@@ -50,7 +50,8 @@ func readStatus(r *record, f *Facts) {
 	if before, _, found := strings.Cut(message, "Traceback (most recent call last):"); found && before != "" {
 		message = before
 	}
-	f.Status, f.Error = event.Error, cmp.Or(strings.TrimSpace(message), exception.get("exception.type"), r.said[errorType])
+	f.Status, f.Error = event.Error, cmp.Or(strings.TrimSpace(message),
+		exception.get("exception.type"), r.said[errorType])
 }
 
 // className returns the class with which the account of an exception begins, as in

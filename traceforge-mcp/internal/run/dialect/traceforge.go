@@ -29,7 +29,8 @@ var traceforge = convention{
 // erasure becomes a note: those are made here, never received.
 func restore(r *record, f *Facts) {
 	e := event.Event{
-		TraceID: f.TraceID, Seq: f.Seq, Channel: f.Channel, Time: f.Time, Duration: f.Duration, SpanID: f.SpanID, ParentID: f.ParentID,
+		TraceID: f.TraceID, Seq: f.Seq, Channel: f.Channel, Time: f.Time,
+		Duration: f.Duration, SpanID: f.SpanID, ParentID: f.ParentID,
 		Agent: f.Agent, Model: f.ModelName, Provider: f.Provider, Tier: f.Tier,
 		Usage: f.Usage, Extras: f.Extras, Cost: f.Cost, Priced: f.Priced, Stated: f.Stated,
 	}
@@ -37,7 +38,8 @@ func restore(r *record, f *Facts) {
 		event.Prompt, event.Decision, event.End), event.Note)
 	e.Status = oneOf(r.get("traceforge.status"), event.OK, event.Error, event.TimedOut, event.Denied,
 		event.Cancelled, event.Incomplete, event.Unanswered)
-	e.Outcome = oneOf(r.get("traceforge.outcome"), event.Success, event.Failure, event.Partial, event.Timeout, event.Ended)
+	e.Outcome = oneOf(r.get("traceforge.outcome"), event.Success,
+		event.Failure, event.Partial, event.Timeout, event.Ended)
 	e.Phase = oneOf(r.get("traceforge.phase"), event.Request, event.Result)
 	e.Channel = cmp.Or(event.Channel(r.get("traceforge.channel")), e.Channel)
 	e.Tool, e.CallID, e.Root = r.said[tool], r.said[callID], e.ParentID == ""

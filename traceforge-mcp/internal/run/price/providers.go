@@ -18,7 +18,8 @@ const local = "local"
 // first that fits counts, so those who resell a maker's models come before it.
 var providerMarks = []struct{ mark, id string }{
 	{"gcp.vertex.agent", ""}, // Google's agent kit says this whatever model it calls
-	{"ollama", local}, {"vllm", local}, {"lmstudio", local}, {"lm_studio", local}, {"llamacpp", local}, {"llama.cpp", local},
+	{"ollama", local}, {"vllm", local}, {"lmstudio", local},
+	{"lm_studio", local}, {"llamacpp", local}, {"llama.cpp", local},
 
 	{"azure", "azure"}, {"bedrock", "aws"}, {"amazon", "aws"},
 	{"vertex", "google"}, {"gemini", "google"}, {"google", "google"}, {"gcp", "google"},

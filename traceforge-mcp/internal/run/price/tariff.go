@@ -30,7 +30,8 @@ type rates struct {
 // rate of its own takes that of the whole which it is part of.
 func (r rates) cost(u event.Usage, share float64) (cost event.Cost, known bool) {
 	output, cacheWrite := max(u.Output, u.Reasoning), max(u.CacheWrite, u.CacheWriteHour)
-	if output > 0 && r.Output == nil || u.WebSearches > 0 && r.WebSearches == nil || u.FileSearches > 0 && r.FileSearches == nil {
+	if output > 0 && r.Output == nil || u.WebSearches > 0 && r.WebSearches == nil ||
+		u.FileSearches > 0 && r.FileSearches == nil {
 		return 0, false
 	}
 	charge := func(tokens int64, rate ...*float64) float64 {

@@ -54,7 +54,10 @@ func (m userModel) tariffs() (tariffs, error) {
 		if t.Input == nil {
 			return nil, errors.New(`has no "input" price`)
 		}
-		all := []*float64{t.Input, t.Output, t.CacheRead, t.CacheWrite, t.CacheWriteHour, t.Reasoning, &t.Requests, t.WebSearches, t.FileSearches}
+		all := []*float64{
+			t.Input, t.Output, t.CacheRead, t.CacheWrite, t.CacheWriteHour,
+			t.Reasoning, &t.Requests, t.WebSearches, t.FileSearches,
+		}
 		if slices.ContainsFunc(all, negative) {
 			return nil, errors.New("has a negative price")
 		}
