@@ -138,8 +138,8 @@ func addItem(list *node, piece gjson.Result, depth int) {
 
 // chatChunk returns a chunk of a response that has some choices.
 func chatChunk(response gjson.Result, choices ...string) *node {
-	return without(response, "usage", "error").with("object", `"chat.completion.chunk"`).with("choices",
-		array(choices...))
+	return without(response, "usage", "error").with("object", `"chat.completion.chunk"`).
+		with("choices", array(choices...))
 }
 
 // lastOfChoice returns the chunk that ends the choice with the given number.

@@ -151,8 +151,8 @@ func streamResponses(out *events, response gjson.Result, _ bool) (finish func())
 		send(event+".done", at(as, value.Raw)...)
 	}
 
-	start := copyOf(response).with("status", `"in_progress"`).with("output", "[]").with("usage",
-		"null").with("error", "null")
+	start := copyOf(response).with("status", `"in_progress"`).with("output", "[]").
+		with("usage", "null").with("error", "null")
 	send("created", "response", start.String())
 	send("in_progress", "response", start.String())
 	for i, item := range response.Get("output").Array() {

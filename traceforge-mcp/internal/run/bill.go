@@ -51,8 +51,9 @@ func (b *bill) with(o *bill) *bill {
 	if b == nil || o == nil {
 		return cmp.Or(b, o)
 	}
-	b.model, b.provider, b.tier = cmp.Or(b.model, o.model), cmp.Or(b.provider,
-		o.provider), price.FullerTier(b.tier, o.tier)
+	b.model = cmp.Or(b.model, o.model)
+	b.provider = cmp.Or(b.provider, o.provider)
+	b.tier = price.FullerTier(b.tier, o.tier)
 	if len(o.extras) > len(b.extras) {
 		b.extras = o.extras
 	}

@@ -119,8 +119,9 @@ func (c *content) part(f field) chat.Part {
 func (o *callOrigin) fill(m *ModelCall, find func(report int32) *content) {
 	for _, report := range o.asked {
 		c := find(report)
-		m.Settings, m.Host, m.Asked = cmp.Or(m.Settings,
-			c.request.Settings), cmp.Or(m.Host, c.host), cmp.Or(m.Asked, c.asked)
+		m.Settings = cmp.Or(m.Settings, c.request.Settings)
+		m.Host = cmp.Or(m.Host, c.host)
+		m.Asked = cmp.Or(m.Asked, c.asked)
 		if m.Tools == nil {
 			m.Tools = c.request.Tools
 		}

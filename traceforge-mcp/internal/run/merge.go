@@ -176,8 +176,9 @@ func (p *report) fillFrom(q *report) {
 		p.Name, p.nameFromContent = q.Name, q.nameFromContent
 	}
 	p.Duration, p.Delegated = cmp.Or(p.Duration, q.Duration), p.Delegated || own && q.Delegated
-	p.SpanID, p.ParentID, p.CallID = cmp.Or(p.SpanID,
-		q.SpanID), cmp.Or(p.ParentID, q.ParentID), cmp.Or(p.CallID, q.CallID)
+	p.SpanID = cmp.Or(p.SpanID, q.SpanID)
+	p.ParentID = cmp.Or(p.ParentID, q.ParentID)
+	p.CallID = cmp.Or(p.CallID, q.CallID)
 	p.Provider, p.ResponseID = cmp.Or(p.Provider, q.Provider), cmp.Or(p.ResponseID, q.ResponseID)
 	if own || p.bill == nil || p.Usage.Total() == 0 && !p.bill.stated {
 		p.Usage, p.bill = chat.Fuller(p.Usage, q.Usage), p.bill.with(q.bill)

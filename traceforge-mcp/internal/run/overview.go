@@ -163,8 +163,9 @@ func (o *overview) describe(f *Figures) Story {
 		if o.Accounts[sender].Coding && !owner.Coding {
 			continue // it speaks of a coding session of its own
 		}
-		s.Task, s.Answer, rootName = cmp.Or(s.Task, c.task()), cmp.Or(s.Answer,
-			c.answer()), cmp.Or(rootName, c.RootName.Text)
+		s.Task = cmp.Or(s.Task, c.task())
+		s.Answer = cmp.Or(s.Answer, c.answer())
+		rootName = cmp.Or(rootName, c.RootName.Text)
 		s.User = cmp.Or(s.User, c.User.Text)
 		s.Project = cmp.Or(s.Project, c.Project.Text)
 		s.Branch = cmp.Or(s.Branch, c.Branch.Text)

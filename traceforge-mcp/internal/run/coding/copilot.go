@@ -271,8 +271,8 @@ func (s *copilotSession) total(u *Report) {
 		if rest.Input < 0 || rest.Output < 0 {
 			continue
 		}
-		rest.CacheRead, rest.CacheWrite = min(max(rest.CacheRead, 0),
-			rest.Input), min(max(rest.CacheWrite, 0), rest.Input)
+		rest.CacheRead = min(max(rest.CacheRead, 0), rest.Input)
+		rest.CacheWrite = min(max(rest.CacheWrite, 0), rest.Input)
 		rest.Reasoning = min(max(rest.Reasoning, 0), rest.Output)
 		if rest.Total() > 0 {
 			u.ModelName, u.Tier, u.Usage, u.Plumbing = u.model, event.Summed, rest, false

@@ -69,8 +69,8 @@ func readCursorHook(r *record, f facts) {
 // events that end the turn may have them.
 func readCursorTurn(r *record, f facts, last bool) {
 	usage := countTokens(r.Get, false,
-		"input_tokens", "input", "output_tokens", "output", "cache_read_tokens",
-		"cache_read", "cache_write_tokens", "cache_write")
+		"input_tokens", "input", "output_tokens", "output",
+		"cache_read_tokens", "cache_read", "cache_write_tokens", "cache_write")
 	id := r.Get("generation_id")
 	if usage.Total() > 0 && (last || id != "") {
 		turn := f.another()

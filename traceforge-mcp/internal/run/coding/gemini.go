@@ -264,9 +264,8 @@ func readGeminiReply(r *record, f facts, text string) {
 		step.markGeminiTool()
 		parts = append(parts, chat.Part{Kind: chat.ToolCall, CallID: step.CallID, Tool: step.Tool, Text: step.Input})
 
-		status := map[string]event.Status{
-			"success": event.OK, "error": event.Error, "cancelled": event.Cancelled,
-		}[call.Get("status").Str]
+		statuses := map[string]event.Status{"success": event.OK, "error": event.Error, "cancelled": event.Cancelled}
+		status := statuses[call.Get("status").Str]
 		if status == "" {
 			continue
 		}

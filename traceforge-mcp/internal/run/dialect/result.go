@@ -48,9 +48,8 @@ func SaysFailed(result string) bool {
 }
 
 func objectSaysFailed(text string) bool {
-	if !slices.ContainsFunc([]string{"rror", "exit", "return"}, func(word string) bool {
-		return strings.Contains(text, word)
-	}) {
+	inText := func(word string) bool { return strings.Contains(text, word) }
+	if !slices.ContainsFunc([]string{"rror", "exit", "return"}, inText) {
 		return false // as most are, and far sooner than by parsing
 	}
 	object := gjson.Parse(chat.JSON(text))

@@ -132,9 +132,8 @@ func modelIn(arguments string) string {
 	if !object.IsObject() {
 		return ""
 	}
-	for _, path := range []string{
-		"model", "model_name", "modelId", "model_id", "kwargs.model", "invocation_params.model",
-	} {
+	paths := []string{"model", "model_name", "modelId", "model_id", "kwargs.model", "invocation_params.model"}
+	for _, path := range paths {
 		if name := object.Get(path).Str; name != "" {
 			return name
 		}

@@ -38,8 +38,8 @@ func restore(r *record, f *Facts) {
 		event.Prompt, event.Decision, event.End), event.Note)
 	e.Status = oneOf(r.get("traceforge.status"), event.OK, event.Error, event.TimedOut, event.Denied,
 		event.Cancelled, event.Incomplete, event.Unanswered)
-	e.Outcome = oneOf(r.get("traceforge.outcome"), event.Success,
-		event.Failure, event.Partial, event.Timeout, event.Ended)
+	e.Outcome = oneOf(r.get("traceforge.outcome"),
+		event.Success, event.Failure, event.Partial, event.Timeout, event.Ended)
 	e.Phase = oneOf(r.get("traceforge.phase"), event.Request, event.Result)
 	e.Channel = cmp.Or(event.Channel(r.get("traceforge.channel")), e.Channel)
 	e.Tool, e.CallID, e.Root = r.said[tool], r.said[callID], e.ParentID == ""
