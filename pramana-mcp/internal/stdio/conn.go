@@ -42,10 +42,12 @@ var errCancelled = errors.New("the client cancelled the request")
 
 // request is a message from the client, from when it is read until it is answered.
 type request struct {
-	data    []byte
-	method  mcp.MCPMethod
-	id      string             // from idKey, and "" for a notification
-	refusal mcp.JSONRPCMessage // if set, this is the reply, and there is no data
+	data   []byte
+	method mcp.MCPMethod
+	id     string // from idKey, and "" for a notification
+	// ownReply is set if the transport answers by itself, and then there is no data.
+	// acknowledgement, if set, is sent before that reply.
+	ownReply, acknowledgement mcp.JSONRPCMessage
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -156,7 +158,8 @@ func (c *conn) read(ctx context.Context) error {
 func (c *conn) admitBatch(ctx context.Context, line []byte) {
 	members, refused := parseBatch(line)
 	if refused == nil && c.protocol != batchProtocol {
-		refused = refuse(nil, mcp.INVALID_REQUEST, "only protocol "+batchProtocol+" has batches; send each message on a line of its own")
+		refused = refuse(nil, mcp.INVALID_REQUEST,
+			"only protocol "+batchProtocol+" has batches; send each message on a line of its own")
 	}
 	if refused != nil {
 		c.admit(ctx, refused)
@@ -209,8 +212,11 @@ func (c *conn) answer(r *request, reply mcp.JSONRPCMessage) {
 		delete(c.byID, r.id)
 	}
 	c.mu.Unlock()
-	if r.cancel(nil); r.cancelled() {
+	r.cancel(nil)
+	if r.cancelled() {
 		reply = nil
+	} else if r.acknowledgement != nil {
+		c.send(r.acknowledgement)
 	}
 	c.reply(r, reply)
 	c.room.Release(r.weight())
@@ -222,8 +228,10 @@ func (c *conn) reply(r *request, reply mcp.JSONRPCMessage) {
 	if b := r.batch; b != nil {
 		c.mu.Lock()
 		b.replies[r.place], reply = reply, nil
-		if b.waiting--; b.waiting == 0 {
-			if all := slices.DeleteFunc(b.replies, func(m mcp.JSONRPCMessage) bool { return m == nil }); len(all) > 0 {
+		b.waiting--
+		if b.waiting == 0 {
+			all := slices.DeleteFunc(b.replies, func(m mcp.JSONRPCMessage) bool { return m == nil })
+			if len(all) > 0 {
 				reply = all
 			}
 		}

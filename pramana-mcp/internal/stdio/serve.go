@@ -22,8 +22,8 @@ func Serve(ctx context.Context, mcpServer *server.MCPServer, in io.Reader, out i
 		defer close(calls)
 		for r := range arrived {
 			switch {
-			case r.refusal != nil:
-				c.answer(r, r.refusal)
+			case r.ownReply != nil:
+				c.answer(r, r.ownReply)
 			case r.method == mcp.MethodToolsCall:
 				calls <- r
 			default:

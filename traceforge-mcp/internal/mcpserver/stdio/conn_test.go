@@ -121,6 +121,18 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestASubscriptionIsGrantedNothingAndEnds(t *testing.T) {
+	var out strings.Builder
+	listen := message(`"a"`, "subscriptions/listen", `"notifications":{"toolsListChanged":true}`)
+	require.NoError(t, serveForTest(t.Context(), server.NewMCPServer("test", "0"), strings.NewReader(listen), &out))
+
+	const meta = `"_meta":{"io.modelcontextprotocol/subscriptionId":"a"}`
+	granted, ended, _ := strings.Cut(out.String(), "\n")
+	assert.JSONEq(t, `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged",
+		"params":{`+meta+`,"notifications":{}}}`, granted)
+	assert.JSONEq(t, `{"jsonrpc":"2.0","id":"a","result":{`+meta+`,"resultType":"complete"}}`, ended)
+}
+
 func TestACallEndsWhenTheClientIsKilled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := connect(t)

@@ -29,7 +29,8 @@ func readLine(r *bufio.Reader) (line []byte, over bool, err error) {
 		var chunk []byte
 		chunk, err = r.ReadSlice('\n')
 		line = append(line, chunk...)
-		if over = over || len(bytes.TrimRight(line, "\r\n")) > MaxMessage || len(line) > MaxMessage+endSize; over {
+		over = over || len(bytes.TrimRight(line, "\r\n")) > MaxMessage || len(line) > MaxMessage+endSize
+		if over {
 			line = ends(line)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -61,7 +62,26 @@ func parse(data []byte) *request {
 	} else if err != nil {
 		return refuse(data, mcp.INVALID_REQUEST, "a message must be a JSON object whose method is a string")
 	}
-	return &request{data: data, method: mcp.MCPMethod(head.Method), id: idKey(head.ID)}
+	r := &request{data: data, method: mcp.MCPMethod(head.Method), id: idKey(head.ID)}
+	if r.method == mcp.MethodSubscriptionsListen && r.id != "" {
+		return emptySubscription(head.ID)
+	}
+	return r
+}
+
+// emptySubscription answers subscriptions/listen as mcp-go does over HTTP for a server
+// that has no notifications: it grants none, and ends the subscription.
+func emptySubscription(rawID jsontext.Value) *request {
+	var id mcp.RequestId
+	_ = id.UnmarshalJSON(rawID) // which idKey has read
+	granted := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
+	granted.Method = string(mcp.MethodNotificationSubscriptionsAcknowledged)
+	granted.Params.Meta = map[string]any{mcp.MetaKeySubscriptionID: id}
+	granted.Params.AdditionalFields = map[string]any{"notifications": mcp.SubscriptionFilter{}}
+	var ended mcp.SubscriptionsListenResult
+	ended.ResultType = mcp.ResultTypeComplete
+	ended.EnsureResultMeta().SetSubscriptionID(id)
+	return &request{id: id.String(), acknowledgement: granted, ownReply: mcp.NewJSONRPCResultResponse(id, ended)}
 }
 
 // params holds the parameters that the transport itself acts on.
@@ -118,5 +138,5 @@ func refuse(data []byte, code int, why string) *request {
 	if match := pattern.FindSubmatch(ends(data)); match != nil {
 		_ = id.UnmarshalJSON(slices.Concat(match[1], match[2])) // or it stays null
 	}
-	return &request{refusal: mcp.NewJSONRPCError(id, code, why, nil)}
+	return &request{ownReply: mcp.NewJSONRPCError(id, code, why, nil)}
 }

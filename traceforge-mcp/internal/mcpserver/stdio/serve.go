@@ -55,7 +55,7 @@ func (t *turn) isCall() bool {
 
 func (p *pipeline) queue(r *request) {
 	t := &turn{request: r}
-	if r.refusal == nil {
+	if r.ownReply == nil {
 		t.Step = p.prepare(r.data)
 	}
 	if t.isCall() {
@@ -86,7 +86,7 @@ func (p *pipeline) startWrites() {
 // came before it is on disk.
 func (p *pipeline) answerInTurn() {
 	for t := range p.started {
-		reply := t.refusal
+		reply := t.ownReply
 		if t.Writes {
 			reply = t.finish()
 		} else {
