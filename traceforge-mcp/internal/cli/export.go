@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/atomicfile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/term"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
 )
 
@@ -74,7 +70,7 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` instead of standard output; for a period, the folder")
 	cmd.Flags().StringVar(&format, "format", "bundle", "bundle, case, html or otlp")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "also prove the events that the checkpoint saved in `FILE` covers")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"bundle", "case", "html", "otlp"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("format", completeWords([]string{"bundle", "case", "html", "otlp"}))
 	return a.addPubkeyFlag(cmd)
 }
 
@@ -94,43 +90,4 @@ func (a *app) exportRun(cmd *cobra.Command, q *answer.Export, output string) err
 		return err
 	}
 	return a.writeOutput(cmd, output, func(w io.Writer) error { return a.ask(cmd.Context(), cmd, q, w) })
-}
-
-// writeOutput sends what write produces to a file, whole or not at all, or to
-// standard output.
-func (a *app) writeOutput(cmd *cobra.Command, path string, write func(io.Writer) error) error {
-	if path == "" || path == "-" {
-		return writeStream(cmd.OutOrStdout(), write)
-	}
-	if a.store.Owns(path) {
-		return fmt.Errorf("%s is part of the store; name another file", path)
-	}
-	info, err := os.Stat(path)
-	switch isFile := err != nil || info.Mode().IsRegular(); {
-	case isFile && a.server != nil:
-		return atomicfile.Write(path, write) // which, unlike the store's way, makes no store
-	case isFile:
-		return a.store.WriteFile(path, write)
-	}
-	device, err := os.OpenFile(path, os.O_WRONLY, 0) // or a pipe, which a rename would replace
-	if err != nil {
-		return err
-	}
-	return errors.Join(writeStream(device, write), device.Close())
-}
-
-func writeStream(w io.Writer, write func(io.Writer) error) error {
-	if term.Is(w) {
-		var all strings.Builder
-		if err := write(&all); err != nil {
-			return err
-		}
-		_, err := io.WriteString(w, text.JSON(all.String()))
-		return err
-	}
-	buffered := bufio.NewWriter(w)
-	if err := write(buffered); err != nil {
-		return err
-	}
-	return buffered.Flush()
 }

@@ -12,7 +12,6 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/answer"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
 )
 
@@ -43,12 +42,16 @@ func (a *app) exportCase(cmd *cobra.Command, q *answer.Export, path string) erro
 		return err
 	}
 	for _, arg := range o.Command {
-		if player.Redact(gateway.NewSecrets(os.Environ()).Remove(arg)) != arg {
+		if player.WithoutSecrets(arg) != arg {
 			return errors.New("the command holds a key or a token, which must not go into a case; pass it in the environment")
 		}
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		if old, _ := cases.ReadBytes(path); casefile.Is(old) {
+		old, err := cases.ReadBytes(path)
+		if err != nil {
+			return err // or a case's rules would be lost with it
+		}
+		if casefile.Is(old) {
 			o.Old = old
 		}
 	}

@@ -193,35 +193,24 @@ func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []
 		}
 	}
 	if f.out != "" {
-		if f.out, err = recorder.ExpandPath(f.out); err == nil {
-			err = a.checkOutput(f.out)
+		if f.out, err = recorder.ExpandPath(f.out); err != nil {
+			return o, err
+		}
+		if err := a.checkOutput(f.out); err != nil {
+			return o, err
 		}
 	}
 	if ofCases && f.out == "" { // then nothing is signed, and no store is needed
 		return o, nil
 	}
-	return o, cmp.Or(err, a.store.CheckKey())
+	return o, a.store.CheckKey()
 }
 
 func withoutSecrets(p replay.Player, args []string) (clean []string) {
 	for _, arg := range args {
-		clean = append(clean, p.Redact(p.Providers.WithoutKeys(nil).Replace(arg)))
+		clean = append(clean, p.WithoutSecrets(p.Providers.WithoutKeys(nil).Replace(arg)))
 	}
 	return clean
-}
-
-// checkOutput reports why a file could not be written at path.
-func (a *app) checkOutput(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder", path)
-	} else if a.store.Owns(path) {
-		return fmt.Errorf("%s is among the store's own files", path)
-	}
-	onlyATry := errors.New("only a try")
-	if err := a.store.WriteFile(path, func(io.Writer) error { return onlyATry }); !errors.Is(err, onlyATry) {
-		return err
-	}
-	return nil
 }
 
 // selectRuns returns the ids of the runs that are named or, if none is, that the filters select.
@@ -278,8 +267,10 @@ func (a *app) runModelDiff(cmd *cobra.Command, f *modelDiffFlags, plan *modeldif
 		err = errors.Join(err, printModelDiff(cmd.OutOrStdout(), result))
 	}
 	if f.out != "" {
-		failure := a.store.WriteFile(f.out, func(w io.Writer) error { return comparison.Sign(w, a.store, cmp.Or(signed, result)) })
-		if err = errors.Join(err, failure); failure == nil {
+		sign := func(w io.Writer) error { return comparison.Sign(w, a.store, cmp.Or(signed, result)) }
+		failure := a.writeOutput(cmd, f.out, sign)
+		err = errors.Join(err, failure)
+		if failure == nil {
 			say(stderr, "wrote the signed result to %s", text.Line(f.out))
 		}
 	}

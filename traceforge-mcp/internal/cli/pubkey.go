@@ -92,12 +92,9 @@ func (a *app) exportBundleFile(cmd *cobra.Command, path, format, output string) 
 		return err
 	}
 	write := func(w io.Writer) error { return viewer.WriteBundleReport(w, r, filepath.Base(path), a.version) }
-	if output == "" || output == "-" {
-		return writeStream(cmd.OutOrStdout(), write)
-	}
 	bundle, _ := os.Stat(path)
-	if target, err := os.Stat(output); err == nil && (os.SameFile(bundle, target) || a.store.Owns(output)) {
+	if target, err := os.Stat(output); err == nil && os.SameFile(bundle, target) {
 		return fmt.Errorf("%s is the evidence itself; name another file", output)
 	}
-	return atomicfile.Write(output, write) // which, unlike the store's way, makes no store
+	return a.writeOutputBy(atomicfile.Write, cmd, output, write) // which, unlike the store's way, makes no store
 }

@@ -3,13 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/render/ci"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/cases"
 )
@@ -134,9 +132,8 @@ func (s *suite) commandFor(path string) string {
 	if len(s.tester.Command) > 0 {
 		words = slices.Concat(words, []string{"--"}, s.tester.Command)
 	}
-	secrets := gateway.NewSecrets(os.Environ())
 	for i, word := range words {
-		words[i] = text.ShellWordIfNeeded(s.tester.Player.Redact(secrets.Remove(word)))
+		words[i] = text.ShellWordIfNeeded(s.tester.Player.WithoutSecrets(word))
 	}
 	return s.cmd.CommandPath() + " " + strings.Join(words, " ")
 }

@@ -72,6 +72,12 @@ func (p Player) Run(ctx context.Context, r *Recording, cmd *exec.Cmd) (*Performa
 	return s.finish(result), nil
 }
 
+// WithoutSecrets returns text without what the store redacts, and without the credentials
+// in this process's environment.
+func (p Player) WithoutSecrets(text string) string {
+	return p.Redact(gateway.NewSecrets(os.Environ()).Remove(text))
+}
+
 // session is one replay while it lasts. It is the gateway's handler.
 type session struct {
 	Player
@@ -189,10 +195,12 @@ func (s *session) finish(result *sandbox.Result) *Performance {
 			p.Unasked = append(p.Unasked, Missed{Name: e.name})
 		}
 	}
+	// A program may do without a request that only reads, unless the replay would then compare nothing.
+	comparesMore := len(s.recording.Calls)+len(s.recording.Tools)+p.Requests > 0
 	for _, e := range s.requests.left() {
 		switch x := e.recorded; {
 		case x.Optional || x.Status == 0 || s.own[x.address()]:
-		case x.Reads():
+		case x.Reads() && comparesMore:
 			p.Unread = append(p.Unread, e.name)
 		default:
 			p.Unasked = append(p.Unasked, Missed{Name: e.name})

@@ -113,6 +113,11 @@ func TestOnlyARequestThatReadsMayBeRepeatedOrLeftOut(t *testing.T) {
 	assert.False(t, s.finish(0).Faithful())
 }
 
+func TestAProgramThatAsksNothingIsNotFaithful(t *testing.T) {
+	r := withRequests(recorded("GET http://shop.example/stock", "", "3"))
+	assert.False(t, newRig(t, Player{}, r).finish(0).Faithful())
+}
+
 func TestWhatBecomesOfARequestThatTheRecordLacks(t *testing.T) {
 	api, reached := liveAPI(t)
 	for name, c := range map[string]struct {

@@ -12,7 +12,6 @@ import (
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/casefile/standin"
-	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 )
@@ -89,7 +88,7 @@ func (t *Tester) Play(ctx context.Context, player replay.Player, r *replay.Recor
 	if err != nil {
 		return nil, err
 	}
-	printed := player.Redact(gateway.NewSecrets(os.Environ()).Remove(output.String()))
+	printed := player.WithoutSecrets(output.String())
 	return &Result{Performance: played, Output: standin.NewSet(r.StandIns).Hide(printed)}, nil
 }
 
