@@ -178,11 +178,11 @@ func number(r *http.Request, name string, absent int64) (int64, error) {
 // find returns the id of the run that a request names. The start of an id will
 // not do here, as a client takes the reply to be about the id that it gave.
 func (s server) find(r *http.Request) (string, error) {
-	record, err := s.store.Summary(r.PathValue("id"))
-	if errors.Is(err, ledger.ErrNotFound) || err == nil && !caller.Of(r.Context()).Sees(record.Senders) {
+	summary, err := s.store.Summary(r.PathValue("id"))
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && !caller.Of(r.Context()).Sees(summary.Senders) {
 		return "", fmt.Errorf("trace %.200q %w", r.PathValue("id"), ledger.ErrNotFound)
 	}
-	return record.ID, err
+	return summary.ID, err
 }
 
 // divergences is always empty: a replay reports where it departed, and stores nothing.

@@ -72,9 +72,11 @@ func runsOf(part comparison.Part) []diffRun {
 			Reached: call.Class != comparison.NotCalled && call.Class != comparison.NotRebuilt,
 		}
 		row.CallSiteID, row.Ordinal = call.Site()
-		changed.Results, changed.ComparedModel = append(changed.Results, row), cmp.Or(changed.ComparedModel, call.Model)
+		changed.Results = append(changed.Results, row)
+		changed.ComparedModel = cmp.Or(changed.ComparedModel, call.Model)
 		if call.Control != "" {
-			control.Results, control.ComparedModel = append(control.Results, controlRow(row, call)), cmp.Or(control.ComparedModel, call.RecordedModel)
+			control.Results = append(control.Results, controlRow(row, call))
+			control.ComparedModel = cmp.Or(control.ComparedModel, call.RecordedModel)
 		}
 	}
 	if control.Results == nil {

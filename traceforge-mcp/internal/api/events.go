@@ -169,7 +169,10 @@ func eventOf(step *query.Entry) verify.Event {
 	default:
 		attrs["name"] = name
 	}
-	for name, n := range map[string]int64{"latency_ms": step.Duration.Milliseconds(), "tokens_in": step.Usage.Input, "tokens_out": step.Usage.Output} {
+	figures := map[string]int64{
+		"latency_ms": step.Duration.Milliseconds(), "tokens_in": step.Usage.Input, "tokens_out": step.Usage.Output,
+	}
+	for name, n := range figures {
 		if n > 0 {
 			attrs[name] = decimal(n)
 		}

@@ -269,7 +269,8 @@ func (r *messageReader) read(item memberList) error {
 
 func (r *messageReader) repeat(value JSON) ([]JSON, error) {
 	var s stretch
-	if json.Unmarshal(value, &s, json.RejectUnknownMembers(true)) != nil || s.Conversation < 1 || s.Conversation > len(r.conversations) {
+	err := json.Unmarshal(value, &s, json.RejectUnknownMembers(true))
+	if err != nil || s.Conversation < 1 || s.Conversation > len(r.conversations) {
 		return nil, errors.New("repeat takes an earlier conversation, as in {conversation: 1, from: 2, to: 5}")
 	}
 	earlier := r.conversations[s.Conversation-1]

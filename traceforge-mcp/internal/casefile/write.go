@@ -109,8 +109,9 @@ func nameRepeats(root *node) {
 			n.alias = earlier.anchor
 			return
 		}
-		isName := strings.HasSuffix(strings.ToLower(label), "id") || slices.Contains([]string{"name", "type", "tool"}, label) && !bytes.ContainsAny(n.json, " {")
-		isProse := inMessages && n.json.Kind() == '"' && !isName
+		isID := strings.HasSuffix(strings.ToLower(label), "id")
+		isName := slices.Contains([]string{"name", "type", "tool"}, label) && !bytes.ContainsAny(n.json, " {")
+		isProse := inMessages && n.json.Kind() == '"' && !isID && !isName
 		if len(n.json) >= shortestValue || isProse && len(n.json) >= shortestMessage {
 			first[string(n.json)], labels[n] = n, label
 		}
@@ -227,10 +228,14 @@ func (w *writer) block(n *node, level int, started bool) {
 // fits reports whether a list or mapping goes on one line. Sections that are lists of
 // mappings do not, nor do messages, so that a change to one is a line of its own.
 func (w *writer) fits(n *node, level int) bool {
-	isMessage := level == 1 && slices.ContainsFunc(n.children, func(c *node) bool { return slices.Contains(roles, c.key) || c.key == "role" })
-	isMessage = isMessage || level == 1 && len(n.children) == 1 && slices.Contains(reserved, n.children[0].key)
+	givesRole := func(c *node) bool { return slices.Contains(roles, c.key) || c.key == "role" }
+	isReserved := len(n.children) == 1 && slices.Contains(reserved, n.children[0].key)
+	isMessage := level == 1 && (slices.ContainsFunc(n.children, givesRole) || isReserved)
 	isList := level == 0 && n.children[0].json.Kind() == '{'
-	return !isMessage && !isList && n.width(w.width) <= w.width-2*level && !slices.ContainsFunc(n.children, (*node).needsLines)
+	if isMessage || isList {
+		return false
+	}
+	return n.width(w.width) <= w.width-2*level && !slices.ContainsFunc(n.children, (*node).needsLines)
 }
 
 // width returns about how wide n is on one line, or any figure over limit if it is wider.

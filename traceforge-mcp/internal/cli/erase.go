@@ -38,7 +38,7 @@ func (a *app) eraseCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var records []catalog.Summary
+		var runs []catalog.Summary
 		of.Session, of.User = strings.TrimSpace(of.Session), strings.TrimSpace(of.User)
 		switch {
 		case cmd.Flags().Changed("session") && of.Session == "", cmd.Flags().Changed("user") && of.User == "":
@@ -50,36 +50,36 @@ func (a *app) eraseCommand() *cobra.Command {
 		case strings.TrimSpace(reason) == "":
 			return errors.New("say why with --reason; it is recorded with the erasure")
 		case len(args) == 0:
-			records, err = a.recordsOf(cmd.Context(), of)
+			runs, err = a.runsOf(cmd.Context(), of)
 		default:
-			records, err = a.recordNamed(cmd.Context(), args[0], !yes)
+			runs, err = a.runNamed(cmd.Context(), args[0], !yes)
 		}
 		if err != nil {
 			return err
 		}
 
-		return a.eraseWithCopies(cmd, records, reason, yes)
+		return a.eraseWithCopies(cmd, runs, reason, yes)
 	}
 	return cmd
 }
 
-func (a *app) eraseWithCopies(cmd *cobra.Command, records []catalog.Summary, reason string, yes bool) error {
-	found, err := copies.Of(cmd.Context(), a.store, records)
+func (a *app) eraseWithCopies(cmd *cobra.Command, runs []catalog.Summary, reason string, yes bool) error {
+	found, err := copies.Of(cmd.Context(), a.store, runs)
 	if err != nil {
 		return err
 	}
-	what, along := text.Count(len(records), "trace"), ""
-	if len(records) == 1 {
-		what = "trace " + text.Line(records[0].ID)
+	what, along := text.Count(len(runs), "trace"), ""
+	if len(runs) == 1 {
+		what = "trace " + text.Line(runs[0].ID)
 	}
 	for _, holder := range found.Runs {
 		along += ", and of " + text.Line(holder.ID) + " for its copy"
 	}
-	if err := confirmErasure(cmd, yes, "Erase the content of "+what+describeRecords(records)+along+"?"); err != nil {
+	if err := confirmErasure(cmd, yes, "Erase the content of "+what+describeRuns(runs)+along+"?"); err != nil {
 		return err
 	}
 	// The copies go first, as they can be found only while the original is there.
-	if err := a.erase(cmd, append(found.Runs, records...), reason); err != nil {
+	if err := a.erase(cmd, append(found.Runs, runs...), reason); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Erased the content of %s%s.\n", what, along)
@@ -92,9 +92,9 @@ func (a *app) eraseWithCopies(cmd *cobra.Command, records []catalog.Summary, rea
 // randomStart matches a start of an id that is too unlikely to be a mistake.
 var randomStart = regexp.MustCompile(`^[[:xdigit:]]{8}[[:xdigit:]-]*$`)
 
-// recordNamed returns the one record with an id. Where nobody will be asked, most
+// runNamed returns the one run with an id. Where nobody will be asked, most
 // starts of an id are refused: "run-1" must not erase "run-12".
-func (a *app) recordNamed(ctx context.Context, id string, willAsk bool) ([]catalog.Summary, error) {
+func (a *app) runNamed(ctx context.Context, id string, willAsk bool) ([]catalog.Summary, error) {
 	found, err := a.store.Find(ctx, id)
 	if err != nil {
 		return nil, err
@@ -105,53 +105,53 @@ func (a *app) recordNamed(ctx context.Context, id string, willAsk bool) ([]catal
 	return []catalog.Summary{found}, nil
 }
 
-// recordsOf returns the records of a session or a user. To find none is an error,
+// runsOf returns the runs of a session or a user. To find none is an error,
 // or a mistyped id would pass for an erasure.
-func (a *app) recordsOf(ctx context.Context, f catalog.Filter) (records []catalog.Summary, err error) {
+func (a *app) runsOf(ctx context.Context, f catalog.Filter) (runs []catalog.Summary, err error) {
 	f.All = true
 	for s, err := range a.store.Summaries(ctx, f) {
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, s)
+		runs = append(runs, s)
 	}
-	if len(records) == 0 {
+	if len(runs) == 0 {
 		return nil, hint.With(errors.New("no trace has that session or user, so nothing was erased"),
 			"the id must match exactly, and goes with the content once that is erased; `traceforge-mcp stats --by user` lists the users")
 	}
-	return records, nil
+	return runs, nil
 }
 
-func describeRecords(records []catalog.Summary) string {
+func describeRuns(runs []catalog.Summary) string {
 	var events int64
-	for _, record := range records {
-		events += record.Events()
+	for _, run := range runs {
+		events += run.Events()
 	}
-	return fmt.Sprintf(" (the latest by agent %q, %s in all)", records[0].Agent, text.Count(events, "step"))
+	return fmt.Sprintf(" (the latest by agent %q, %s in all)", runs[0].Agent, text.Count(events, "step"))
 }
 
-// erase erases records together, and then one by one those that were spared
+// erase erases runs together, and then one by one those that were spared
 // because they had been written to meanwhile.
-func (a *app) erase(cmd *cobra.Command, records []catalog.Summary, reason string) error {
+func (a *app) erase(cmd *cobra.Command, runs []catalog.Summary, reason string) error {
 	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	progress, finish := term.Progress(cmd.ErrOrStderr(), "erasing")
 	defer finish()
 
-	erased, err := a.store.Prune(ctx, records, reason, progress)
+	erased, err := a.store.Prune(ctx, runs, reason, progress)
 	done := map[string]bool{}
-	for _, record := range erased {
-		done[record.ID] = true
+	for _, run := range erased {
+		done[run.ID] = true
 	}
-	for _, record := range records {
-		if err == nil && !done[record.ID] {
-			if err = a.store.Erase(ctx, record.ID, reason, progress); err == nil {
-				done[record.ID] = true
+	for _, run := range runs {
+		if err == nil && !done[run.ID] {
+			if err = a.store.Erase(ctx, run.ID, reason, progress); err == nil {
+				done[run.ID] = true
 			}
 		}
 	}
-	if err != nil && len(records) > 1 {
-		return fmt.Errorf("stopped after %d of %d traces: %w", len(done), len(records), err)
+	if err != nil && len(runs) > 1 {
+		return fmt.Errorf("stopped after %d of %d traces: %w", len(done), len(runs), err)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func (a *app) keyCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "hex", "hex, or note for the log's verifier key")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"hex", "note"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("format", completeWords([]string{"hex", "note"}))
 	return cmd
 }
 

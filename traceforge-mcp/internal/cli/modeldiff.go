@@ -109,10 +109,7 @@ func (a *app) modelDiffCommand() *cobra.Command {
 }
 
 func (a *app) planModelDiff(cmd *cobra.Command, f *modelDiffFlags, args []string) (*modeldiff.Plan, error) {
-	var command []string
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		args, command = args[:dash], args[dash:]
-	}
+	args, command := splitAtDash(cmd, args)
 	if err := f.reports.begin(cmd); err != nil {
 		return nil, err
 	}
@@ -179,7 +176,7 @@ func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []
 		}
 		player := o.Player
 		player.Lenient = true
-		o.Play = func(ctx context.Context, r *replay.Recording) (*replay.Performance, error) {
+		o.Play = func(ctx context.Context, r *replay.Recording) (*replay.Playback, error) {
 			p := replayed(cmd, command, r)
 			p.Stdin, p.Stdout = nil, p.Stderr // it runs once for each trace, and the output is the result's
 			played, err := player.Run(ctx, r, p)

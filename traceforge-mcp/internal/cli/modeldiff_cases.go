@@ -64,7 +64,7 @@ func (a *app) useCases(cmd *cobra.Command, o *modeldiff.Options, f *modelDiffFla
 	}
 	player := tester.Player
 	player.Lenient = true
-	o.Play = func(ctx context.Context, r *replay.Recording) (*replay.Performance, error) {
+	o.Play = func(ctx context.Context, r *replay.Recording) (*replay.Playback, error) {
 		command, _ := commands.Load(r.ID)
 		result, err := tester.Play(ctx, player, r, command.([]string))
 		if err != nil {
@@ -76,7 +76,7 @@ func (a *app) useCases(cmd *cobra.Command, o *modeldiff.Options, f *modelDiffFla
 		for _, note := range result.Notes() {
 			say(cmd.ErrOrStderr(), "%s: %s", text.Line(r.ID), note)
 		}
-		return result.Performance, nil
+		return result.Playback, nil
 	}
 	return paths, nil
 }

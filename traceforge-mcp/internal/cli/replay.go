@@ -54,7 +54,7 @@ func (a *app) replayCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			printPerformance(cmd.ErrOrStderr(), recording, played)
+			printPlayback(cmd.ErrOrStderr(), recording, played)
 			if !played.Faithful() {
 				return exitCode(1)
 			}
@@ -109,7 +109,7 @@ func replayed(cmd *cobra.Command, args []string, r *replay.Recording) *exec.Cmd 
 	return p
 }
 
-func printPerformance(w io.Writer, r *replay.Recording, p *replay.Performance) {
+func printPlayback(w io.Writer, r *replay.Recording, p *replay.Playback) {
 	for _, note := range p.Notes() {
 		say(w, "%s", note)
 	}
@@ -135,7 +135,7 @@ func printPerformance(w io.Writer, r *replay.Recording, p *replay.Performance) {
 }
 
 // answered counts what a program was answered from the record.
-func answered(p *replay.Performance) string {
+func answered(p *replay.Playback) string {
 	counts := []string{text.Count(p.ModelCalls, "model call")}
 	if p.ToolCalls > 0 {
 		counts = append(counts, text.Count(p.ToolCalls, "tool call"))

@@ -51,6 +51,6 @@ func (a *app) reviewCommand() *cobra.Command {
 	cmd.Flags().StringVar(&d.Target, "event", "", "rule on one step: the `ID` that show --full prints as its step_id, or else as its event_id")
 	cmd.Flags().StringVar(&d.Key, "idempotency-key", "", "store nothing twice when retried with this `KEY`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print what trace_review returns")
-	_ = cmd.RegisterFlagCompletionFunc("verdict", cobra.FixedCompletions(verdicts, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
+	_ = cmd.RegisterFlagCompletionFunc("verdict", completeWords(verdicts)) // the flag is there
 	return cmd
 }

@@ -68,6 +68,15 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
+// splitAtDash parts a command's own arguments from the program's command after --.
+func splitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
+	dash := cmd.ArgsLenAtDash()
+	if dash < 0 {
+		return args, nil
+	}
+	return args[:dash], args[dash:]
+}
+
 // program returns the command that args give, with cmd's input and output.
 func program(cmd *cobra.Command, args []string) *exec.Cmd {
 	p := exec.Command(args[0], args[1:]...)

@@ -66,8 +66,9 @@ func (a *app) serveHTTP(cmd *cobra.Command, config httpserver.Config, attesting 
 	if err != nil {
 		return err
 	}
-	defer stopAttesting()                                                                    // after the drain, so that its last round covers every write
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), httpserver.HeapLimit(config.Memory))) // GOMEMLIMIT may be lower
+	defer stopAttesting() // after the drain, so that its last round covers every write
+	// GOMEMLIMIT may be lower.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), httpserver.HeapLimit(config.Memory)))
 	if server.Exposed() {
 		config.Log.Warn("the token and the traces cross the network unencrypted; use --tls-cert and --tls-key")
 	}

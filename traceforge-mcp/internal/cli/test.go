@@ -102,10 +102,7 @@ func (c *testedCase) outcome() ci.Outcome {
 }
 
 func (a *app) newSuite(cmd *cobra.Command, f *testFlags, args []string) (*suite, error) {
-	var command []string
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		args, command = args[:dash], args[dash:]
-	}
+	args, command := splitAtDash(cmd, args)
 	switch {
 	case len(args) == 0:
 		return nil, hint.With(errors.New("no case to test"), "name a case or a folder, as in `traceforge-mcp test tests -- python agent.py`")

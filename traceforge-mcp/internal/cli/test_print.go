@@ -95,7 +95,7 @@ func findings(r *cases.Result) (lines []string) {
 	if len(lines) > 0 || r.Rejected != "" {
 		return lines
 	}
-	return []string{answered(r.Performance)}
+	return []string{answered(r.Playback)}
 }
 
 func (s *suite) outputLines(output string) []string {

@@ -10,9 +10,9 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
-// row compares a pair of steps.
+// rowOf compares a pair of steps.
 func rowOf(p pair) Row {
-	row := Row{A: glimpse(p.a), B: glimpse(p.b)}
+	row := Row{A: briefStep(p.a), B: briefStep(p.b)}
 	f := &Finding{A: row.A, B: row.B}
 	switch {
 	case p.b == nil:
@@ -88,7 +88,9 @@ func (c *changes) between(a, b *step) (Class, Type) {
 		return World, Prompt
 	default:
 		// A run that only "ended" was closed by something that could not judge it.
-		if both := []string{a.Name, b.Name}; a.Name != b.Name && (!slices.Contains(both, string(event.Ended)) || !slices.Contains(both, string(event.Success))) {
+		both := []string{a.Name, b.Name}
+		mayBeAlike := slices.Contains(both, string(event.Ended)) && slices.Contains(both, string(event.Success))
+		if a.Name != b.Name && !mayBeAlike {
 			c.exact("outcome", a.Name, b.Name)
 			return Behavioural, Outcome
 		}
@@ -106,7 +108,7 @@ func alternatives(s *step) string {
 	return fmt.Sprintf("%q", slices.Sorted(slices.Values(s.Alternatives)))
 }
 
-func glimpse(s *step) *Step {
+func briefStep(s *step) *Step {
 	if s == nil {
 		return nil
 	}

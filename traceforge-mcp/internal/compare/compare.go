@@ -43,9 +43,11 @@ func Stored(ctx context.Context, st *catalog.Store, a, b string, ignore []string
 		summary, read, err := query.Whole(ctx, st, id)
 		if _, tampered := errors.AsType[*ledger.TamperError](err); tampered {
 			return nil, hint.With(err, "nothing was compared; `traceforge-mcp audit` checks the whole store")
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
-		} else if summary.Erased() {
+		}
+		if summary.Erased() {
 			return nil, fmt.Errorf("%w: the content of trace %q was erased", ErrIncomparable, summary.ID)
 		}
 		ids[i], runs[i] = summary.ID, read
@@ -84,13 +86,13 @@ func verdict(r *Result, pairs []pair) (headline string, reached bool) {
 		return fmt.Sprintf("A behavioural change at step %d.", r.Root.Step), true
 	}
 	// Where no action was recorded, any would lie in the models' replies.
-	telling, lacking := (*step).acts, "arguments"
+	decides, lacking := (*step).acts, "arguments"
 	if !slices.ContainsFunc(pairs, func(p pair) bool { return p.a != nil && p.a.acts() }) {
-		telling, lacking = func(s *step) bool { return s.Kind == event.ModelCall }, "replies"
+		decides, lacking = func(s *step) bool { return s.Kind == event.ModelCall }, "replies"
 	}
 	all, unseen := 0, 0
 	for _, p := range pairs {
-		if p.a != nil && p.b != nil && telling(p.a) {
+		if p.a != nil && p.b != nil && decides(p.a) {
 			if all++; p.a.unseen || p.b.unseen {
 				unseen++
 			}

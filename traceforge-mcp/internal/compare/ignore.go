@@ -68,20 +68,20 @@ func (ig Ignore) From(s string) string {
 	if len(ig.Keys)+len(ig.patterns) == 0 {
 		return s
 	}
-	return ig.former().form(s)
+	return ig.rewriter().form(s)
 }
 
 // Form returns the JSON by which a request is matched. It lacks what is ignored, the
 // top-level members named in skip, and members that are null. JSON within a string is
 // opened, since programs write it anew.
 func (ig Ignore) Form(request string, skip ...string) string {
-	f := ig.former()
+	f := ig.rewriter()
 	f.request, f.skip = true, skip
 	return f.form(request)
 }
 
-func (ig Ignore) former() *former {
-	f := &former{patterns: ig.patterns}
+func (ig Ignore) rewriter() *rewriter {
+	f := &rewriter{patterns: ig.patterns}
 	for _, key := range ig.Keys {
 		key = strings.TrimPrefix(strings.ReplaceAll(key, "[]", ""), ".")
 		if !strings.HasPrefix(key, "[") {
@@ -95,8 +95,8 @@ func (ig Ignore) former() *former {
 	return f
 }
 
-// former writes JSON again, less some of it.
-type former struct {
+// rewriter writes JSON again, less some of it.
+type rewriter struct {
 	keys, skip []string
 	patterns   []*regexp.Regexp
 	request    bool
@@ -105,21 +105,21 @@ type former struct {
 // path is where a value lies, with its indexes and without.
 type path struct{ indexed, plain []byte }
 
-func (f *former) leavesOut(at path) bool {
+func (f *rewriter) leavesOut(at path) bool {
 	named := slices.ContainsFunc(f.keys, func(key string) bool {
 		return bytes.HasSuffix(at.indexed, []byte(key)) || bytes.HasSuffix(at.plain, []byte(key))
 	})
 	return named || slices.Contains(f.skip, string(at.indexed[1:]))
 }
 
-func (f *former) form(s string) string {
+func (f *rewriter) form(s string) string {
 	if form, ok := f.appendJSON(nil, s, path{}); ok {
 		return string(form)
 	}
 	return f.blank(s)
 }
 
-func (f *former) blank(s string) string {
+func (f *rewriter) blank(s string) string {
 	for _, pattern := range f.patterns {
 		s = pattern.ReplaceAllLiteralString(s, "")
 	}
@@ -127,7 +127,7 @@ func (f *former) blank(s string) string {
 }
 
 // appendJSON reports false unless s is a JSON object or array.
-func (f *former) appendJSON(form []byte, s string, at path) ([]byte, bool) {
+func (f *rewriter) appendJSON(form []byte, s string, at path) ([]byte, bool) {
 	if start := strings.TrimSpace(s); !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") {
 		return form, false
 	}
@@ -139,7 +139,7 @@ func (f *former) appendJSON(form []byte, s string, at path) ([]byte, bool) {
 	return longer, true
 }
 
-func (f *former) appendValue(form []byte, dec *jsontext.Decoder, at path) ([]byte, error) {
+func (f *rewriter) appendValue(form []byte, dec *jsontext.Decoder, at path) ([]byte, error) {
 	token, err := dec.ReadToken()
 	switch kind := token.Kind(); {
 	case err != nil:
@@ -161,7 +161,7 @@ func (f *former) appendValue(form []byte, dec *jsontext.Decoder, at path) ([]byt
 	return form, nil
 }
 
-func (f *former) appendChildren(form []byte, dec *jsontext.Decoder, at path, named bool) (_ []byte, err error) {
+func (f *rewriter) appendChildren(form []byte, dec *jsontext.Decoder, at path, named bool) (_ []byte, err error) {
 	first := len(form)
 	for i := 0; dec.PeekKind() != '}' && dec.PeekKind() != ']'; i++ {
 		start, inner := len(form), path{fmt.Appendf(at.indexed, "[%d]", i), at.plain}

@@ -20,7 +20,8 @@ func inLikeOrder(a, b []*step) (orderedA, orderedB []*step) {
 		if i < 0 {
 			// A step with an equal still to come in the other run waits for it.
 			i, j = slices.IndexFunc(nextX, y.lacks), slices.IndexFunc(nextY, x.lacks)
-			if k, l := firstAlike(nextX, nextY, func(s *step) symbol { return s.name }); k >= 0 && y.lacks(nextX[k]) && x.lacks(nextY[l]) {
+			k, l := firstAlike(nextX, nextY, func(s *step) symbol { return s.name })
+			if k >= 0 && y.lacks(nextX[k]) && x.lacks(nextY[l]) {
 				i, j = k, l
 			}
 		}
@@ -77,7 +78,9 @@ func (q *queue) next() []*step {
 	over, n := first.over(), 1
 	for ; n < min(len(q.waiting), maxParallel); n++ {
 		s := q.waiting[n]
-		if together := first.Turn != 0 && s.Turn == first.Turn; !together && (s.over().IsZero() || !s.Time.Before(over)) {
+		together := first.Turn != 0 && s.Turn == first.Turn
+		overlaps := !s.over().IsZero() && s.Time.Before(over)
+		if !together && !overlaps {
 			break
 		}
 		if s.over().Before(over) {

@@ -65,7 +65,7 @@ type Row struct {
 	Finding *Finding
 }
 
-// Step is a glimpse of a step, and where to find the whole of it.
+// Step is a step in brief, and where to find the whole of it.
 type Step struct {
 	// EventID and Seq are zero for the outcome of a run that has none yet.
 	EventID string     `json:"event_id,omitempty"`

@@ -108,7 +108,8 @@ func (c *comparer) step(from *run.Step) *step {
 		what = canonical(words(s.Action))
 	case event.ModelCall:
 		s.said = c.ignore.From(said(from))
-		what, s.unseen = []byte(words(s.Text+" "+s.said)), (s.Model == nil || s.Model.Reply == nil) && s.Text == "" && !s.Status.Failed()
+		what = []byte(words(s.Text + " " + s.said))
+		s.unseen = (s.Model == nil || s.Model.Reply == nil) && s.Text == "" && !s.Status.Failed()
 	default:
 		what = []byte(words(s.Text))
 	}

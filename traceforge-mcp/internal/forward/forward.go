@@ -83,17 +83,17 @@ type forwarder struct {
 
 func (f *forwarder) catchUp(ctx context.Context) error {
 	for ctx.Err() == nil {
-		records, readErr := read(f.store, f.cursor)
+		events, readErr := read(f.store, f.cursor)
 		if errors.Is(readErr, errReplaced) {
 			f.Log.Warn("sending the whole log again", "cause", readErr)
 			f.cursor = cursor{}
 			continue
 		}
-		if len(records) == 0 {
+		if len(events) == 0 {
 			return readErr
 		}
 		// What stopped the read is met again on the next, after these are sent.
-		if err := f.send(ctx, records); err != nil {
+		if err := f.send(ctx, events); err != nil {
 			return err
 		}
 	}
@@ -102,13 +102,13 @@ func (f *forwarder) catchUp(ctx context.Context) error {
 
 const goesOn = "nothing is lost: the next run goes on from here"
 
-// send moves the cursor past records, once the backend has them.
-func (f *forwarder) send(ctx context.Context, records []*ledger.StoredEvent) error {
+// send moves the cursor past events, once the backend has them.
+func (f *forwarder) send(ctx context.Context, events []*ledger.StoredEvent) error {
 	trim := clip
 	if f.NoContent {
 		trim = withhold
 	}
-	batch, err := spans.Of(f.store, records, trim)
+	batch, err := spans.Of(f.store, events, trim)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,8 @@ func (f *forwarder) send(ctx context.Context, records []*ledger.StoredEvent) err
 			f.sent.Rejected += int64(partial.Rejected)
 		}
 	}
-	last := records[len(records)-1]
+	last := events[len(events)-1]
 	f.cursor = cursor{Sent: last.Leaf + 1, Hash: last.Hash}
-	f.sent.Events += int64(len(records))
+	f.sent.Events += int64(len(events))
 	return f.file.write(f.cursor)
 }

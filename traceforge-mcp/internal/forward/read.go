@@ -26,7 +26,7 @@ var errReplaced = errors.New("the store no longer has the event that was sent la
 //
 // It starts at the event that was sent last. An event's hash covers random ids,
 // so no other log has that hash at that place.
-func read(st *catalog.Store, c cursor) (records []*ledger.StoredEvent, err error) {
+func read(st *catalog.Store, c cursor) (events []*ledger.StoredEvent, err error) {
 	signed, err := signedSize(st)
 	if err != nil {
 		return nil, err
@@ -35,28 +35,28 @@ func read(st *catalog.Store, c cursor) (records []*ledger.StoredEvent, err error
 	for r, err := range st.Log(next) {
 		switch {
 		case err != nil:
-			return records, err
+			return events, err
 		case r.Leaf != next:
-			return records, missing(next)
+			return events, missing(next)
 		case next < c.Sent && r.Hash == c.Hash:
 		case len(r.Faults) > 0:
-			return records, ledger.Tampered(r.Faults...)
+			return events, ledger.Tampered(r.Faults...)
 		case next < c.Sent:
 			return nil, errReplaced
 		default:
-			records, size = append(records, r), size+r.Content.Size()
+			events, size = append(events, r), size+r.Content.Size()
 		}
-		if next++; len(records) == batchEvents || size >= batchBytes {
-			return records, nil
+		if next++; len(events) == batchEvents || size >= batchBytes {
+			return events, nil
 		}
 	}
 	switch {
 	case next < signed:
-		return records, missing(next)
+		return events, missing(next)
 	case next < c.Sent:
 		return nil, errReplaced
 	}
-	return records, nil
+	return events, nil
 }
 
 // signedSize is [catalog.Store.SignedSize], or 0 while nothing is recorded.

@@ -58,15 +58,15 @@ func Handler(st *catalog.Store, version string) http.Handler {
 func forget(transport http.Handler, session string) {
 	request := &http.Request{Method: http.MethodDelete, URL: new(url.URL), Body: http.NoBody, Header: http.Header{}}
 	request.Header.Set(server.HeaderKeySessionID, session)
-	transport.ServeHTTP(unheard{}, request)
+	transport.ServeHTTP(discardingWriter{}, request)
 }
 
-// unheard is a [http.ResponseWriter] that discards the answer.
-type unheard struct{}
+// discardingWriter is a [http.ResponseWriter] that discards the answer.
+type discardingWriter struct{}
 
-func (unheard) Header() http.Header         { return http.Header{} }
-func (unheard) Write(p []byte) (int, error) { return len(p), nil }
-func (unheard) WriteHeader(int)             {}
+func (discardingWriter) Header() http.Header         { return http.Header{} }
+func (discardingWriter) Write(p []byte) (int, error) { return len(p), nil }
+func (discardingWriter) WriteHeader(int)             {}
 
 // receive reads a request's message, and claims the memory to answer it.
 func (s *service) receive(r *http.Request) (*message, error) {

@@ -37,7 +37,7 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error)
 	if summary.Outcome == event.Failure {
 		r.ExitCode = 1
 	}
-	w := &wire{Recording: r, calls: map[string]*Call{}, tools: map[string]*timed[*ToolCall]{}, tasks: map[string]*timed[*ToolCall]{}}
+	w := &wireReader{Recording: r, calls: map[string]*Call{}, tools: map[string]*timed[*ToolCall]{}, tasks: map[string]*timed[*ToolCall]{}}
 	for i := range r.Steps {
 		step := &r.Steps[i]
 		if step.Kind != event.ModelCall {
@@ -63,8 +63,8 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error)
 	return r, nil
 }
 
-// wire adds to a recording the bytes that a gateway and its MCP proxies saw.
-type wire struct {
+// wireReader adds to a recording the bytes that a gateway and its MCP proxies saw.
+type wireReader struct {
 	*Recording
 	calls    map[string]*Call             // by event
 	tools    map[string]*timed[*ToolCall] // by call id
@@ -77,7 +77,7 @@ type timed[T any] struct {
 	from, to time.Time
 }
 
-func (w *wire) read(st *catalog.Store, traceID string) error {
+func (w *wireReader) read(st *catalog.Store, traceID string) error {
 	head, err := st.Head(traceID)
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func (w *wire) read(st *catalog.Store, traceID string) error {
 	return nil
 }
 
-func (w *wire) addOfGateway(e *event.Event, c *event.Content) {
+func (w *wireReader) addOfGateway(e *event.Event, c *event.Content) {
 	switch e.Kind {
 	case event.Start:
 		var start gateway.Beginning
@@ -118,7 +118,7 @@ func (w *wire) addOfGateway(e *event.Event, c *event.Content) {
 	}
 }
 
-func (w *wire) addOfProxy(e *event.Event, c *event.Content) {
+func (w *wireReader) addOfProxy(e *event.Event, c *event.Content) {
 	switch open := w.tools[e.CallID]; {
 	case e.Kind == event.Note && gateway.AboutTask(c.Name):
 		answer := toolAnswer(event.Error, c.Output)
@@ -151,7 +151,7 @@ func toolAnswer(status event.Status, output string) gateway.ToolAnswer {
 
 // finish puts the requests in the order in which they were made, which is not always
 // that in which they were written.
-func (w *wire) finish() {
+func (w *wireReader) finish() {
 	slices.SortStableFunc(w.requests, func(a, b timed[*Request]) int { return a.from.Compare(b.from) })
 	for _, request := range w.requests {
 		w.Requests = append(w.Requests, request.value)

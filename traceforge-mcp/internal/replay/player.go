@@ -41,7 +41,7 @@ type Player struct {
 
 // Run runs cmd to its end, and answers it from r. It prints and stores nothing, and
 // any number of calls may run at once. An error means that there is no verdict.
-func (p Player) Run(ctx context.Context, r *Recording, cmd *exec.Cmd) (*Performance, error) {
+func (p Player) Run(ctx context.Context, r *Recording, cmd *exec.Cmd) (*Playback, error) {
 	box, err := sandbox.New(ctx, p.Sandbox)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ type session struct {
 	models   script[*Call]
 	tools    script[*ToolCall]
 	requests script[*Request]
-	done     Performance
+	done     Playback
 	// refused counts the departures by their unlessOwn.
 	refused map[string]int
 	// own holds the addresses of the program's own servers, and stopped those that the gateway refused.
@@ -112,7 +112,7 @@ func (p Player) newSession(r *Recording, box *sandbox.Box, environ []string) *se
 		Player: p, recording: r, box: box,
 		upstream: gateway.NewUpstream(gateway.Getenv(environ)), secrets: gateway.NewSecrets(environ),
 		recordedHosts: r.hosts(), secretFields: secretFields(r.Requests),
-		done:    Performance{Asked: map[*Call]Asked{}, Served: new(Recording)},
+		done:    Playback{Asked: map[*Call]Asked{}, Served: new(Recording)},
 		refused: map[string]int{}, own: map[string]bool{}, stopped: map[string]bool{}, stopsBefore: map[string]int{},
 	}
 	s.Ignore = p.Ignore.And(r.Ignore)
@@ -169,7 +169,7 @@ func (s *session) depart(d Departure) string {
 	return d.String()
 }
 
-func (s *session) finish(result *sandbox.Result) *Performance {
+func (s *session) finish(result *sandbox.Result) *Playback {
 	p := &s.done
 	p.Result = *result
 	p.Fails = gateway.Outcome(p.ExitCode) == event.Failure && gateway.Outcome(s.recording.ExitCode) != event.Failure

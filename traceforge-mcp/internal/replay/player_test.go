@@ -69,7 +69,7 @@ func (r *rig) do(request, body string, header ...string) string {
 	return proxytest.Do(r.t, r.client, request, body, header...)
 }
 
-func (r *rig) finish(exitCode int) *Performance {
+func (r *rig) finish(exitCode int) *Playback {
 	return r.session.finish(&sandbox.Result{ExitCode: exitCode})
 }
 

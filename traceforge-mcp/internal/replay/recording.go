@@ -74,6 +74,11 @@ func NewCall(x provider.Exchange) *Call {
 	return &Call{Step: step, Wire: &x}
 }
 
+// Origin returns what telemetry says of who answered the call.
+func (c *Call) Origin() provider.Origin {
+	return provider.Origin{Provider: c.Model.Provider, Host: c.Model.Host, Model: c.Name, Asked: c.Model.Asked}
+}
+
 // Failed reports whether the call is known to have got no whole answer.
 func (c *Call) Failed() bool { return c.Status != "" && c.Status != event.OK }
 

@@ -21,10 +21,10 @@ func Export(w io.Writer, st *catalog.Store, id string) error {
 		return err
 	}
 	return wire.WriteJSON(w, func(yield func(*wire.Span, error) bool) {
-		for records, err := range batches(st, run.Traces) {
+		for events, err := range batches(st, run.Traces) {
 			var spans []*wire.Span
 			if err == nil {
-				spans, err = Of(st, records, func(*event.Content) Gap { return Whole })
+				spans, err = Of(st, events, func(*event.Content) Gap { return Whole })
 			}
 			if err != nil {
 				yield(nil, err)
@@ -39,11 +39,11 @@ func Export(w io.Writer, st *catalog.Store, id string) error {
 	})
 }
 
-// batches yields the sound records of traces, a few at a time.
+// batches yields the sound events of traces, a few at a time.
 func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.StoredEvent, error] {
 	const maxEvents, maxBytes = 1024, 4 << 20
 	return func(yield func([]*ledger.StoredEvent, error) bool) {
-		var records []*ledger.StoredEvent
+		var events []*ledger.StoredEvent
 		size := 0
 		for _, trace := range traces {
 			for r, err := range st.TraceEvents(trace, 1) {
@@ -54,14 +54,14 @@ func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.Stored
 					yield(nil, err)
 					return
 				}
-				if records, size = append(records, r), size+r.Content.Size(); len(records) == maxEvents || size >= maxBytes {
-					if !yield(records, nil) {
+				if events, size = append(events, r), size+r.Content.Size(); len(events) == maxEvents || size >= maxBytes {
+					if !yield(events, nil) {
 						return
 					}
-					records, size = nil, 0
+					events, size = nil, 0
 				}
 			}
 		}
-		yield(records, nil)
+		yield(events, nil)
 	}
 }

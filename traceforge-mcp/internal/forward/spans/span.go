@@ -46,17 +46,17 @@ const (
 	erased   Gap = "erased"
 )
 
-// Of returns a span for each of st's records, which the caller has found sound, but
+// Of returns a span for each of st's events, which the caller has found sound, but
 // one for the two halves of a call. That one goes with the later half. A request
 // whose result has yet to come goes by itself, as the result may never come.
 //
 // Each span's content first passes through trim, which says what it has left out.
-func Of(st *catalog.Store, records []*ledger.StoredEvent, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
+func Of(st *catalog.Store, events []*ledger.StoredEvent, trim func(*event.Content) Gap) (all []*wire.Span, err error) {
 	b := batch{st, map[place]*ledger.StoredEvent{}, map[string]string{}}
-	for _, r := range records {
+	for _, r := range events {
 		b.known[place{r.TraceID, r.Seq}] = r
 	}
-	for _, r := range records {
+	for _, r := range events {
 		step, due, err := b.step(r)
 		if err != nil {
 			return nil, err
@@ -98,7 +98,8 @@ func (b batch) spans(step *joint, gap Gap) ([]*wire.Span, error) {
 		return []*wire.Span{s}, nil
 	}
 	start := joint{}
-	start.Kind, start.TraceID, start.StoreID, start.Agent, start.Time = event.Start, step.TraceID, step.StoreID, step.Agent, step.Time
+	start.Kind, start.Agent, start.Time = event.Start, step.Agent, step.Time
+	start.TraceID, start.StoreID = step.TraceID, step.StoreID
 	standIn := span(&start, "", Whole)
 	standIn.SpanID = root
 	return []*wire.Span{standIn, s}, nil

@@ -15,12 +15,13 @@ type joint struct {
 	request, result *ledger.StoredEvent
 }
 
-// join returns what two sound records make, if they are the halves of one
+// join returns what two sound events make, if they are the halves of one
 // call. It has the place of the earlier, the request's time and arguments, and the
 // result's status and output.
 func join(earlier, later *ledger.StoredEvent) (joint, bool) {
-	if earlier.CallID != later.CallID || earlier.Phase == later.Phase || earlier.Partner != later.Seq || later.Partner != earlier.Seq ||
-		len(earlier.Faults)+len(later.Faults) > 0 {
+	areHalves := earlier.CallID == later.CallID && earlier.Phase != later.Phase
+	arePartners := earlier.Partner == later.Seq && later.Partner == earlier.Seq
+	if !areHalves || !arePartners || len(earlier.Faults)+len(later.Faults) > 0 {
 		return joint{}, false
 	}
 	request, result := earlier, later
@@ -47,14 +48,14 @@ type place struct {
 	seq   int64
 }
 
-// batch looks things up among some records, and else in their store.
+// batch looks things up among some events, and else in their store.
 type batch struct {
 	store *catalog.Store
 	known map[place]*ledger.StoredEvent
 	roots map[string]string // by trace
 }
 
-func (b batch) record(at place) (*ledger.StoredEvent, error) {
+func (b batch) event(at place) (*ledger.StoredEvent, error) {
 	if r, found := b.known[at]; found {
 		return r, nil
 	}
@@ -71,7 +72,7 @@ func (b batch) step(r *ledger.StoredEvent) (_ joint, due bool, err error) {
 	if r.Partner == 0 {
 		return alone, true, nil
 	}
-	other, err := b.record(place{r.TraceID, r.Partner})
+	other, err := b.event(place{r.TraceID, r.Partner})
 	if err != nil {
 		return alone, false, err
 	}

@@ -77,7 +77,7 @@ func (v *viewer) readReport(ctx context.Context, id string) (_ web.Page, wholeID
 	if ledger.FileName(s.ID) != s.ID {
 		page.Bundle.Arguments = "-o " + file + " -- " + text.ShellWord(s.ID)
 	}
-	return page, s.ID, cmp.Or(r.Err(), v.witness(page))
+	return page, s.ID, cmp.Or(r.Err(), v.addWitnesses(page))
 }
 
 // readWithBundle reads a run and describes the bundle of the very same events. If a

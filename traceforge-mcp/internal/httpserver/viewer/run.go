@@ -68,7 +68,7 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 		}
 		page.InSession = len(found.Runs) > 1
 	}
-	return page, v.witness(page)
+	return page, v.addWitnesses(page)
 }
 
 // inParts reports whether one part of a long run is enough for a page. A review may
@@ -128,8 +128,8 @@ func (v *viewer) firstEvent(s catalog.Summary, step string) string {
 	return ""
 }
 
-// witness tells the page who vouches for its run, and which witnesses do not yet.
-func (v *viewer) witness(page *web.Run) (err error) {
+// addWitnesses tells the page who vouches for its run, and which witnesses do not yet.
+func (v *viewer) addWitnesses(page *web.Run) (err error) {
 	if page.Witnessed, err = page.Vouchers(); err != nil && len(page.Faults) == 0 {
 		return err
 	}

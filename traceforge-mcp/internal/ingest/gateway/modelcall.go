@@ -59,9 +59,8 @@ func (r *Recorder) modelCall(w http.ResponseWriter, request *Request) {
 }
 
 func (r *Recorder) record(c *modelCall) {
-	const room = event.MaxContent - 8<<20 // escapes and markers add to the bodies
-	if len(c.Request)+len(c.Response) > room {
-		c.Response, c.Missing = "", fmt.Sprintf("the response was not recorded: a call may have %d MiB in all", room>>20)
+	if len(c.Request)+len(c.Response) > maxBodies {
+		c.Response, c.Missing = "", fmt.Sprintf("the response was not recorded: a call may have %d MiB in all", maxBodies>>20)
 	}
 	d := c.draft
 	d.Provider, d.Content = c.Company(), c.Content()

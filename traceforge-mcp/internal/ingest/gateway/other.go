@@ -46,9 +46,8 @@ func PassAndCopy(w http.ResponseWriter, r *Request, via http.RoundTripper, secre
 func (r *Recorder) recordOther(d event.Draft, request *Request, c *copier) {
 	x := request.Describe(r.secrets)
 	x.setResponse(c, r.secrets)
-	const room = event.MaxContent - 8<<20 // escapes and markers add to the bodies
-	if len(x.Request)+len(x.Response) > room {
-		x.Response, x.Missing = "", fmt.Sprintf("the response was not recorded: an exchange may have %d MiB in all", room>>20)
+	if len(x.Request)+len(x.Response) > maxBodies {
+		x.Response, x.Missing = "", fmt.Sprintf("the response was not recorded: an exchange may have %d MiB in all", maxBodies>>20)
 	}
 	d.Content, d.Status = x.content(), event.OK
 	for _, field := range d.Content.Fields() {

@@ -94,6 +94,10 @@ func Outcome(exitCode int) event.Outcome {
 	return event.Failure
 }
 
+// maxBodies is the most bytes of a request and its response that are recorded. It leaves
+// room in an event for the escapes and markers that add to them.
+const maxBodies = event.MaxContent - 8<<20
+
 // maxWrites is how many calls may wait for the disk before they slow the command.
 const maxWrites = 64
 

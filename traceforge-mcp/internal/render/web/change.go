@@ -51,7 +51,7 @@ type finding struct {
 type answerSide struct {
 	Name, Class, Model, Output string
 	Values                     []sideValue
-	Tally                      *comparison.Departures
+	Departures                 *comparison.Departures
 }
 
 // Sides returns the recorded set-up's side of the finding, and the new one's.
@@ -60,7 +60,7 @@ func (f finding) Sides() [2]answerSide {
 	changed := answerSide{Name: "New", Class: "B", Model: f.Model, Output: f.NewOutput}
 	old.Values, changed.Values = sidesOf(f.Changes)
 	if f.Control != "" {
-		old.Tally, changed.Tally = &f.Old, &f.New
+		old.Departures, changed.Departures = &f.Old, &f.New
 	}
 	return [2]answerSide{old, changed}
 }

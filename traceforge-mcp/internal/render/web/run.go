@@ -66,11 +66,11 @@ type Run struct {
 	// Comparisons holds those among the steps that were read, newest first.
 	Comparisons []comparison.Heading
 
-	told  []query.Place // the conversation
-	shown []query.Place
-	focus *run.Step
-	refs  map[*run.Step]string
-	err   error
+	conversation []query.Place
+	shown        []query.Place
+	focus        *run.Step
+	refs         map[*run.Step]string
+	err          error
 }
 
 // Witness is a sentence on how far a witness has followed the store.
@@ -96,7 +96,7 @@ func (p *Run) failure() error { return p.err }
 // NewRun returns the page of r in a view. It holds all of the steps that were read,
 // until [Run.Turn] or [Run.Focus] chooses some.
 func NewRun(r *query.Run, view View) (*Run, error) {
-	p := &Run{Run: r, told: r.Conversation(), refs: map[*run.Step]string{}}
+	p := &Run{Run: r, conversation: r.Conversation(), refs: map[*run.Step]string{}}
 	p.name()
 	p.choose(view)
 	troubles := p.troubles()
@@ -173,14 +173,14 @@ func (p *Run) choose(view View) {
 	case Problems:
 		p.shown = p.troubles()
 	default:
-		p.shown = p.told
+		p.shown = p.conversation
 	}
 }
 
 // troubles returns the steps that failed, were refused or were ruled against.
 func (p *Run) troubles() []query.Place {
 	var found []query.Place
-	for _, s := range p.told {
+	for _, s := range p.conversation {
 		against := s.Kind == event.Review && s.Status != event.Approved
 		if s.Status.Failed() || s.Status == event.Denied || against {
 			found = append(found, query.Place{Step: s.Step})
@@ -341,15 +341,15 @@ func (p *Run) Playable() bool {
 func (p *Run) FirstFaults() []ledger.Fault { return p.Faults[:min(len(p.Faults), maxListed)] }
 
 // Folded counts the steps that the conversation leaves out.
-func (p *Run) Folded() int { return len(p.Steps) - len(p.told) }
+func (p *Run) Folded() int { return len(p.Steps) - len(p.conversation) }
 
 // Shown yields the page's steps. Their content is read as they are written, and not kept.
 func (p *Run) Shown() iter.Seq[*step] {
 	return func(yield func(*step) bool) {
-		faults, telling := len(p.Faults), newTelling(p)
+		faults, builder := len(p.Faults), newStepBuilder(p)
 		for e, err := range p.Entries(p.shown) {
 			p.err = err
-			if err != nil || !yield(telling.tell(e)) {
+			if err != nil || !yield(builder.build(e)) {
 				return
 			}
 		}

@@ -47,7 +47,8 @@ func axisOf(tree []query.Place, started time.Time) axis {
 	whole := float64(a.To - a.From)
 	for s, at := range stretches {
 		took := at.to - at.from
-		a.bars[s] = bar{percent(float64(at.from-a.From), whole), percent(max(float64(took), whole/100), whole), took} // the briefest call still shows
+		width := max(float64(took), whole/100) // the briefest call still shows
+		a.bars[s] = bar{percent(float64(at.from-a.From), whole), percent(width, whole), took}
 	}
 	return a
 }

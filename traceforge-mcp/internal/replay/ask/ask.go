@@ -99,7 +99,7 @@ func (c *Client) Ask(ctx, interrupted context.Context, q rebuild.Question) (Answ
 	}
 	var found []rebuild.Adaptation
 	for {
-		answer, err := c.insist(ctx, interrupted, q)
+		answer, err := c.askWithRetries(ctx, interrupted, q)
 		if err == nil {
 			c.learn(m, found)
 			answer.Adapted = adapted
@@ -137,8 +137,8 @@ func (c *Client) learn(m model, found []rebuild.Adaptation) {
 	}
 }
 
-// insist sends q until it is answered or refused, or has failed too often.
-func (c *Client) insist(ctx, interrupted context.Context, q rebuild.Question) (Answer, error) {
+// askWithRetries sends q until it is answered or refused, or has failed too often.
+func (c *Client) askWithRetries(ctx, interrupted context.Context, q rebuild.Question) (Answer, error) {
 	for try, wait := 1, time.Duration(0); ; try++ {
 		if err := c.wait(ctx, q.Host(), wait); err != nil {
 			return Answer{}, err

@@ -41,7 +41,9 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*replay.Recording,
 			continue
 		}
 		r.Turns, r.Steps = append(r.Turns, next.Turns...), append(r.Steps, next.Steps...)
-		r.Calls, r.Tools, r.Requests = append(r.Calls, next.Calls...), append(r.Tools, next.Tools...), append(r.Requests, next.Requests...)
+		r.Calls = append(r.Calls, next.Calls...)
+		r.Tools = append(r.Tools, next.Tools...)
+		r.Requests = append(r.Requests, next.Requests...)
 		r.Proxied, r.Untouched = r.Proxied && next.Proxied, append(r.Untouched, next.Untouched...)
 		r.User, r.ExitCode, r.Lost = cmp.Or(r.User, next.User), cmp.Or(r.ExitCode, next.ExitCode), r.Lost+next.Lost
 	}

@@ -165,7 +165,7 @@ func TestAnyRunReplaysAsACaseJustAsFromTheStore(t *testing.T) {
 		for i, asked := range [][]exchange{run, changed, run[:at]} {
 			var outcomes [2]string
 			for j, r := range []*replay.Recording{stored, file.Recording} {
-				var p *replay.Performance
+				var p *replay.Playback
 				answers := perform(t, server.URL, asked, func(cmd *exec.Cmd) { p, _ = player.Run(t.Context(), r, cmd) })
 				outcomes[j] = fmt.Sprintf("%q %v %d %d %d %d", answers, p.Faithful(), p.Refused, len(p.Unasked), p.ModelCalls, p.Requests)
 				assert.True(rt, i > 0 || p.Faithful(), "%v\n%s", p.Departures, data)

@@ -63,7 +63,8 @@ func splitReport(step *run.Step) casefile.Call {
 		response.Status = step.Status
 	}
 	to, from := &response.Usage, step.Usage
-	to.Input, to.Output, to.CacheRead, to.CacheWrite, to.Reasoning = from.Input, from.Output, from.CacheRead, from.CacheWrite, from.Reasoning
+	to.Input, to.Output, to.Reasoning = from.Input, from.Output, from.Reasoning
+	to.CacheRead, to.CacheWrite = from.CacheRead, from.CacheWrite
 
 	c := casefile.Call{Endpoint: casefile.Endpoint{API: telemetry, Host: m.Host}, Request: encode(request), Response: encode(response)}
 	c.Error = step.Error

@@ -27,7 +27,7 @@ type Tester struct {
 
 // Result says how a program did on a case.
 type Result struct {
-	*replay.Performance
+	*replay.Playback
 	// Broken says how the recording breaks the case's rules.
 	Broken []string
 	// Output is the end of what the program printed, less keys and the originals of stand-ins.
@@ -89,7 +89,7 @@ func (t *Tester) Play(ctx context.Context, player replay.Player, r *replay.Recor
 		return nil, err
 	}
 	printed := player.WithoutSecrets(output.String())
-	return &Result{Performance: played, Output: standin.NewSet(r.StandIns).Hide(printed)}, nil
+	return &Result{Playback: played, Output: standin.NewSet(r.StandIns).Hide(printed)}, nil
 }
 
 // missingKeys returns made-up keys for the recorded providers that have none, since an

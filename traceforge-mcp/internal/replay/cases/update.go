@@ -56,8 +56,7 @@ func (u *Updater) Estimate(e *modeldiff.Estimate, f *File, departed *Result) err
 		if call.Wire != nil {
 			q, err = rebuild.FromWire(u.Player.Providers, call.Wire.Call, call.Name, r.Exchanges())
 		} else {
-			origin := rebuild.Origin{Provider: call.Model.Provider, Host: call.Model.Host, Model: call.Name, Asked: call.Model.Asked}
-			q, err = rebuild.FromTelemetry(u.Player.Providers, origin, call.Model.Request)
+			q, err = rebuild.FromTelemetry(u.Player.Providers, call.Origin(), call.Model.Request)
 		}
 		if err != nil { // the program's own request may still be one that can be asked
 			e.Requests, e.Unpriced = e.Requests+1, e.Unpriced+1
@@ -90,8 +89,8 @@ func (u *Updater) Update(ctx context.Context, f *File) (*Result, error) {
 		return nil, err
 	}
 	result.Unasked = nil // which is no departure in a new recording
-	r := u.newRecording(f.Recording, result.Performance)
-	if result.Rejected = unfit(f.Recording, r, result.Performance); result.Rejected != "" {
+	r := u.newRecording(f.Recording, result.Playback)
+	if result.Rejected = unfit(f.Recording, r, result.Playback); result.Rejected != "" {
 		result.Broken, _ = checkRules(slices.DeleteFunc(slices.Clone(f.Rules), isMustCall), r) // of as much as was recorded
 		return result, nil
 	}
@@ -237,7 +236,7 @@ func withOldIDs(api provider.API, response, old string) (_ string, same bool) {
 }
 
 // newRecording returns old with what was served in place of its calls and requests.
-func (u *Updater) newRecording(old *replay.Recording, p *replay.Performance) *replay.Recording {
+func (u *Updater) newRecording(old *replay.Recording, p *replay.Playback) *replay.Recording {
 	r := *old
 	r.Calls, r.ExitCode, r.Lost = p.Served.Calls, p.ExitCode, 0
 	r.Tools = merged(old.Tools, p.Served.Tools, func(t *replay.ToolCall) bool { return t.Task })
@@ -248,7 +247,7 @@ func (u *Updater) newRecording(old *replay.Recording, p *replay.Performance) *re
 			d := event.Draft{Event: event.Event{
 				Kind: event.ModelCall, Model: call.Name, Provider: call.Wire.Company(), Tier: reply.Tier, Usage: call.Usage, Extras: reply.Extras,
 			}}
-			_ = u.Money.Price(&d) // which leaves it unpriced
+			_ = u.Money.Price(&d) // a failure leaves it unpriced
 			call.Cost, call.Priced = d.Cost, d.Priced
 		}
 	}
@@ -268,7 +267,7 @@ func merged[T comparable](old, served []T, keep func(T) bool) []T {
 }
 
 // unfit says why a new recording is no true account of the program, or returns "".
-func unfit(old, r *replay.Recording, p *replay.Performance) string {
+func unfit(old, r *replay.Recording, p *replay.Playback) string {
 	const record = "; `run` can record that, and `export` keeps the case's rules"
 	switch {
 	case p.Refused > 0:

@@ -85,12 +85,12 @@ func Draft(traceID, name string, v any) (event.Draft, error) {
 func Stored[T any](st *catalog.Store, traceID, name string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
-		record, err := st.Summary(traceID)
+		summary, err := st.Summary(traceID)
 		if err != nil {
 			yield(none, err)
 			return
 		}
-		for _, head := range record.Traces {
+		for _, head := range summary.Traces {
 			for e, err := range st.TraceEvents(head, 1) {
 				var v T
 				switch {

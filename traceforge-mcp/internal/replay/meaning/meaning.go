@@ -50,7 +50,8 @@ const maxWhy = 1000
 // ReadVerdict reads the judge's answer about two texts. Words or a fence may surround
 // the verdict, unless it is a quotation from one of the texts.
 func ReadVerdict(answer, first, second string) (Verdict, error) {
-	if _, afterThinking, thought := strings.Cut(answer, "</think>"); thought && strings.HasPrefix(strings.TrimSpace(answer), "<think>") {
+	_, afterThinking, thought := strings.Cut(answer, "</think>")
+	if thought && strings.HasPrefix(strings.TrimSpace(answer), "<think>") {
 		answer = afterThinking
 	}
 	start, end := strings.Index(answer, "{"), strings.LastIndex(answer, "}")

@@ -97,7 +97,7 @@ func scoreJudge(tb testing.TB, getenv func(string) string, model string, pairs [
 	env, err := provider.ReadEnvironment(getenv)
 	require.NoError(tb, err)
 	hello := chat.Request{Messages: []*chat.Message{{Role: chat.User, Parts: modeltest.Say("Hello")}}}
-	q, err := rebuild.FromTelemetry(env, rebuild.Origin{Provider: "openai", Model: "gpt-4o"}, hello)
+	q, err := rebuild.FromTelemetry(env, provider.Origin{Provider: "openai", Model: "gpt-4o"}, hello)
 	require.NoError(tb, err)
 	client := &ask.Client{FirstWait: time.Second}
 	judge := meaning.Judge{Ask: func(question string, read func(string) error) error {

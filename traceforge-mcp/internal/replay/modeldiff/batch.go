@@ -126,7 +126,7 @@ func (b *batch) start(ctx context.Context, id string) (comparison.Trace, error) 
 	if err != nil {
 		return comparison.Trace{}, err
 	}
-	var played *replay.Performance
+	var played *replay.Playback
 	var others []comparison.Call
 	var notes []string
 	if b.Play != nil && ctx.Err() == nil {
@@ -180,7 +180,7 @@ func (b *batch) openKept(r *replay.Recording) (*kept, error) {
 
 // classByProgram returns what a changed program asked in a call's place, if one was run.
 // It gives c its class if that needs no model.
-func (b *batch) classByProgram(c *comparison.Call, r *replay.Recording, call *replay.Call, played *replay.Performance) *replay.Asked {
+func (b *batch) classByProgram(c *comparison.Call, r *replay.Recording, call *replay.Call, played *replay.Playback) *replay.Asked {
 	if played == nil {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (r *rig) record(messages ...*chat.Message) string {
 		if m.Role != chat.Assistant {
 			continue
 		}
-		q, err := rebuild.FromTelemetry(r.Player.Providers, rebuild.Origin{Model: "gpt-4o"}, chat.Request{Messages: messages[:i]})
+		q, err := rebuild.FromTelemetry(r.Player.Providers, provider.Origin{Model: "gpt-4o"}, chat.Request{Messages: messages[:i]})
 		require.NoError(r.t, err)
 		response, err := provider.Answer{Model: "gpt-4o", Reply: m, Usage: modeltest.Usage, Tag: fmt.Sprint(i)}.Response(provider.Chat)
 		require.NoError(r.t, err)

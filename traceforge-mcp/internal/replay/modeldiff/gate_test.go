@@ -280,8 +280,8 @@ func TestAChangedResultOfAToolStands(t *testing.T) {
 		r.Change, r.Player.Ignore.Keys = Change{}, strings.Fields(c.ignore)
 		result := from(chat.Tool, parts{{Kind: chat.ToolResult, Text: `{"status":"paid","at":1}`}})
 		r.record(from(chat.User, modeltest.Say("Refund it")), from(chat.Assistant, refund("12")), result, from(chat.Assistant, refund("12")))
-		r.Play = func(_ context.Context, recording *replay.Recording) (*replay.Performance, error) {
-			played := &replay.Performance{Asked: map[*replay.Call]replay.Asked{}}
+		r.Play = func(_ context.Context, recording *replay.Recording) (*replay.Playback, error) {
+			played := &replay.Playback{Asked: map[*replay.Call]replay.Asked{}}
 			for _, call := range recording.Calls {
 				asked := replay.Asked{Call: call.Wire.Call}
 				asked.Request = strings.ReplaceAll(asked.Request, c.was, c.now)

@@ -34,7 +34,7 @@ type Options struct {
 	Heading comparison.Heading
 	Change  Change
 	// Play, if set, runs the changed program on a run, with a lenient player.
-	Play func(context.Context, *replay.Recording) (*replay.Performance, error)
+	Play func(context.Context, *replay.Recording) (*replay.Playback, error)
 	// Player has the providers, what to ignore and how to redact, also where no
 	// program is run.
 	Player replay.Player

@@ -15,7 +15,7 @@ import (
 
 // offPath returns an entry for each way in which a changed program left its recorded
 // path, other than by leaving out a model call.
-func offPath(played *replay.Performance) (calls []comparison.Call) {
+func offPath(played *replay.Playback) (calls []comparison.Call) {
 	add := func(class comparison.Class, detail string, changes ...compare.Change) {
 		calls = append(calls, comparison.Call{Label: "program", Class: class, Detail: detail, Changes: changes})
 	}

@@ -81,8 +81,7 @@ func (o *Options) asRecorded(r *replay.Recording, call *replay.Call, tools []cha
 		if q.inferredTools {
 			request.Tools = tools
 		}
-		origin := rebuild.Origin{Provider: call.Model.Provider, Host: call.Model.Host, Model: call.Name, Asked: call.Model.Asked}
-		q.old, err = rebuild.FromTelemetry(o.Player.Providers, origin, request)
+		q.old, err = rebuild.FromTelemetry(o.Player.Providers, call.Origin(), request)
 	case call.Wire.Missing != "":
 		err = errors.New(call.Wire.Missing)
 	default:

@@ -20,7 +20,9 @@ func (b *batch) measure(recorded *replay.Call, q rebuild.Question, a ask.Answer,
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if recorded.Priced && priced {
-		b.cost.Recorded, b.cost.New, b.cost.Calls = b.cost.Recorded+float64(recorded.Cost), b.cost.New+float64(cost), b.cost.Calls+1
+		b.cost.Recorded += float64(recorded.Cost)
+		b.cost.New += float64(cost)
+		b.cost.Calls++
 	}
 	if recorded.Duration > 0 {
 		b.oldTook, b.newTook = append(b.oldTook, recorded.Duration), append(b.newTook, time.Duration(a.Nanos))

@@ -193,7 +193,7 @@ func (t *trial) ask(ctx context.Context, who string, q rebuild.Question, likely 
 	a, wasKept := t.kept.get(request)
 	if !wasKept {
 		var err error
-		if a, err = t.buy(ctx, who, q, likely); err != nil {
+		if a, err = t.askProvider(ctx, who, q, likely); err != nil {
 			return err
 		}
 	}
@@ -213,8 +213,8 @@ func (t *trial) ask(ctx context.Context, who string, q rebuild.Question, likely 
 	return nil
 }
 
-// buy asks a provider, unless the comparison has stopped.
-func (t *trial) buy(ctx context.Context, who string, q rebuild.Question, likely event.Usage) (ask.Answer, error) {
+// askProvider asks a provider, unless the comparison has stopped.
+func (t *trial) askProvider(ctx context.Context, who string, q rebuild.Question, likely event.Usage) (ask.Answer, error) {
 	if ctx.Err() != nil {
 		return ask.Answer{}, notAsked(ctx)
 	}

@@ -46,12 +46,9 @@ func FromWire(env provider.Environment, c provider.Call, served string, run []*p
 	return q, err
 }
 
-// Origin is what telemetry says of who answered a call.
-type Origin = provider.Origin
-
 // FromTelemetry returns the question of a call of which only the conversation was
 // recorded, or says what the record lacks for that.
-func FromTelemetry(env provider.Environment, o Origin, r chat.Request) (Question, error) {
+func FromTelemetry(env provider.Environment, o provider.Origin, r chat.Request) (Question, error) {
 	if o.Model == "" {
 		return Question{}, errors.New("the name of its model was not recorded")
 	}

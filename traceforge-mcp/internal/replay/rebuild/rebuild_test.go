@@ -269,7 +269,7 @@ func TestNothingIsDroppedInSilenceAndNoHostedToolRuns(t *testing.T) {
 	changed(t, provider.Messages, `{"mcp_servers":[],"tools":[{"name":"mcp","input_schema":{"properties":{"mcp_servers":[1]}}}]}`, rebuild.Change{})
 
 	history := new(chat.Pool).Messages(hi, chat.User)
-	_, err := rebuild.FromTelemetry(local, rebuild.Origin{Model: "m"}, chat.Request{Messages: history, Settings: `{"previous_response.id":"r"}`})
+	_, err := rebuild.FromTelemetry(local, provider.Origin{Model: "m"}, chat.Request{Messages: history, Settings: `{"previous_response.id":"r"}`})
 	assert.ErrorContains(t, err, "an earlier response")
 }
 
@@ -305,12 +305,12 @@ func TestWhatTelemetryLacksIsNamed(t *testing.T) {
 		"[" + user + "," + call + "," + user + "]":           `call of "f" without the result`,
 		`[{"role":"user","content":[{"type":"image_url"}]}]`: "media",
 	} {
-		_, err := rebuild.FromTelemetry(local, rebuild.Origin{Model: "m"}, chat.Request{Messages: new(chat.Pool).Messages(history, chat.User)})
+		_, err := rebuild.FromTelemetry(local, provider.Origin{Model: "m"}, chat.Request{Messages: new(chat.Pool).Messages(history, chat.User)})
 		assert.ErrorContains(t, err, want)
 	}
 
 	messages := new(chat.Pool).Messages("["+user+","+call+`,{"role":"tool","content":"1"}]`, chat.User)
-	q, err := rebuild.FromTelemetry(local, rebuild.Origin{Model: "m"}, chat.Request{
+	q, err := rebuild.FromTelemetry(local, provider.Origin{Model: "m"}, chat.Request{
 		Messages: messages, Settings: `{"maxOutputTokens":"5"}`, Tools: rebuild.InferTools([]chat.Part{{Tool: "f", Text: `{"n":1}`}}),
 	})
 	require.NoError(t, err)

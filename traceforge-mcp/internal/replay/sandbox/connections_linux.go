@@ -29,15 +29,15 @@ type connections struct {
 	listens  bool
 	// served holds the loopback ports that the program served or was let through to. It
 	// is no news that such a port was also tried too early, or at localhost's other address.
-	served  map[uint16]bool
-	stopped []address
-	more    bool
-	tally   io.Writer
+	served   map[uint16]bool
+	stopped  []address
+	more     bool
+	stopFile io.Writer
 }
 
 func newConnections(p *plan) *connections {
 	return &connections{
-		plan: p, tally: io.Discard, names: newNameServer(p.Allowed.Hosts),
+		plan: p, stopFile: io.Discard, names: newNameServer(p.Allowed.Hosts),
 		own: map[string]bool{}, ownPaths: map[string][]string{}, served: map[uint16]bool{},
 	}
 }
@@ -194,7 +194,7 @@ func (n *connections) dialOwn(ctx context.Context, network, hostPort string) (ne
 }
 
 func (n *connections) stop(to address) {
-	_, _ = n.tally.Write([]byte{0})
+	_, _ = n.stopFile.Write([]byte{0})
 	switch {
 	case slices.Contains(n.stopped, to):
 	case len(n.stopped) < maxStopped:
@@ -204,12 +204,12 @@ func (n *connections) stop(to address) {
 	}
 }
 
-// begin forgets what has happened so far, and counts the refusals in tally from now on.
-func (n *connections) begin(tally io.Writer) {
+// begin forgets what has happened so far, and counts the refusals in stopFile from now on.
+func (n *connections) begin(stopFile io.Writer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	clear(n.own)
-	n.stopped, n.tally = nil, tally
+	n.stopped, n.stopFile = nil, stopFile
 }
 
 func (n *connections) result() Result {

@@ -74,12 +74,12 @@ func (b *Box) attempt(ctx context.Context, p plan, cmd *exec.Cmd, stdin io.Reade
 	}
 	process.Env, process.Dir = cmd.Env, cmd.Dir
 	process.Stdin, process.Stdout, process.Stderr = stdin, cmd.Stdout, cmd.Stderr
-	tally, err := os.CreateTemp(p.Scratch, "tally")
+	stopFile, err := os.CreateTemp(p.Scratch, "stops")
 	if err != nil {
 		return nil, err
 	}
-	defer tally.Close()
-	s, err := startSupervisor(process, tally)
+	defer stopFile.Close()
+	s, err := startSupervisor(process, stopFile)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (b *Box) attempt(ctx context.Context, p plan, cmd *exec.Cmd, stdin io.Reade
 		return nil, unsealable{err}
 	}
 
-	b.running.Store(&running{s.dials.dial, tally})
+	b.running.Store(&running{s.dials.dial, stopFile})
 	defer b.running.Store(nil)
 	if err := s.control.ask(true, &ended); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("the sandbox's process ended before the program: %w", err))
@@ -120,7 +120,7 @@ type supervisor struct {
 	stopSignals func()
 }
 
-func startSupervisor(process *exec.Cmd, tally *os.File) (*supervisor, error) {
+func startSupervisor(process *exec.Cmd, stopFile *os.File) (*supervisor, error) {
 	conn, theirControl, err := socketPair(streamSocket)
 	if err != nil {
 		return nil, err
@@ -133,8 +133,8 @@ func startSupervisor(process *exec.Cmd, tally *os.File) (*supervisor, error) {
 	}
 	defer theirRequests.Close()
 
-	process.ExtraFiles = []*os.File{theirControl, theirRequests, tally} // as [supervise] takes them
-	process.WaitDelay = time.Second                                     // on macOS, what the program left running may hold its output open
+	process.ExtraFiles = []*os.File{theirControl, theirRequests, stopFile} // as [supervise] takes them
+	process.WaitDelay = time.Second                                        // on macOS, what the program left running may hold its output open
 	stop, err := child.Start(process)
 	if err != nil {
 		conn.Close()

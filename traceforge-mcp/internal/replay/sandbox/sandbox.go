@@ -47,8 +47,8 @@ type Box struct {
 // running is a program while it runs.
 type running struct {
 	dial dialer
-	// tally grows by a byte before each refusal takes effect.
-	tally *os.File
+	// stopFile grows by a byte before each refusal takes effect.
+	stopFile *os.File
 }
 
 // dialer connects to an address on the other side of the sandbox.
@@ -111,7 +111,7 @@ func (b *Box) Stops() int {
 	if r == nil {
 		return 0
 	}
-	info, err := r.tally.Stat()
+	info, err := r.stopFile.Stat()
 	if err != nil {
 		return 0 // the program has just ended
 	}

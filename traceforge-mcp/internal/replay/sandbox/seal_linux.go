@@ -128,8 +128,8 @@ func dropPrivileges() error {
 }
 
 // prepare forgets what the probe tried, and ties program's life to the supervisor's.
-func (s *sealed) prepare(program *exec.Cmd, tally *os.File) {
-	s.begin(tally)
+func (s *sealed) prepare(program *exec.Cmd, stopFile *os.File) {
+	s.begin(stopFile)
 	program.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}
 }
 

@@ -67,7 +67,7 @@ func supervise(args []string) error {
 		return err
 	}
 	syscall.CloseOnExec(5)
-	tally := os.NewFile(5, "tally")
+	stopFile := os.NewFile(5, "stops")
 	control, outside := newControl(conn), dials{requests}
 	var p plan
 	if err := control.receive(&p); err != nil {
@@ -96,7 +96,7 @@ func supervise(args []string) error {
 	if usual, _ := realPath(os.TempDir()); !within(usual, s.writable) {
 		program.Env = append(os.Environ(), "TMPDIR="+p.temporary())
 	}
-	s.prepare(program, tally)
+	s.prepare(program, stopFile)
 	code, err := runProgram(ctx, program)
 	if err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)

@@ -43,20 +43,20 @@ func (p *Run) rooms(s *run.Step) rooms {
 	return pageRooms
 }
 
-// telling shows the steps of one page, so that what they share is shown once.
-type telling struct {
+// stepBuilder lays out the steps of one page, so that what they share is shown once.
+type stepBuilder struct {
 	*Run
 	images gallery
 	seed   maphash.Seed
 	seen   map[uint64]bool
 }
 
-func newTelling(p *Run) *telling {
-	return &telling{p, gallery{pageImages}, maphash.MakeSeed(), map[uint64]bool{}}
+func newStepBuilder(p *Run) *stepBuilder {
+	return &stepBuilder{p, gallery{pageImages}, maphash.MakeSeed(), map[uint64]bool{}}
 }
 
-// news reports whether s has not been told before.
-func (t *telling) news(s string) bool {
+// isNew reports whether s has not been shown before.
+func (t *stepBuilder) isNew(s string) bool {
 	hash := maphash.String(t.seed, s)
 	defer func() { t.seen[hash] = true }()
 	return !t.seen[hash]
@@ -98,7 +98,7 @@ func (f filling) data(to *[]*value, label, s, class string) {
 	}
 }
 
-func (t *telling) tell(e *query.Entry) *step {
+func (t *stepBuilder) build(e *query.Entry) *step {
 	f := filling{t.head(e), t.rooms(e.Place.Step), &t.images}
 	if f.Focus {
 		f.images = &gallery{focusImages}
@@ -159,7 +159,7 @@ func (t *telling) tell(e *query.Entry) *step {
 
 // modelCall shows a model's reply. Of what it was asked, the rest of the conversation
 // has all but the instructions, and any media.
-func (t *telling) modelCall(f filling, output string) {
+func (t *stepBuilder) modelCall(f filling, output string) {
 	if f.Model == nil || f.Model.Reply == nil {
 		f.answer(&f.Body, "", f.Text)
 		f.data(&f.Body, "Output", output, "")
@@ -187,9 +187,9 @@ func (t *telling) modelCall(f filling, output string) {
 	for i, m := range f.Model.Messages {
 		for _, part := range m.Parts {
 			switch {
-			case m.Role == chat.System && part.Kind == chat.Text && t.news(part.Text):
+			case m.Role == chat.System && part.Kind == chat.Text && t.isNew(part.Text):
 				f.prose(&f.Aside, "Instructions", part.Text)
-			case i >= answered && m.Role != chat.Assistant && part.Kind == chat.Media && t.news(part.Text):
+			case i >= answered && m.Role != chat.Assistant && part.Kind == chat.Media && t.isNew(part.Text):
 				f.data(&f.Given, "Given to the model", cmp.Or(part.Text, part.MediaType), "")
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay/sandbox"
 )
 
-// Performance says what a program did when it was run again.
-type Performance struct {
+// Playback says what a program did when it was run again.
+type Playback struct {
 	// Result has the exit code, and every connection that was stopped.
 	sandbox.Result
 	// Fails says that the program failed, where the recorded one did not.
@@ -46,11 +46,11 @@ type Performance struct {
 
 // Faithful reports whether the program asked just what was recorded, and did not fail
 // where it had succeeded.
-func (p *Performance) Faithful() bool { return p.Refused == 0 && len(p.Unasked) == 0 && !p.Fails }
+func (p *Playback) Faithful() bool { return p.Refused == 0 && len(p.Unasked) == 0 && !p.Fails }
 
 // Notes returns a line for each connection that was stopped, and for each thing that the
 // replay could not compare. They hold whatever the verdict is.
-func (p *Performance) Notes() []string {
+func (p *Playback) Notes() []string {
 	notes := p.Result.Notes()
 	if len(p.Untouched) > 0 {
 		notes = append(notes, fmt.Sprintf("requests to %s were not recorded, and so not compared; `run --https HOST` records HTTPS",
