@@ -68,7 +68,8 @@ func runsOf(part comparison.Part) []diffRun {
 	for _, call := range part.Calls {
 		row := diffRow{
 			AgentID: part.Agent, Classification: call.Class.Classification(), Label: call.Label, Detail: call.Account(),
-			Model: call.Model, IsConsequent: call.Consequent, RecordedOutput: value(call.RecordedOutput), NewOutput: value(call.NewOutput),
+			Model: call.Model, IsConsequent: call.Consequent,
+			RecordedOutput: value(call.RecordedOutput), NewOutput: value(call.NewOutput),
 			Reached: call.Class != comparison.NotCalled && call.Class != comparison.NotRebuilt,
 		}
 		row.CallSiteID, row.Ordinal = call.Site()

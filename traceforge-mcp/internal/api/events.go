@@ -83,7 +83,8 @@ func (l eventList) MarshalJSONTo(out *jsontext.Encoder) error {
 			e.PayloadRef = cmp.Or(ref, verify.PayloadRef(payload)) // not all JSON has a canonical form
 		}
 		sealed, err := e.Seal()
-		if previous = e.ThisHash; err != nil {
+		previous = e.ThisHash
+		if err != nil {
 			return err
 		}
 		return out.WriteValue(sealed)
@@ -101,7 +102,9 @@ func (p payloadsByID) MarshalJSONTo(out *jsontext.Encoder) error {
 }
 
 // writeBetween has write write each event, between two tokens.
-func (t timeline) writeBetween(out *jsontext.Encoder, begin, end jsontext.Token, write func(verify.Event, jsontext.Value) error) error {
+func (t timeline) writeBetween(
+	out *jsontext.Encoder, begin, end jsontext.Token, write func(verify.Event, jsontext.Value) error,
+) error {
 	if err := cmp.Or(out.WriteToken(begin), t.each(write)); err != nil {
 		return err
 	}
@@ -135,7 +138,8 @@ func (t timeline) each(visit func(verify.Event, jsontext.Value) error) error {
 		if step.Inferred {
 			e.EventID += "." + string(step.Kind)
 		}
-		if taken[e.EventID]++; taken[e.EventID] > 1 {
+		taken[e.EventID]++
+		if taken[e.EventID] > 1 {
 			e.EventID += fmt.Sprint(".", taken[e.EventID])
 		}
 		if err := emit(e, payloadOf(&step.Step)); err != nil {
@@ -159,7 +163,9 @@ func eventOf(step *query.Entry) verify.Event {
 	for _, source := range step.Sources {
 		sealed = append(sealed, source.EventID)
 	}
-	attrs := map[string]string{"sealed_events": strings.Join(sealed, " "), "channel": string(step.Sources[0].Channel), "status": string(step.Status)}
+	attrs := map[string]string{
+		"sealed_events": strings.Join(sealed, " "), "channel": string(step.Sources[0].Channel), "status": string(step.Status),
+	}
 	name := strings.ToValidUTF8(step.Name, "\uFFFD")
 	switch step.Kind {
 	case event.ToolCall:

@@ -136,7 +136,9 @@ func (d *document) assemble(v Vocabulary) (*Case, error) {
 		call.Endpoint, call.Request, call.Response, call.Outcome = s.Endpoint, s.Request, own.Response, own.Outcome
 		if len(call.Reply) > 0 {
 			response := rawjson.Members(own.Response)
-			shared := slices.DeleteFunc(rawjson.Members(s.Response), func(m rawjson.Member) bool { return response.Get(m.Name) != nil })
+			shared := slices.DeleteFunc(rawjson.Members(s.Response), func(m rawjson.Member) bool {
+				return response.Get(m.Name) != nil
+			})
 			call.Response = JSON(append(shared, response...).JSON())
 		}
 		c.Calls = append(c.Calls, *call)
@@ -193,7 +195,8 @@ func (d *document) check(v Vocabulary) error {
 	}
 	for i, s := range d.StandIns {
 		if s.Text == "" || s.Length < 1 || len(s.Check) < 4 || strings.Trim(s.Check, "0123456789abcdef") != "" {
-			return mistakeAt("stand_ins", i, "a stand-in needs a text, a length, and a check of four or more hexadecimal digits")
+			return mistakeAt("stand_ins", i,
+				"a stand-in needs a text, a length, and a check of four or more hexadecimal digits")
 		}
 	}
 	return nil

@@ -78,7 +78,8 @@ func patched(v, patch JSON) JSON {
 	}
 	members := membersOf(v)
 	for _, change := range membersOf(patch) {
-		switch i := slices.IndexFunc(members, func(m member) bool { return m.name == change.name }); {
+		i := slices.IndexFunc(members, func(m member) bool { return m.name == change.name })
+		switch {
 		case change.value.Kind() == 'n':
 			members = members.without(change.name)
 		case i < 0:

@@ -217,7 +217,8 @@ func readMessages(items []JSON, own map[int]details) (map[int]*Call, error) {
 		}
 		endsConversation := i+1 == len(items) || membersOf(items[i+1]).get("conversation") != nil
 		if endsConversation && r.answering == 0 {
-			return nil, mistakeAt("messages", i, "no call holds this message: a conversation ends with an answer that has `call: N`")
+			return nil, mistakeAt("messages", i,
+				"no call holds this message: a conversation ends with an answer that has `call: N`")
 		}
 	}
 	return r.calls, nil

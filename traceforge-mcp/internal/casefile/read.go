@@ -147,7 +147,8 @@ const maxDepth = 500
 // a truth value, or a number as JSON writes them.
 func appendJSON(text []byte, n *yaml.Node, depth int) (_ []byte, err error) {
 	if depth > maxDepth || len(text) > MaxSize {
-		return nil, fmt.Errorf("line %d: with its aliases the case is over %d MiB, or %d levels deep", n.Line, MaxSize>>20, maxDepth)
+		return nil, fmt.Errorf("line %d: with its aliases the case is over %d MiB, or %d levels deep",
+			n.Line, MaxSize>>20, maxDepth)
 	}
 	switch n.Kind {
 	case yaml.AliasNode:

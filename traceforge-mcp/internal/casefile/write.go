@@ -128,7 +128,9 @@ func nameRepeats(root *node) {
 
 // anchorName returns a value's key, and the first words of a text.
 func anchorName(label string, value JSON) string {
-	words := strings.FieldsFunc(strings.ToLower(label+" "+rawjson.String(value)), func(r rune) bool { return r < 'a' || r > 'z' })
+	words := strings.FieldsFunc(strings.ToLower(label+" "+rawjson.String(value)), func(r rune) bool {
+		return r < 'a' || r > 'z'
+	})
 	name := strings.Join(words[:min(len(words), 3)], "-")
 	return cmp.Or(name[:min(len(name), 30)], "value")
 }
@@ -257,7 +259,8 @@ func (n *node) needsLines() bool {
 	if len(n.above) > 0 || n.beside != "" {
 		return true
 	}
-	return n.alias == "" && (strings.Contains(rawjson.String(n.json), "\n") || slices.ContainsFunc(n.children, (*node).needsLines))
+	return n.alias == "" &&
+		(strings.Contains(rawjson.String(n.json), "\n") || slices.ContainsFunc(n.children, (*node).needsLines))
 }
 
 // flow returns a value on one line, less its own anchor.
@@ -294,7 +297,8 @@ func (w *writer) lines(text string, level int, endLine func()) {
 	if body == "" || strings.TrimSpace(body) != body || slices.ContainsFunc(lines, awkward) {
 		var quoted []string
 		for line := range strings.Lines(text) {
-			if line = escape(line); line[0] == ' ' && quoted != nil {
+			line = escape(line)
+			if line[0] == ' ' && quoted != nil {
 				line = `\` + line
 			}
 			quoted = append(quoted, line)

@@ -76,15 +76,18 @@ type attesting struct {
 
 func newAttesting(cmd *cobra.Command) *attesting {
 	a := &attesting{cmd: cmd}
-	cmd.Flags().StringArrayVar(&a.witnesses, "witness", nil, "have the C2SP witness at this `URL` cosign the checkpoint (may be repeated)")
-	cmd.Flags().StringArrayVar(&a.authorities, "timestamp", nil, "have the RFC 3161 authority at this `URL` stamp the checkpoint (may be repeated)")
+	cmd.Flags().StringArrayVar(&a.witnesses, "witness", nil,
+		"have the C2SP witness at this `URL` cosign the checkpoint (may be repeated)")
+	cmd.Flags().StringArrayVar(&a.authorities, "timestamp", nil,
+		"have the RFC 3161 authority at this `URL` stamp the checkpoint (may be repeated)")
 	a.addFlags(cmd, "keep only")
 	return a
 }
 
 // atIntervals adds the flag that [attesting.start] needs.
 func (a *attesting) atIntervals() *attesting {
-	a.cmd.Flags().DurationVar(&a.interval, "checkpoint-interval", 5*time.Minute, "how often to ask the witnesses and timestamp authorities")
+	a.cmd.Flags().DurationVar(&a.interval, "checkpoint-interval", 5*time.Minute,
+		"how often to ask the witnesses and timestamp authorities")
 	return a
 }
 

@@ -130,13 +130,16 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 		}
 	}
 	if options.Key == nil {
-		report.Notes = append(report.Notes, "the key came from the store's own folder, where it can be swapped; an auditor brings --pubkey")
+		report.Notes = append(report.Notes,
+			"the key came from the store's own folder, where it can be swapped; an auditor brings --pubkey")
 	}
 	switch {
 	case options.Saved != nil:
-		report.Notes = append(report.Notes, fmt.Sprintf("the log extends the saved checkpoint of %d event(s)", options.Saved.Size))
+		report.Notes = append(report.Notes,
+			fmt.Sprintf("the log extends the saved checkpoint of %d event(s)", options.Saved.Size))
 	case witnesses != nil:
-		report.Notes = append(report.Notes, "only --checkpoint, or asking the witness again, shows that no later events were dropped")
+		report.Notes = append(report.Notes,
+			"only --checkpoint, or asking the witness again, shows that no later events were dropped")
 	default:
 		report.Notes = append(report.Notes, "only --checkpoint shows a rollback, or a rewrite by the key's holder")
 	}
@@ -145,7 +148,9 @@ func (a *app) audit(cmd *cobra.Command, pubkey, checkpoint string, trusted trust
 
 // requireTestimonies says which attester does not vouch for all of the events, if
 // one does not. With a saved checkpoint, the events that it covers are enough.
-func requireTestimonies(attesters []verify.Attester, testimonies []ledger.Testimony, events int64, saved *verify.Checkpoint) error {
+func requireTestimonies(
+	attesters []verify.Attester, testimonies []ledger.Testimony, events int64, saved *verify.Checkpoint,
+) error {
 	if saved != nil {
 		events = saved.Size
 	}
@@ -156,7 +161,8 @@ func requireTestimonies(attesters []verify.Attester, testimonies []ledger.Testim
 				t.Events, t.Attestation, events-t.Events)
 		}
 		if t.Kind == "" || t.Events < events {
-			return hint.With(err, "get one with `traceforge-mcp checkpoint`; if the store is in use, also give what that prints as --checkpoint")
+			return hint.With(err, "get one with `traceforge-mcp checkpoint`; "+
+				"if the store is in use, also give what that prints as --checkpoint")
 		}
 	}
 	return nil

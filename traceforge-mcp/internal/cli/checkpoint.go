@@ -64,7 +64,8 @@ func (a *app) attest(cmd *cobra.Command, parties []witness.Party) error {
 		}
 		switch {
 		case answer.Refused:
-			fmt.Fprintf(stderr, "REFUSED: the witness at %s does not accept this store's history: %v.\n", answer.Address, answer.Err)
+			fmt.Fprintf(stderr, "REFUSED: the witness at %s does not accept this store's history: %v.\n",
+				answer.Address, answer.Err)
 		case answer.Err != nil:
 			printError(stderr, fmt.Errorf("no %s from %s: %w", answer.Kind, answer.Address, answer.Err))
 		}

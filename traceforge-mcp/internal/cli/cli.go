@@ -99,7 +99,8 @@ func (a *app) root() *cobra.Command {
 	group("Read", a.listCommand(), a.showCommand(), a.callsCommand(), a.statsCommand(), a.diffCommand())
 	group("Try a change", a.testCommand(), a.replayCommand(), a.modelDiffCommand())
 	group("Prove", a.exportCommand(), a.keyCommand(), a.checkpointCommand(), a.auditCommand())
-	group("Keep", a.tokenCommand(), a.backupCommand(), a.forwardCommand(), a.eraseCommand(), a.pruneCommand(), a.compactCommand(), a.rebuildCommand())
+	group("Keep", a.tokenCommand(), a.backupCommand(), a.forwardCommand(),
+		a.eraseCommand(), a.pruneCommand(), a.compactCommand(), a.rebuildCommand())
 	refuseRepeats(root)
 	return root
 }

@@ -27,7 +27,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Annotations: map[string]string{errorExitCode: "2"},
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
-				return hint.With(fmt.Errorf("diff takes two trace ids, not %d", len(args)), "`traceforge-mcp list` gives the ids of recorded traces")
+				return hint.With(fmt.Errorf("diff takes two trace ids, not %d", len(args)),
+					"`traceforge-mcp list` gives the ids of recorded traces")
 			}
 			return nil
 		},

@@ -28,7 +28,8 @@ func (a *app) eraseCommand() *cobra.Command {
 			"and so does a fork that holds a copy of it. Trace ids, times, counts and the names of agents, tools\n" +
 			"and models stay, the erasure is recorded as an event, and the audit still passes.\n" +
 			"The reason is kept, so leave personal data out of it.",
-		Example:           "  traceforge-mcp erase 3f2a --reason 'holds a password'\n  traceforge-mcp erase --user user-5 --reason 'request 17'",
+		Example: "  traceforge-mcp erase 3f2a --reason 'holds a password'\n" +
+			"  traceforge-mcp erase --user user-5 --reason 'request 17'",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeTraceIDs(1),
 	}
@@ -100,7 +101,8 @@ func (a *app) runNamed(ctx context.Context, id string, willAsk bool) ([]catalog.
 		return nil, err
 	}
 	if _, err := a.store.Summary(id); err != nil && !willAsk && !randomStart.MatchString(id) {
-		return nil, hint.With(err, fmt.Sprintf("with --yes, erase takes a whole id, such as %q, or at least eight hex digits of one", found.ID))
+		return nil, hint.With(err, fmt.Sprintf(
+			"with --yes, erase takes a whole id, such as %q, or at least eight hex digits of one", found.ID))
 	}
 	return []catalog.Summary{found}, nil
 }
@@ -161,7 +163,8 @@ func confirmErasure(cmd *cobra.Command, yes bool, question string) error {
 	if yes {
 		return nil
 	}
-	return confirm(cmd, "This cannot be undone, and also removes the bundles in the store's exports folder that hold it.\n"+question)
+	return confirm(cmd,
+		"This cannot be undone, and also removes the bundles in the store's exports folder that hold it.\n"+question)
 }
 
 // notErased follows every erasure that has succeeded.

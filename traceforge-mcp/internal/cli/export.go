@@ -56,7 +56,8 @@ func (a *app) exportCommand() *cobra.Command {
 			case len(args) == 0 && format == "bundle":
 				return a.exportPeriod(cmd, filters, output, saved)
 			case len(args) == 0:
-				return fmt.Errorf("give the id of the run to write as %s: a period is handed over as bundles", text.Line(format))
+				return fmt.Errorf("give the id of the run to write as %s: a period is handed over as bundles",
+					text.Line(format))
 			case slices.ContainsFunc(periodFields, cmd.Flags().Changed):
 				return errors.New("give either a run's id or the filters of a period, not both")
 			case saved == nil && a.namesBundle(args[0]):

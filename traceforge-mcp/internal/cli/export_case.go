@@ -18,8 +18,10 @@ import (
 // addCaseFlags adds the flags of export that only a case takes.
 func addCaseFlags(cmd *cobra.Command) *cases.Options {
 	o := new(cases.Options)
-	cmd.Flags().StringArrayVar(&o.Replace, "replace", nil, "in a case, put a stand-in for this `TEXT`, such as a name; may be repeated")
-	cmd.Flags().StringArrayVar(&o.Ignore, "ignore", nil, "in a case, have every test leave out this `KEY` or regular expression; may be repeated")
+	cmd.Flags().StringArrayVar(&o.Replace, "replace", nil,
+		"in a case, put a stand-in for this `TEXT`, such as a name; may be repeated")
+	cmd.Flags().StringArrayVar(&o.Ignore, "ignore", nil,
+		"in a case, have every test leave out this `KEY` or regular expression; may be repeated")
 	return o
 }
 

@@ -57,7 +57,8 @@ func (a *app) addFieldFlags(cmd *cobra.Command, things string, fields []catalog.
 		f.given[field.Name] = new(string)
 		addFlag(cmd, f.given[field.Name], field.Name, usage, complete)
 	}
-	addFlag(cmd, &f.tz, "tz", "read and show days and times in this `ZONE`, such as America/Denver, local or +09:00 (default UTC)",
+	addFlag(cmd, &f.tz, "tz",
+		"read and show days and times in this `ZONE`, such as America/Denver, local or +09:00 (default UTC)",
 		cobra.NoFileCompletions)
 	return f
 }

@@ -52,8 +52,10 @@ func (a *app) forwardCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the backend's OTLP/HTTP `URL`, such as http://localhost:4318 (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
-	cmd.Flags().BoolVar(&options.Follow, "follow", false, "keep sending as events are recorded, and wait for a backend that is down")
+	cmd.Flags().StringVar(&endpoint, "endpoint", "",
+		"the backend's OTLP/HTTP `URL`, such as http://localhost:4318 (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
+	cmd.Flags().BoolVar(&options.Follow, "follow", false,
+		"keep sending as events are recorded, and wait for a backend that is down")
 	cmd.Flags().BoolVar(&options.NoContent, "no-content", false, "send no prompts, arguments, results or raw attributes")
 	return cmd
 }

@@ -56,8 +56,10 @@ func (a *app) hookCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: h.connected(h.record),
 	}
-	cmd.PersistentFlags().StringVar(&h.agent, "agent", "", "the agent `id` to record under (default: the agent that sent the event)")
-	cmd.PersistentFlags().StringVar(&h.url, "url", "", "record to the server at this `address`, not on this machine (default $TRACEFORGE_URL)")
+	cmd.PersistentFlags().StringVar(&h.agent, "agent", "",
+		"the agent `id` to record under (default: the agent that sent the event)")
+	cmd.PersistentFlags().StringVar(&h.url, "url", "",
+		"record to the server at this `address`, not on this machine (default $TRACEFORGE_URL)")
 	cmd.PersistentFlags().BoolVar(&h.upgrade, "upgrade", false, "")
 	cmd.PersistentFlags().Lookup("upgrade").Hidden = true
 	cmd.PersistentFlags().DurationVar(&h.after, "after", 0, "")

@@ -69,8 +69,9 @@ func (a *app) modelDiffCommand() *cobra.Command {
 			}
 			if len(plan.Traces) == 0 {
 				printExcluded(cmd.ErrOrStderr(), plan.Excluded)
-				printError(cmd.ErrOrStderr(), hint.With(errors.New("could not evaluate: no selected run has a model call to ask again"),
-					"`traceforge-mcp run -- COMMAND` records one, and `traceforge-mcp list` shows what there is"))
+				printError(cmd.ErrOrStderr(),
+					hint.With(errors.New("could not evaluate: no selected run has a model call to ask again"),
+						"`traceforge-mcp run -- COMMAND` records one, and `traceforge-mcp list` shows what there is"))
 				return exitUnevaluated
 			}
 			printEstimate(cmd.ErrOrStderr(), plan)
@@ -90,15 +91,19 @@ func (a *app) modelDiffCommand() *cobra.Command {
 	flags.StringVar(&f.change.System, "system", "", "use the system prompt in this `FILE`")
 	flags.StringVar(&f.change.SystemWas, "system-was", "",
 		"edit only the prompts that were made from the prompt or template in this `FILE`, and keep their values")
-	flags.StringVar(&f.change.Tools, "tools", "", "offer the tools in this `FILE`, a JSON array in OpenAI's, Anthropic's or MCP's shape")
+	flags.StringVar(&f.change.Tools, "tools", "",
+		"offer the tools in this `FILE`, a JSON array in OpenAI's, Anthropic's or MCP's shape")
 	flags.StringArrayVar(&f.change.Set, "set", nil, "give the new set-up's requests a setting, as `KEY=VALUE`; may be repeated")
-	flags.StringArrayVar(&f.change.Unset, "unset", nil, "leave the setting `KEY` out of the new set-up's requests; may be repeated")
-	addFlag(cmd, &f.judge, "judge", "let this `MODEL` judge whether words mean the same, or none (default: each call's recorded model)",
+	flags.StringArrayVar(&f.change.Unset, "unset", nil,
+		"leave the setting `KEY` out of the new set-up's requests; may be repeated")
+	addFlag(cmd, &f.judge, "judge",
+		"let this `MODEL` judge whether words mean the same, or none (default: each call's recorded model)",
 		completeWords([]string{comparison.NoJudge}))
 	flags.IntVar(&f.limit, "limit", 0, "compare only the newest `N` of the runs that the filters select")
 	flags.IntVar(&f.concurrency, "concurrency", 4, "keep at most `N` requests in flight")
 	flags.BoolVar(&f.fresh, "fresh", false, "do not use the answers that an unfinished comparison kept")
-	addFlag(cmd, &f.failOn, "fail-on", "be a gate: with the `CLASS` behavioural, exit 5 if a finding stands", completeWords([]string{"behavioural"}))
+	addFlag(cmd, &f.failOn, "fail-on", "be a gate: with the `CLASS` behavioural, exit 5 if a finding stands",
+		completeWords([]string{"behavioural"}))
 	addFlag(cmd, &f.changeID, "change-id", "your `NAME` for the change, such as a commit or a ticket", cobra.NoFileCompletions)
 	flags.BoolVar(&f.asJSON, "json", false, "print the result as JSON")
 	flags.StringVarP(&f.out, "output", "o", "", "also write the result to this `FILE`, signed")
@@ -138,14 +143,17 @@ func (a *app) planModelDiff(cmd *cobra.Command, f *modelDiffFlags, args []string
 }
 
 // modelDiffOptions checks the flags, so that no mistake shows only after the spending.
-func (a *app) modelDiffOptions(cmd *cobra.Command, f *modelDiffFlags, command []string, ofCases bool) (o modeldiff.Options, err error) {
+func (a *app) modelDiffOptions(
+	cmd *cobra.Command, f *modelDiffFlags, command []string, ofCases bool,
+) (o modeldiff.Options, err error) {
 	f.failOn, f.judge = strings.ToLower(f.failOn), strings.TrimSpace(f.judge)
 	if strings.EqualFold(f.judge, comparison.NoJudge) {
 		f.judge = comparison.NoJudge
 	}
 	switch {
 	case f.change.IsZero() && len(command) == 0 && !ofCases:
-		return o, hint.With(errors.New("no change to try"), "give --model, --system, --tools, --set, or a changed program after --")
+		return o, hint.With(errors.New("no change to try"),
+			"give --model, --system, --tools, --set, or a changed program after --")
 	case f.failOn != "" && f.failOn != "behavioural" && f.failOn != "behavioral":
 		return o, fmt.Errorf("--fail-on takes behavioural, not %q", f.failOn)
 	case f.concurrency < 1 || f.concurrency > maxConcurrency:
@@ -228,7 +236,8 @@ func (a *app) selectRuns(ctx context.Context, f *modelDiffFlags, named []string)
 		if s.ModelCalls == 0 && len(s.Faults) == 0 {
 			continue
 		}
-		if ids = append(ids, s.ID); len(ids) == f.limit {
+		ids = append(ids, s.ID)
+		if len(ids) == f.limit {
 			break
 		}
 	}
@@ -271,7 +280,8 @@ func (a *app) runModelDiff(cmd *cobra.Command, f *modelDiffFlags, plan *modeldif
 			say(stderr, "wrote the signed result to %s", text.Line(f.out))
 		}
 	}
-	switch gate, n := f.failOn != "", result.Counts; {
+	gate, n := f.failOn != "", result.Counts
+	switch {
 	case err != nil:
 		return err
 	case gate && result.Verdict == comparison.Changed:

@@ -115,7 +115,8 @@ func printModelDiff(out io.Writer, r *comparison.Result) error {
 	}
 	if s := r.LatencyMS; s != nil {
 		took := func(ms float64) string { return text.Duration(time.Duration(ms * float64(time.Millisecond))) }
-		fmt.Fprintf(w, "Latency:  %s -> %s%s, the median of %s\n", took(s.Recorded), took(s.New), percent(s), text.Count(s.Calls, "call"))
+		fmt.Fprintf(w, "Latency:  %s -> %s%s, the median of %s\n",
+			took(s.Recorded), took(s.New), percent(s), text.Count(s.Calls, "call"))
 	} else {
 		fmt.Fprintln(w, "Latency:  not known for both set-ups")
 	}

@@ -26,7 +26,8 @@ func (a *app) proxyCommand() *cobra.Command {
 		Example: "  traceforge-mcp proxy --agent desktop -- /usr/local/bin/my-server --its-flag",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return hint.With(errors.New("no server to run"), "put its command after --, as in `traceforge-mcp proxy -- my-server`")
+				return hint.With(errors.New("no server to run"),
+					"put its command after --, as in `traceforge-mcp proxy -- my-server`")
 			}
 			ctx, stop := untilInterrupted(cmd)
 			defer stop()
@@ -55,7 +56,8 @@ func (a *app) proxyCommand() *cobra.Command {
 // joinRun ties p to the `run` or `replay` that it was started under, if any. An
 // MCP client hides most variables from a server, so the run names the store.
 func joinRun(ctx context.Context, p *proxy.Proxy) (err error) {
-	if p.Link, err = gateway.FindLink(ctx, os.Getenv("PATH")); p.Link == nil || p.Link.Tools != nil {
+	p.Link, err = gateway.FindLink(ctx, os.Getenv("PATH"))
+	if p.Link == nil || p.Link.Tools != nil {
 		return err
 	}
 	p.Agent = cmp.Or(p.Agent, p.Link.Agent)

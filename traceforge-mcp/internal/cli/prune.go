@@ -41,7 +41,8 @@ func (a *app) pruneCommand() *cobra.Command {
 				printExpired(cmd.OutOrStdout(), expired, cutoff)
 				return nil
 			}
-			question := fmt.Sprintf("Erase the content of %d trace(s) last recorded before %s?", len(expired), cutoff.Format(time.RFC3339))
+			question := fmt.Sprintf("Erase the content of %d trace(s) last recorded before %s?",
+				len(expired), cutoff.Format(time.RFC3339))
 			if err := confirmErasure(cmd, yes, question); err != nil {
 				return err
 			}
@@ -69,7 +70,8 @@ func (a *app) pruneCommand() *cobra.Command {
 // suggestCompact points out free space that is worth giving back.
 func (a *app) suggestCompact(w io.Writer) {
 	if size, free, err := a.store.Space(); err == nil && free > max(size/10, 1e6) {
-		fmt.Fprintf(w, "%s of the store's %s are free for later writes. `traceforge-mcp compact` gives them back.\n", megabytes(free), megabytes(size))
+		fmt.Fprintf(w, "%s of the store's %s are free for later writes. `traceforge-mcp compact` gives them back.\n",
+			megabytes(free), megabytes(size))
 	}
 }
 
@@ -89,7 +91,8 @@ func pruneCutoff(now time.Time, age string, force bool) (time.Time, error) {
 	}[clean[len(digits):]]
 	switch {
 	case err != nil || !known:
-		return time.Time{}, fmt.Errorf("--older-than %q is not an age: give a whole number up to 65535 and s, h, d, w or y, such as 200d", age)
+		return time.Time{}, fmt.Errorf(
+			"--older-than %q is not an age: give a whole number up to 65535 and s, h, d, w or y, such as 200d", age)
 	case cutoff.After(now.AddDate(0, -6, 0)) && !force:
 		return time.Time{}, hint.With(errors.New(age+" is less than six months, which is how long some logs must be kept"),
 			"pass --force if no such duty applies to you")
@@ -101,5 +104,6 @@ func printExpired(w io.Writer, expired []catalog.Summary, cutoff time.Time) {
 	for _, trace := range expired {
 		fmt.Fprintf(w, "%s  %s  %s\n", text.Line(trace.ID), trace.Recorded().Format(time.DateOnly), text.Line(trace.Agent))
 	}
-	fmt.Fprintf(w, "%d trace(s) with content were last recorded before %s. Nothing was changed.\n", len(expired), cutoff.Format(time.RFC3339))
+	fmt.Fprintf(w, "%d trace(s) with content were last recorded before %s. Nothing was changed.\n",
+		len(expired), cutoff.Format(time.RFC3339))
 }

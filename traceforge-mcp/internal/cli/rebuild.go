@@ -45,9 +45,11 @@ func fateOfLastCommit(s ledger.Salvaged) string {
 	switch {
 	case s.Lost > 0:
 		return fmt.Sprintf("The store has %d event(s). A later commit had signed %d more, which cannot be read: either it was\n"+
-			"interrupted and never acknowledged, or they are LOST. Audit against your latest saved checkpoint.", s.Events, s.Lost)
+			"interrupted and never acknowledged, or they are LOST. Audit against your latest saved checkpoint.",
+			s.Events, s.Lost)
 	case s.Recovered > 0:
-		return fmt.Sprintf("It hid the last commit, whose %d event(s) have been recovered. The store has %d.", s.Recovered, s.Events)
+		return fmt.Sprintf("It hid the last commit, whose %d event(s) have been recovered. The store has %d.",
+			s.Recovered, s.Events)
 	}
 	return fmt.Sprintf("The store has %d event(s), and no commit with more was found in the file.\n"+
 		"To be sure that none is missing, audit against your latest saved checkpoint.", s.Events)

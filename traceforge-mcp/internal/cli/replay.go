@@ -75,10 +75,13 @@ type playerFlags struct {
 func addPlayerFlags(cmd *cobra.Command) *playerFlags {
 	f, flags := new(playerFlags), cmd.Flags()
 	addIgnoreFlag(cmd, &f.ignore)
-	flags.StringArrayVar(&f.sandbox.Allow, "allow", nil, "let the program really reach this `HOST:PORT` or socket file; may be repeated")
+	flags.StringArrayVar(&f.sandbox.Allow, "allow", nil,
+		"let the program really reach this `HOST:PORT` or socket file; may be repeated")
 	flags.StringArrayVar(&f.sandbox.Writable, "writable", nil, "let the program's writes to this `PATH` last; may be repeated")
-	flags.BoolVar(&f.sandbox.Unsealed, "unsealed", false, "run the program with no sandbox, so that its tools really do whatever is not in the record")
-	flags.BoolVar(&f.passOthers, "pass-others", false, "let requests to a provider that are no model calls, such as embeddings, reach it")
+	flags.BoolVar(&f.sandbox.Unsealed, "unsealed", false,
+		"run the program with no sandbox, so that its tools really do whatever is not in the record")
+	flags.BoolVar(&f.passOthers, "pass-others", false,
+		"let requests to a provider that are no model calls, such as embeddings, reach it")
 	_ = cmd.RegisterFlagCompletionFunc("allow", cobra.NoFileCompletions) // fails only for a flag that is not there
 	return f
 }

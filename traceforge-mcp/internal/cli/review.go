@@ -39,16 +39,19 @@ func (a *app) reviewCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), reply.Receipt(query.Receipt{Event: receipt.Event, Duplicate: receipt.Duplicate}))
+				return printJSON(cmd.OutOrStdout(),
+					reply.Receipt(query.Receipt{Event: receipt.Event, Duplicate: receipt.Duplicate}))
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded the review as event %s of trace %s.\n", receipt.Event.ID, text.Line(receipt.Event.TraceID))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Recorded the review as event %s of trace %s.\n",
+				receipt.Event.ID, text.Line(receipt.Event.TraceID))
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&verdict, "verdict", "", "the `VERDICT`: "+strings.Join(verdicts, ", "))
 	cmd.Flags().StringVar(&d.Content.Person, "reviewer", "", "the person's `NAME`")
 	cmd.Flags().StringVar(&d.Content.Text, "reason", "", "why, as `TEXT`")
-	cmd.Flags().StringVar(&d.Target, "event", "", "rule on one step: the `ID` that show --full prints as its step_id, or else as its event_id")
+	cmd.Flags().StringVar(&d.Target, "event", "",
+		"rule on one step: the `ID` that show --full prints as its step_id, or else as its event_id")
 	cmd.Flags().StringVar(&d.Key, "idempotency-key", "", "store nothing twice when retried with this `KEY`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print what trace_review returns")
 	_ = cmd.RegisterFlagCompletionFunc("verdict", completeWords(verdicts)) // the flag is there

@@ -35,7 +35,8 @@ func (a *app) runCommand() *cobra.Command {
 		Annotations: map[string]string{errorExitCode: "125"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return hint.With(errors.New("no program to run"), "put its command after --, as in `traceforge-mcp run -- python agent.py`")
+				return hint.With(errors.New("no program to run"),
+					"put its command after --, as in `traceforge-mcp run -- python agent.py`")
 			}
 			providers, err := provider.ReadEnvironment(os.Getenv)
 			if err != nil {
@@ -63,7 +64,8 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false) // the flags after the command are the program's
 	cmd.Flags().StringVar(&agent, "agent", "", "the agent `id` to record under (default the name of the program or its script)")
-	cmd.Flags().StringSliceVar(&https, "https", nil, "also record HTTPS to this `HOST` or HOST:PORT, in which * stands for anything; may be repeated")
+	cmd.Flags().StringSliceVar(&https, "https", nil,
+		"also record HTTPS to this `HOST` or HOST:PORT, in which * stands for anything; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("https", cobra.NoFileCompletions) // fails only for a flag that is not there
 	return cmd
 }
@@ -104,7 +106,8 @@ func notStarted(stderr io.Writer, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); !lookup && (!ok || failed.Op != "fork/exec") {
 		return err
 	}
-	if printError(stderr, err); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+	printError(stderr, err)
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitCode(127)
 	}
 	return exitCode(126)
@@ -115,7 +118,8 @@ func httpsHosts(values []string) (hosts []string, err error) {
 	for _, value := range values {
 		host := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "https://"), "/")
 		if host == "" || strings.ContainsAny(host, "/@?# \\") {
-			return nil, hint.With(errors.New("--https takes a host, with no path"), "as in --https api.stripe.com, or --https '*.example.com:8443'")
+			return nil, hint.With(errors.New("--https takes a host, with no path"),
+				"as in --https api.stripe.com, or --https '*.example.com:8443'")
 		}
 		hosts = append(hosts, host)
 	}
@@ -144,7 +148,8 @@ func printRecording(w io.Writer, r gateway.Recording) {
 		say(w, "connections to %s passed untouched, since they are not plain HTTP or HTTPS", listHosts(hosts, "", ", "))
 	}
 	if r.LostRequests > 0 {
-		printError(w, fmt.Errorf("the trace is incomplete: %s could not be recorded", text.Count(r.LostRequests, "more request")))
+		printError(w,
+			fmt.Errorf("the trace is incomplete: %s could not be recorded", text.Count(r.LostRequests, "more request")))
 	}
 	if r.Lost > 0 {
 		printError(w, fmt.Errorf("the trace is incomplete: %s could not be recorded", text.Count(r.Lost, "more model call")))

@@ -33,7 +33,8 @@ func (a *app) serveCommand() *cobra.Command {
 	attesting := newAttesting(cmd).atIntervals()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serveHTTP(cmd, config, attesting) }
 	flags := cmd.Flags()
-	flags.StringVar(&config.Address, "listen", httpserver.DefaultAddress, "the `host:port` to listen on; port 0 takes a free one")
+	flags.StringVar(&config.Address, "listen", httpserver.DefaultAddress,
+		"the `host:port` to listen on; port 0 takes a free one")
 	flags.BoolVar(&config.NoAuth, "no-auth", false, "need no token (on loopback only)")
 	flags.StringVar(&config.CertFile, "tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`")
 	flags.StringVar(&config.KeyFile, "tls-key", "", "the certificate's private key, in a PEM `FILE`")
@@ -112,7 +113,9 @@ func printServing(w io.Writer, server *httpserver.Server, noAuth bool, tokenFile
 // memorySize is a flag's number of bytes.
 type memorySize int64
 
-var memoryUnits = map[string]float64{"": 1e6, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9, "MI": 1 << 20, "MIB": 1 << 20, "GI": 1 << 30, "GIB": 1 << 30}
+var memoryUnits = map[string]float64{
+	"": 1e6, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9, "MI": 1 << 20, "MIB": 1 << 20, "GI": 1 << 30, "GIB": 1 << 30,
+}
 
 func (m *memorySize) Type() string   { return "size" }
 func (m *memorySize) String() string { return fmt.Sprintf("%dMB", *m/1e6) }
@@ -122,7 +125,8 @@ func (m *memorySize) Set(size string) error {
 	size = strings.ToUpper(size)
 	number := strings.TrimRight(size, "MGIB")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if n *= memoryUnits[size[len(number):]]; err != nil || !(n > 0 && n <= most) {
+	n *= memoryUnits[size[len(number):]]
+	if err != nil || !(n > 0 && n <= most) {
 		return errors.New("give a size in MB, GB, MiB or GiB, of at most 1024GiB")
 	}
 	*m = memorySize(n)

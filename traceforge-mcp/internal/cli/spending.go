@@ -43,7 +43,8 @@ func (f *spendingFlags) agree(cmd *cobra.Command) error {
 	case f.yes:
 		return nil
 	case !term.Is(cmd.InOrStdin()):
-		return hint.With(errors.New("this spends money, and there is no terminal to ask on; nothing was sent"), "pass --yes to go ahead")
+		return hint.With(errors.New("this spends money, and there is no terminal to ask on; nothing was sent"),
+			"pass --yes to go ahead")
 	case confirm(cmd, "Go ahead?") != nil:
 		return errors.New("not confirmed; nothing was sent")
 	}

@@ -15,7 +15,8 @@ import (
 
 func (a *app) serveStdio(cmd *cobra.Command, _ []string) error {
 	if term.Is(cmd.InOrStdin()) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "traceforge-mcp: waiting for an MCP client on standard input; `traceforge-mcp --help` lists the commands")
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"traceforge-mcp: waiting for an MCP client on standard input; `traceforge-mcp --help` lists the commands")
 	}
 	signal.Ignore(syscall.SIGPIPE) // a client that dies must not take its last writes with it
 	ctx, stop := untilInterrupted(cmd)

@@ -105,7 +105,8 @@ func (a *app) newSuite(cmd *cobra.Command, f *testFlags, args []string) (*suite,
 	args, command := splitAtDash(cmd, args)
 	switch {
 	case len(args) == 0:
-		return nil, hint.With(errors.New("no case to test"), "name a case or a folder, as in `traceforge-mcp test tests -- python agent.py`")
+		return nil, hint.With(errors.New("no case to test"),
+			"name a case or a folder, as in `traceforge-mcp test tests -- python agent.py`")
 	case f.concurrency < 1 || f.concurrency > maxConcurrency:
 		return nil, fmt.Errorf("--concurrency must be from 1 to %d", maxConcurrency)
 	case f.timeout <= 0:

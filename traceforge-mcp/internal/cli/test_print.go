@@ -102,7 +102,8 @@ func (s *suite) outputLines(output string) []string {
 	if strings.TrimSpace(output) == "" {
 		return nil
 	}
-	heading, lines := "the program printed:", strings.Split(strings.TrimRight(strings.ReplaceAll(output, "\r\n", "\n"), "\n"), "\n")
+	output = strings.TrimRight(strings.ReplaceAll(output, "\r\n", "\n"), "\n")
+	heading, lines := "the program printed:", strings.Split(output, "\n")
 	if len(lines) > shownOutput && !s.verbose {
 		heading, lines = "the program printed last (--verbose shows more):", lines[len(lines)-shownOutput:]
 	}

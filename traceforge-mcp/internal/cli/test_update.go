@@ -33,7 +33,8 @@ func (s *suite) updateDeparted(money modeldiff.Money) error {
 	}
 	err := s.each(departed, func(ctx context.Context, c *testedCase) { c.result, c.err = u.Update(ctx, c.file) })
 	if spent := u.Budget.Spent(); spent.Requests > 0 {
-		say(stderr, "spent %s on %s", text.Dollars(spent.Cost.USD(), int64(spent.Unpriced)), text.Count(spent.Requests, "request"))
+		say(stderr, "spent %s on %s", text.Dollars(spent.Cost.USD(), int64(spent.Unpriced)),
+			text.Count(spent.Requests, "request"))
 	}
 	return err
 }

@@ -81,7 +81,8 @@ func align(a, b []*step) ([]pair, error) {
 	for slack := 16; ; {
 		band := newBand(len(a), len(b), slack)
 		if band.cells() > maxUnlike*maxUnlike {
-			return nil, fmt.Errorf("%w: runs of %d and %d steps differ too much to align; runs that differ throughout may have up to %d steps each",
+			return nil, fmt.Errorf("%w: runs of %d and %d steps differ too much to align; "+
+				"runs that differ throughout may have up to %d steps each",
 				ErrIncomparable, len(a), len(b), maxUnlike)
 		}
 		// To stray by n beyond the skew, a path leaves 2n more steps alone.
@@ -136,7 +137,8 @@ func (t *band) search(a, b []key) int {
 	t.moves = make([][]byte, t.n)
 	costs := make([]int32, t.m+1) // of the row below, as it is overwritten with this one
 	for j := range costs {
-		if costs[j] = int32(t.m-j) * costAlone; j < t.n+t.below {
+		costs[j] = int32(t.m-j) * costAlone
+		if j < t.n+t.below {
 			costs[j] = costNever
 		}
 	}

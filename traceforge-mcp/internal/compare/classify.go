@@ -21,11 +21,13 @@ func rowOf(p pair) Row {
 		f.Class, f.Type, f.Summary = classAlone(p.b), OnlyInB, row.B.Name+text.Join(": ", "  only in B", row.B.Text)
 	default:
 		var found changes
-		if f.Class, f.Type = found.between(p.a, p.b); len(found.list) == 0 {
+		f.Class, f.Type = found.between(p.a, p.b)
+		if len(found.list) == 0 {
 			return row
 		}
 		f.Changes, f.MoreChanges = found.list[:min(len(found.list), maxChanges)], found.full()
-		if f.Summary = f.Changes[0].String(); f.Type != Tool && f.Type != Outcome {
+		f.Summary = f.Changes[0].String()
+		if f.Type != Tool && f.Type != Outcome {
 			f.Summary = row.A.Name + "  " + f.Summary
 		}
 	}
@@ -115,7 +117,8 @@ func briefStep(s *step) *Step {
 	var name, shown string
 	switch s.Kind {
 	case event.ToolCall:
-		if name = s.Name; !s.unseen {
+		name = s.Name
+		if !s.unseen {
 			shown = arguments(s.recorded.Input)
 		}
 	case event.Decision:
@@ -127,7 +130,9 @@ func briefStep(s *step) *Step {
 	default:
 		name, shown = "outcome", s.Name
 	}
-	return &Step{EventID: s.source().EventID, Seq: s.source().Seq, Kind: s.Kind, Name: text.Shorten(name, maxText), Text: start(shown)}
+	return &Step{
+		EventID: s.source().EventID, Seq: s.source().Seq, Kind: s.Kind, Name: text.Shorten(name, maxText), Text: start(shown),
+	}
 }
 
 // start returns the start of a text, on one line.

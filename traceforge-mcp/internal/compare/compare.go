@@ -93,7 +93,8 @@ func verdict(r *Result, pairs []pair) (headline string, reached bool) {
 	all, unseen := 0, 0
 	for _, p := range pairs {
 		if p.a != nil && p.b != nil && decides(p.a) {
-			if all++; p.a.unseen || p.b.unseen {
+			all++
+			if p.a.unseen || p.b.unseen {
 				unseen++
 			}
 		}
@@ -102,7 +103,8 @@ func verdict(r *Result, pairs []pair) (headline string, reached bool) {
 	case unseen == 0:
 		return "No behavioural change.", true
 	case unseen < all:
-		return fmt.Sprintf("Could not compare %d of %d calls, whose %s were not recorded. The rest behave alike.", unseen, all, lacking), false
+		return fmt.Sprintf("Could not compare %d of %d calls, whose %s were not recorded. The rest behave alike.",
+			unseen, all, lacking), false
 	}
 	return fmt.Sprintf("Could not compare: the calls' %s were not recorded.", lacking), false
 }
@@ -115,8 +117,10 @@ func notes(result *Result, a, b *side) []string {
 		}
 	}
 	note(result.Root != nil, `"Follows" means later in the run, not proven cause.`)
-	note(result.Counts.World > 0, `"World" means that a tool answered the same call differently, or a prompt differs: the world changed, not the agent.`)
-	note(result.Counts.Cosmetic > 0, `"Cosmetic" means other words. Whether they say the same was not judged; model-diff does that.`)
+	note(result.Counts.World > 0, `"World" means that a tool answered the same call differently, or a prompt differs: `+
+		`the world changed, not the agent.`)
+	note(result.Counts.Cosmetic > 0,
+		`"Cosmetic" means other words. Whether they say the same was not judged; model-diff does that.`)
 	note(!sameWords(a.Task, b.Task), "The runs were given different tasks.")
 	note(len(a.models) > 0 && len(b.models) > 0 && !maps.Equal(a.models, b.models),
 		"The runs used different models: %s in A, %s in B.", a.modelNames(), b.modelNames())
@@ -125,7 +129,9 @@ func notes(result *Result, a, b *side) []string {
 	for i, r := range []*side{a, b} {
 		side := "AB"[i]
 		note(r.Outcome == "", "Run %c has not ended, so more steps may come.", side)
-		note(r.withoutArguments > 0, "Run %c recorded no arguments for %d of its tool calls, so a change in them cannot be seen.", side, r.withoutArguments)
+		note(r.withoutArguments > 0,
+			"Run %c recorded no arguments for %d of its tool calls, so a change in them cannot be seen.",
+			side, r.withoutArguments)
 		note(r.redacted, "Run %c had secrets redacted, so a change in them cannot be seen.", side)
 	}
 	return notes

@@ -141,7 +141,8 @@ func (f *rewriter) appendJSON(form []byte, s string, at path) ([]byte, bool) {
 
 func (f *rewriter) appendValue(form []byte, dec *jsontext.Decoder, at path) ([]byte, error) {
 	token, err := dec.ReadToken()
-	switch kind := token.Kind(); {
+	kind := token.Kind()
+	switch {
 	case err != nil:
 		return nil, err
 	case kind == '{' || kind == '[':

@@ -62,7 +62,9 @@ func Replies(recorded, reply *chat.Message, ignore Ignore) (found []Departure, l
 	case isData(saidA) || isData(saidB):
 		found = append(found, fields(DataPart, "answer", "answer", saidA, saidB)...)
 	case !sameWords(saidA, saidB):
-		d := Departure{Part: WordsPart, Label: "answer", Value: "=" + words(saidB), Change: changeOf("text", words(saidA), words(saidB))}
+		d := Departure{
+			Part: WordsPart, Label: "answer", Value: "=" + words(saidB), Change: changeOf("text", words(saidA), words(saidB)),
+		}
 		if len(callsA) > 0 || saidA != "" && saidB != "" { // or one of the two is no answer at all
 			d.Prose = &[2]string{saidA, saidB}
 		}
@@ -145,7 +147,8 @@ func fields(part, label, whole, a, b string) (found []Departure) {
 		if prose != nil && !isFreeText(prose[0]) && !isFreeText(prose[1]) {
 			prose = nil
 		}
-		found = append(found, Departure{part, field, text.Shorten(label, maxText), string(canonical(b)), prose, changeOf(field, a, b)})
+		found = append(found,
+			Departure{part, field, text.Shorten(label, maxText), string(canonical(b)), prose, changeOf(field, a, b)})
 	}
 	valueA, valueB := jsontext.Value(a), jsontext.Value(b)
 	isJSONA, isJSONB := valueA.Compact(strict()...) == nil, valueB.Compact(strict()...) == nil

@@ -92,7 +92,8 @@ const minCallID = 12
 func (c *comparer) step(from *run.Step) *step {
 	less := *from
 	if id := from.CallID; len(id) >= minCallID {
-		less.Input, less.Output = strings.ReplaceAll(from.Input, id, "(call id)"), strings.ReplaceAll(from.Output, id, "(call id)")
+		less.Input = strings.ReplaceAll(from.Input, id, "(call id)")
+		less.Output = strings.ReplaceAll(from.Output, id, "(call id)")
 	}
 	for _, content := range []*string{&less.Input, &less.Output, &less.Error, &less.Text, &less.Action} {
 		*content = c.ignore.From(*content)

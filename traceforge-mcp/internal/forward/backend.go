@@ -58,7 +58,8 @@ func NewBackend(endpoint string, getenv func(string) string) (*Backend, error) {
 	case address == "":
 		return nil, hint.With(errors.New("no endpoint is set"), "give --endpoint or "+forAll+"ENDPOINT, "+example)
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		return nil, hint.With(errors.New("the endpoint is not an http or https URL"), "give the backend's OTLP/HTTP address, "+example)
+		return nil, hint.With(errors.New("the endpoint is not an http or https URL"),
+			"give the backend's OTLP/HTTP address, "+example)
 	case endpoint == "" && strings.EqualFold(setting("PROTOCOL"), "grpc"):
 		return nil, hint.With(errors.New("the endpoint in the environment is for gRPC, and forward sends OTLP over HTTP"),
 			"give the backend's OTLP/HTTP address with --endpoint, "+example)
@@ -119,7 +120,8 @@ func tlsConfig(setting func(name string) string) (*tls.Config, error) {
 	config := new(tls.Config)
 	if path := setting("CERTIFICATE"); path != "" {
 		authorities, err := os.ReadFile(path)
-		if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if err == nil && !config.RootCAs.AppendCertsFromPEM(authorities) {
 			err = fmt.Errorf("%s holds no certificate in PEM form", path)
 		}
 		if err != nil {
@@ -141,7 +143,9 @@ func tlsConfig(setting func(name string) string) (*tls.Config, error) {
 }
 
 // retryable lists the only answers after which OTLP lets a request be sent again.
-var retryable = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+var retryable = []int{
+	http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
 
 // post sends one request. It retries while the backend is unreachable or busy: a
 // few times or, if patient, until ctx ends.

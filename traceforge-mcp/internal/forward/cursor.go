@@ -53,7 +53,8 @@ func (f *cursorFile) read() (c cursor, err error) {
 		return cursor{}, fmt.Errorf("read the cursor: %w", err)
 	}
 	if err := json.Unmarshal(saved, &c); err != nil {
-		return cursor{}, hint.With(fmt.Errorf("the cursor %s is damaged: %w", f.path, err), "delete it, and the whole log is sent again")
+		return cursor{}, hint.With(fmt.Errorf("the cursor %s is damaged: %w", f.path, err),
+			"delete it, and the whole log is sent again")
 	}
 	return c, nil
 }

@@ -46,7 +46,8 @@ func read(st *catalog.Store, c cursor) (events []*ledger.StoredEvent, err error)
 		default:
 			events, size = append(events, r), size+r.Content.Size()
 		}
-		if next++; len(events) == batchEvents || size >= batchBytes {
+		next++
+		if len(events) == batchEvents || size >= batchBytes {
 			return events, nil
 		}
 	}

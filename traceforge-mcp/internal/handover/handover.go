@@ -142,7 +142,8 @@ func (e *export) write(ctx context.Context) error {
 func (e *export) wanted(ctx context.Context) ([]string, error) {
 	s := e.options.Selection
 	ids := map[string]bool{}
-	for summary, err := range e.store.Summaries(ctx, catalog.Filter{Agent: s.Agent, Sender: s.Sender, Since: s.Since, Until: s.Until}) {
+	filter := catalog.Filter{Agent: s.Agent, Sender: s.Sender, Since: s.Since, Until: s.Until}
+	for summary, err := range e.store.Summaries(ctx, filter) {
 		if err != nil {
 			return nil, err
 		}

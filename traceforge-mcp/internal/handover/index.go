@@ -74,7 +74,8 @@ func (r *Result) Account() []string {
 	s := r.Statement.Selection
 	lines := []string{fmt.Sprintf("It holds %v: %s with %s.", s, text.Count(len(r.Runs), "run"), text.Count(r.Events, "event"))}
 	if s.Until.After(r.Statement.ExportedAt) || s.Until.IsZero() {
-		lines = append(lines, "The period was not over, so it is complete only up to "+r.Statement.ExportedAt.Format(time.RFC3339)+".")
+		lines = append(lines,
+			"The period was not over, so it is complete only up to "+r.Statement.ExportedAt.Format(time.RFC3339)+".")
 	}
 	for _, mark := range marks {
 		n := 0

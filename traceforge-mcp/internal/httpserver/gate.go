@@ -132,7 +132,8 @@ func (g *gate) check(r *http.Request, rt route) (caller.Caller, *refusal) {
 	case err != nil:
 		return who, refusef(http.StatusServiceUnavailable, "the token could not be checked: %s", err)
 	case !who.May(rt.needs):
-		return who, refusef(http.StatusForbidden, "the token of %s has the role %q, which may not %s", who.Name, who.Role, rt.needs)
+		return who, refusef(http.StatusForbidden,
+			"the token of %s has the role %q, which may not %s", who.Name, who.Role, rt.needs)
 	}
 	return who, nil
 }
@@ -188,11 +189,13 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request, handler http.Handle
 
 // noRoute answers a request that matches no route.
 func (g *gate) noRoute(w http.ResponseWriter, r *http.Request) {
-	no := refusef(http.StatusNotFound, "there is nothing at this address; OTLP is at %s, MCP at %s and the viewer at /", otlp.Path, MCPPath)
+	no := refusef(http.StatusNotFound,
+		"there is nothing at this address; OTLP is at %s, MCP at %s and the viewer at /", otlp.Path, MCPPath)
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
 		if _, pattern := g.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
 			w.Header().Add("Allow", method)
-			no = refusef(http.StatusMethodNotAllowed, "this address takes %s; OTLP is at %s and MCP at %s", method, otlp.Path, MCPPath)
+			no = refusef(http.StatusMethodNotAllowed,
+				"this address takes %s; OTLP is at %s and MCP at %s", method, otlp.Path, MCPPath)
 		}
 	}
 	if r.Method == http.MethodPost { // as from an exporter with a wrong endpoint

@@ -88,7 +88,8 @@ func (c *connection) count(change int) {
 	if c.place != nil {
 		cs.idle.Remove(c.place)
 	}
-	if c.place, c.requests = nil, c.requests+change; c.requests == 0 && cs.all[c.Conn] == c {
+	c.place, c.requests = nil, c.requests+change
+	if c.requests == 0 && cs.all[c.Conn] == c {
 		c.place = cs.idle.PushBack(c.Conn)
 	}
 	if cs.idle.Len() > cs.limit {

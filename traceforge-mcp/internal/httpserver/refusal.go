@@ -51,7 +51,8 @@ func (c client) refuse(w http.ResponseWriter, r *http.Request, no refusal) {
 	case no.status == http.StatusUnauthorized:
 		sendToSignIn(w, r)
 	default:
-		show(w, no.status, page{Title: http.StatusText(no.status), Text: strings.ToUpper(no.message[:1]) + no.message[1:] + "."})
+		show(w, no.status,
+			page{Title: http.StatusText(no.status), Text: strings.ToUpper(no.message[:1]) + no.message[1:] + "."})
 	}
 }
 
@@ -91,7 +92,8 @@ func show(w http.ResponseWriter, status int, p page) {
 		panic(err)
 	}
 	h := w.Header()
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+	h.Set("Content-Security-Policy",
+		"default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
 	h.Set("Referrer-Policy", "same-origin") // with none, a form's Origin would be null
 	h.Set("Cache-Control", "no-store")
 	send(w, status, "text/html", body.Bytes())

@@ -92,8 +92,10 @@ func listen(c Config, table []route) (*Server, error) {
 
 	open := newConnections(int(c.Memory / memoryPerConnection))
 	s.http = &http.Server{
-		Protocols:         new(http.Protocols),
-		HTTP2:             &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: http2Window, MaxReceiveBufferPerStream: http2Window},
+		Protocols: new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: http2Window, MaxReceiveBufferPerStream: http2Window,
+		},
 		ConnContext:       open.add,
 		ConnState:         open.follow,
 		ReadHeaderTimeout: headerTimeout,
@@ -181,7 +183,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if s.http.Shutdown(drain) != nil {
-		return errors.Join(fmt.Errorf("requests were still open after %s, and were cut off unacknowledged", drainTimeout), s.http.Close())
+		cutOff := fmt.Errorf("requests were still open after %s, and were cut off unacknowledged", drainTimeout)
+		return errors.Join(cutOff, s.http.Close())
 	}
 	<-failed // the port is free
 	return nil

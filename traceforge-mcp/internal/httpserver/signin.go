@@ -120,7 +120,8 @@ func (g *gate) signInRoutes() []route {
 // followLink takes the code in the link that the server printed, or else asks for
 // a token.
 func (g *gate) followLink(w http.ResponseWriter, r *http.Request) {
-	switch code := r.URL.Query().Get("code"); {
+	code := r.URL.Query().Get("code")
+	switch {
 	case r.Method == http.MethodHead, r.URL.Query().Has("another"): // a link checker must not use the code up
 		askForToken(w, page{})
 	case g.browsers.useLink(code):
@@ -188,7 +189,8 @@ func waitingReview(r *http.Request) url.Values {
 // held. A browser is redirected first, since only so does it keep the part of a link after a #.
 func sendToSignIn(w http.ResponseWriter, r *http.Request) {
 	form := page{Action: signInPath}
-	switch wanted := r.URL.RequestURI(); {
+	wanted := r.URL.RequestURI()
+	switch {
 	case r.Method == http.MethodPost:
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm/2)
 		form.Review = waitingReview(r)

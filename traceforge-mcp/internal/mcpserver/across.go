@@ -45,7 +45,9 @@ func (s *service) searchTraces() tool {
 	}
 }
 
-func (s *service) search(ctx context.Context, f catalog.Filter, order catalog.Order, before string, limit int) (reply.Reply, error) {
+func (s *service) search(
+	ctx context.Context, f catalog.Filter, order catalog.Order, before string, limit int,
+) (reply.Reply, error) {
 	if err := f.Check(); err != nil {
 		return reply.Reply{JSON: "[]", Note: err.Error()}, nil // which is what clients of trace-forge-mcp expect
 	}

@@ -187,14 +187,15 @@ func share(name string, to *string, description string) param {
 // milliseconds is a duration, kept to the nanosecond.
 func milliseconds(name string, to *time.Duration, description string) param {
 	most := float64(event.MaxDuration.Milliseconds())
-	return param{name: name, description: description, typ: "number", bounded: true, max: most, set: func(v jsontext.Value) error {
-		n, ok := number(v, 0, most)
-		if !ok {
-			return mustBe("a number of milliseconds, from 0 to 10 years' worth", v)
-		}
-		*to = time.Duration(math.Round(n * float64(time.Millisecond)))
-		return nil
-	}}
+	return param{name: name, description: description, typ: "number", bounded: true, max: most,
+		set: func(v jsontext.Value) error {
+			n, ok := number(v, 0, most)
+			if !ok {
+				return mustBe("a number of milliseconds, from 0 to 10 years' worth", v)
+			}
+			*to = time.Duration(math.Round(n * float64(time.Millisecond)))
+			return nil
+		}}
 }
 
 func number(v jsontext.Value, least, most float64) (float64, bool) {

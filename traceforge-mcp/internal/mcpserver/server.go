@@ -51,7 +51,8 @@ type service struct {
 func newService(st *catalog.Store, version string) *service {
 	s := &service{store: st, version: version, searchTime: searchTime, started: time.Now()}
 	s.tools = []tool{
-		s.healthCheck(), traceStart(), traceSpan(), traceToolCall(), traceDecision(), traceEnd(), s.getTrace(), s.searchTraces(),
+		s.healthCheck(), traceStart(), traceSpan(), traceToolCall(),
+		traceDecision(), traceEnd(), s.getTrace(), s.searchTraces(),
 		s.getEvent(), traceReview(), s.compareTraces(), s.exportTrace(), s.searchCalls(), s.getStats(), s.getModelDiff(),
 	}
 
@@ -74,7 +75,8 @@ func newService(st *catalog.Store, version string) *service {
 
 	s.addResource("traces://recent", "recent-traces", "The 20 newest traces, as search_traces lists them.",
 		s.recentTraces)
-	s.addResource("traces://stats", "trace-stats", "Totals of the store, with cost, tokens and error rates by agent, tool and model.",
+	s.addResource("traces://stats", "trace-stats",
+		"Totals of the store, with cost, tokens and error rates by agent, tool and model.",
 		s.traceStats)
 	return s
 }

@@ -101,7 +101,8 @@ func (s *service) record(ctx context.Context, t tool, m *message, result *mcp.Ca
 	note := ""
 	if len(unknown) > 0 {
 		d.Content.Extra = unknown.JSON()
-		note = fmt.Sprintf("Kept with the event as extra_arguments, since %s does not know them: %s.", t.name, firstNames(unknown))
+		note = fmt.Sprintf("Kept with the event as extra_arguments, since %s does not know them: %s.",
+			t.name, firstNames(unknown))
 	}
 	wait, err := s.write(ctx, d)
 	if err != nil {

@@ -37,7 +37,9 @@ func Load(ctx context.Context, st *catalog.Store, id string) (*Recording, error)
 	if summary.Outcome == event.Failure {
 		r.ExitCode = 1
 	}
-	w := &wireReader{Recording: r, calls: map[string]*Call{}, tools: map[string]*timed[*ToolCall]{}, tasks: map[string]*timed[*ToolCall]{}}
+	w := &wireReader{
+		Recording: r, calls: map[string]*Call{}, tools: map[string]*timed[*ToolCall]{}, tasks: map[string]*timed[*ToolCall]{},
+	}
 	for i := range r.Steps {
 		step := &r.Steps[i]
 		if step.Kind != event.ModelCall {
@@ -119,7 +121,8 @@ func (w *wireReader) addOfGateway(e *event.Event, c *event.Content) {
 }
 
 func (w *wireReader) addOfProxy(e *event.Event, c *event.Content) {
-	switch open := w.tools[e.CallID]; {
+	open := w.tools[e.CallID]
+	switch {
 	case e.Kind == event.Note && gateway.AboutTask(c.Name):
 		answer := toolAnswer(event.Error, c.Output)
 		w.Tools = append(w.Tools, &ToolCall{gateway.ToolCall{Tool: c.Name, Arguments: c.Input, Task: true}, answer})
@@ -157,7 +160,9 @@ func (w *wireReader) finish() {
 		w.Requests = append(w.Requests, request.value)
 	}
 	for _, call := range w.tools {
-		first, _ := slices.BinarySearchFunc(w.requests, call.from, func(r timed[*Request], t time.Time) int { return r.from.Compare(t) })
+		first, _ := slices.BinarySearchFunc(w.requests, call.from, func(r timed[*Request], t time.Time) int {
+			return r.from.Compare(t)
+		})
 		for i := first; i < len(w.requests) && w.requests[i].from.Before(call.to); i++ {
 			w.Requests[i].Optional = true
 		}

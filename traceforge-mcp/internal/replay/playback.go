@@ -53,16 +53,18 @@ func (p *Playback) Faithful() bool { return p.Refused == 0 && len(p.Unasked) == 
 func (p *Playback) Notes() []string {
 	notes := p.Result.Notes()
 	if len(p.Untouched) > 0 {
-		notes = append(notes, fmt.Sprintf("requests to %s were not recorded, and so not compared; `run --https HOST` records HTTPS",
-			text.Line(text.Shorten(strings.Join(p.Untouched, ", "), 300))))
+		notes = append(notes,
+			fmt.Sprintf("requests to %s were not recorded, and so not compared; `run --https HOST` records HTTPS",
+				text.Line(text.Shorten(strings.Join(p.Untouched, ", "), 300))))
 	}
 	for _, tool := range p.Restored {
 		notes = append(notes, fmt.Sprintf("the tool %s was stopped and gave another result, so the recorded one was put back",
 			text.Line(text.Shorten(tool, 100))))
 	}
 	if p.MessagesOnly > 0 {
-		notes = append(notes, fmt.Sprintf("only messages were compared for %s, since no gateway recorded the model, tools and settings",
-			text.Count(p.MessagesOnly, "model call")))
+		notes = append(notes,
+			fmt.Sprintf("only messages were compared for %s, since no gateway recorded the model, tools and settings",
+				text.Count(p.MessagesOnly, "model call")))
 	}
 	if len(p.Unread) > 0 && p.Faithful() {
 		notes = append(notes, fmt.Sprintf("the program did without %s that only read; the first is %s",

@@ -20,7 +20,9 @@ func (s *session) callTool(call gateway.ToolCall) (gateway.ToolAnswer, error) {
 	if recorded == nil {
 		return gateway.ToolAnswer{}, errors.New(s.depart(departure))
 	}
-	return gateway.ToolAnswer{Result: s.standIns.Reveal(recorded.Answer.Result), Error: s.standIns.Reveal(recorded.Answer.Error)}, nil
+	return gateway.ToolAnswer{
+		Result: s.standIns.Reveal(recorded.Answer.Result), Error: s.standIns.Reveal(recorded.Answer.Error),
+	}, nil
 }
 
 // takeToolCall returns the recorded call that answers one, or else how that departs. A

@@ -44,7 +44,8 @@ func (p Party) cosign(ctx context.Context, st *catalog.Store, subject ledger.Att
 		for _, hash := range proof {
 			body = fmt.Appendf(body, "%s\n", hash)
 		}
-		r, err := post(ctx, p.url.JoinPath(addCheckpoint), "text/plain; charset=utf-8", append(append(body, '\n'), subject.Note...))
+		r, err := post(ctx, p.url.JoinPath(addCheckpoint),
+			"text/plain; charset=utf-8", append(append(body, '\n'), subject.Note...))
 		if err != nil {
 			return nil, err
 		}
@@ -56,13 +57,15 @@ func (p Party) cosign(ctx context.Context, st *catalog.Store, subject ledger.Att
 		case r.status == http.StatusUnprocessableEntity,
 			// The protocol also has a conflict for another root at the same size.
 			r.status == http.StatusConflict && old == size && (!conflict || int64(seen) == size):
-			return nil, refusal(fmt.Sprintf("it has cosigned another history of the store's first %s", text.Count(old, "event")))
+			return nil, refusal(fmt.Sprintf("it has cosigned another history of the store's first %s",
+				text.Count(old, "event")))
 		case conflict && int64(seen) > size:
 			return nil, aheadOfUs(st, int64(seen))
 		case conflict:
 			old = int64(seen)
 		case r.status == http.StatusForbidden, r.status == http.StatusNotFound:
-			return nil, hint.With(fmt.Errorf("%w, so it does not know this store, or this is no witness's address", r.unexpected()),
+			return nil, hint.With(
+				fmt.Errorf("%w, so it does not know this store, or this is no witness's address", r.unexpected()),
 				"give the witness's operator the key that `traceforge-mcp key --format note` prints")
 		default:
 			return nil, r.unexpected()
@@ -97,7 +100,9 @@ func splitSignature(line string) (name string, data []byte) {
 		return "", nil
 	}
 	data, err := base64.StdEncoding.Strict().DecodeString(words[2])
-	if name = words[1]; err != nil || len(name) > maxName || !utf8.ValidString(name) || strings.Contains(name, "+") || text.Line(name) != name {
+	name = words[1]
+	isName := len(name) <= maxName && utf8.ValidString(name) && !strings.Contains(name, "+") && text.Line(name) == name
+	if err != nil || !isName {
 		return "", nil
 	}
 	return name, data
@@ -117,13 +122,16 @@ func cosignatures(reply string, subject ledger.Attested) (words []ledger.Atteste
 		}
 		const year10000 = 253402300800
 		if seconds := binary.BigEndian.Uint64(data[4:]); seconds > 0 && seconds < year10000 {
-			subject.Attestation = verify.Attestation{Kind: verify.Cosignature, ExistedBy: time.Unix(int64(seconds), 0).UTC(), Says: name}
+			subject.Attestation = verify.Attestation{
+				Kind: verify.Cosignature, ExistedBy: time.Unix(int64(seconds), 0).UTC(), Says: name,
+			}
 			subject.Party, subject.Line = fmt.Sprintf("%s+%x", name, data[:4]), line
 			words = append(words, subject)
 		}
 	}
 	if words == nil {
-		return nil, errors.New("its reply holds no Ed25519 or ML-DSA-44 cosignature with a time, so this may be no witness's address")
+		return nil, errors.New(
+			"its reply holds no Ed25519 or ML-DSA-44 cosignature with a time, so this may be no witness's address")
 	}
 	return words, nil
 }

@@ -66,7 +66,8 @@ func (f *follower) round(ctx context.Context) {
 		party := [2]string{a.Kind, a.Address}
 		switch {
 		case a.Refused:
-			f.log.Error("A WITNESS REFUSED THIS STORE'S HISTORY: it was rolled back or rewritten", "address", a.Address, "cause", a.Err)
+			f.log.Error("A WITNESS REFUSED THIS STORE'S HISTORY: it was rolled back or rewritten",
+				"address", a.Address, "cause", a.Err)
 		case errors.Is(a.Err, context.Canceled):
 			continue
 		case a.Err != nil && !f.failing[party]:

@@ -25,7 +25,9 @@ func (p Party) stamp(ctx context.Context, subject ledger.Attested) ([]ledger.Att
 	if err != nil {
 		return nil, err
 	}
-	request, err := (&rfc3161.Request{HashAlgorithm: crypto.SHA256, HashedMessage: digest[:], Certificates: true, Nonce: nonce}).Marshal()
+	request, err := (&rfc3161.Request{
+		HashAlgorithm: crypto.SHA256, HashedMessage: digest[:], Certificates: true, Nonce: nonce,
+	}).Marshal()
 	if err != nil {
 		return nil, err
 	}

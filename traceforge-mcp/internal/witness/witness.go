@@ -81,7 +81,9 @@ func Ask(ctx context.Context, st *catalog.Store, parties []Party) (round Round, 
 		}
 	}
 	// A party that was not given its time has not failed.
-	kept := slices.DeleteFunc(slices.Clone(round.Answers), func(a ledger.Answer) bool { return errors.Is(a.Err, context.Canceled) })
+	kept := slices.DeleteFunc(slices.Clone(round.Answers), func(a ledger.Answer) bool {
+		return errors.Is(a.Err, context.Canceled)
+	})
 	return round, st.KeepAnswers(kept)
 }
 
@@ -149,7 +151,8 @@ func (p Party) checked(words []ledger.Attested) (accepted []ledger.Attested, _ e
 		}
 	}
 	if accepted == nil {
-		return nil, fmt.Errorf("its %s, in the name of %q, is by none of the keys or roots that were given", p.kind, words[0].Says)
+		return nil, fmt.Errorf("its %s, in the name of %q, is by none of the keys or roots that were given",
+			p.kind, words[0].Says)
 	}
 	return accepted, nil
 }

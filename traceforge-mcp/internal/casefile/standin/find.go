@@ -61,13 +61,23 @@ var patterns = sync.OnceValue(func() []pattern {
 	}
 	compile := regexp.MustCompile
 	return []pattern{
-		{iban, compile(`\b([A-Z]{2}\d\d(?:[ -]?[A-Z\d]){11,30})\b`), passing(15, 34, func(s string) bool { return ibanRemainder(s) == 1 })},
-		{card, compile(`(?:^|[^\w.-])((?:[3-6]\d|2[2-7])\d\d(?:\d{9,15}|[ +-]\d{4}[ +-]\d{4}[ +-]\d{4}|[ +-]\d{6}[ +-]\d{4,5}))\b`), passing(13, 19, luhn)},
+		{
+			iban, compile(`\b([A-Z]{2}\d\d(?:[ -]?[A-Z\d]){11,30})\b`),
+			passing(15, 34, func(s string) bool { return ibanRemainder(s) == 1 }),
+		},
+		{
+			card,
+			compile(`(?:^|[^\w.-])((?:[3-6]\d|2[2-7])\d\d(?:\d{9,15}|[ +-]\d{4}[ +-]\d{4}[ +-]\d{4}|[ +-]\d{6}[ +-]\d{4,5}))\b`),
+			passing(13, 19, luhn),
+		},
 		{card, compile(`(?i)(?:card|\bpan|\bcc)` + label + `(\d{13,19}|\d{4}(?:[ -]\d{4}){3})\b`), between(13, 19)},
 		{phone, compile(`(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`), between(8, 15)},
 		{phone, compile(start + `((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4})\b`), between(10, 11)},
 		{phone, compile(start + `(\(?0[1-9]\d{0,3}\)?[ /-]\d{2,8}(?:[ -]\d{2,5}){0,3})(?:$|[^\w:/-])`), between(10, 12)},
-		{phone, compile(`(?i)(?:phone|mobile|\btel|\bcell|\bfax|whatsapp|\bcall me|\btext me)` + label + `(` + digits + `)\b`), between(7, 15)},
+		{
+			phone, compile(`(?i)(?:phone|mobile|\btel|\bcell|\bfax|whatsapp|\bcall me|\btext me)` + label + `(` + digits + `)\b`),
+			between(7, 15),
+		},
 		{account, compile(`(?i)(?:(?:account|acct)[ _-]?(?:number|num|no)|bank[ _]account|routing|sort[ _-]?code|\bbsb|\baba)` +
 			label + `(\d(?:[ -]?\d)+)\b`), between(6, 20)},
 	}

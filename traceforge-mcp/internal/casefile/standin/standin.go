@@ -136,7 +136,8 @@ func rewrite(text string, lengths []int, replace func(candidate) string) string 
 	}
 	scan(text, lengths, func(c candidate) (taken bool) {
 		with := replace(c)
-		switch first, last := c.letters[0], c.letters[len(c.letters)-1]; {
+		first, last := c.letters[0], c.letters[len(c.letters)-1]
+		switch {
 		case with == "" || with == c.spelling():
 		case c.isAddress && strings.Contains(text[first.start:last.end], "%40"):
 			put(first.start, last.end, url.QueryEscape(with))

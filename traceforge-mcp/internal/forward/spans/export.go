@@ -54,7 +54,8 @@ func batches(st *catalog.Store, traces []ledger.Head) iter.Seq2[[]*ledger.Stored
 					yield(nil, err)
 					return
 				}
-				if events, size = append(events, r), size+r.Content.Size(); len(events) == maxEvents || size >= maxBytes {
+				events, size = append(events, r), size+r.Content.Size()
+				if len(events) == maxEvents || size >= maxBytes {
 					if !yield(events, nil) {
 						return
 					}

@@ -120,7 +120,8 @@ func span(step *joint, root string, gap Gap) *wire.Span {
 		End:     wire.Uint64(step.Time.Add(step.Duration).UnixNano()),
 		Name:    spanName(step),
 	}
-	if s.ParentID = root; step.ParentID != "" {
+	s.ParentID = root
+	if step.ParentID != "" {
 		s.ParentID = spanID(step.ParentID)
 	}
 
@@ -181,7 +182,8 @@ var contentKeys = []string{ownText, ownInput, ownOutput, ownExtra, ownDir, ownAc
 func tidy(s *wire.Span) {
 	for i, a := range s.Attributes {
 		if rest, found := strings.CutPrefix(a.Key, own); found {
-			if s.Attributes[i].Key = ownUpstream + rest; slices.Contains(contentKeys, a.Key) {
+			s.Attributes[i].Key = ownUpstream + rest
+			if slices.Contains(contentKeys, a.Key) {
 				s.Attributes = append(s.Attributes, a)
 			}
 		}
@@ -283,7 +285,8 @@ func (w writer) evidence(step *joint, last *event.Event) {
 	}
 	w.text(ownStore, step.StoreID)
 	w.text(ownTrace, step.TraceID)
-	if identify(ownEvent, last); step.result != nil {
+	identify(ownEvent, last)
+	if step.result != nil {
 		identify(ownRequest, &step.request.Event)
 	}
 	w.text(ownKind, string(step.Kind))

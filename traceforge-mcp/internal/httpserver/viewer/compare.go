@@ -38,10 +38,12 @@ func (v *viewer) changes(_ http.ResponseWriter, r *http.Request) (web.Page, erro
 		if err != nil {
 			return nil, err
 		}
-		if page.More = len(page.Results) == listSize; page.More {
+		page.More = len(page.Results) == listSize
+		if page.More {
 			break
 		}
-		if seen++; (seen-1)/listSize == number-1 {
+		seen++
+		if (seen-1)/listSize == number-1 {
 			page.Results = append(page.Results, result)
 		}
 	}

@@ -50,7 +50,8 @@ func filterOf(params url.Values) (catalog.Filter, error) {
 // is a problem with that filter, the form says so and the status has been sent.
 func (v *viewer) searchOf(w http.ResponseWriter, r *http.Request, problem error, keep ...string) (s web.Search, err error) {
 	s.Self = web.Link(r.URL.Path).Keep(r.URL.Query(), append(web.FilterNames(), keep...)...)
-	s.All, err = v.store.Stats(r.Context(), catalog.Filter{}, time.UTC, catalog.ByAgent, catalog.ByTool, catalog.ByModel, catalog.ByDay)
+	s.All, err = v.store.Stats(r.Context(), catalog.Filter{}, time.UTC,
+		catalog.ByAgent, catalog.ByTool, catalog.ByModel, catalog.ByDay)
 	if err == nil && problem != nil {
 		s.Problem = problem.Error()
 		w.WriteHeader(http.StatusBadRequest)

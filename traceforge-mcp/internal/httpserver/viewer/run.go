@@ -135,7 +135,9 @@ func (v *viewer) addWitnesses(page *web.Run) (err error) {
 	}
 	standings, _ := v.store.Standings() // which needs the folder's key, and an auditor's copy may have none
 	for _, s := range standings {
-		vouches := slices.ContainsFunc(page.Witnessed, func(a verify.Attestation) bool { return a.Kind == s.Kind && a.Says == s.Name })
+		vouches := slices.ContainsFunc(page.Witnessed, func(a verify.Attestation) bool {
+			return a.Kind == s.Kind && a.Says == s.Name
+		})
 		if s.Refused || !vouches {
 			page.Witnesses = append(page.Witnesses, web.Witness{Standing: s.String(), Refused: s.Refused})
 		}
@@ -158,7 +160,8 @@ func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error
 		Content: event.Content{Person: field("reviewer"), Text: field("reason")},
 	}
 	if key := field("key"); key != "" { // a form that is sent again with other words is another review
-		d.Key = verify.PayloadRef(fmt.Appendf(nil, "%q", []string{key, string(d.Status), d.Target, d.Content.Person, d.Content.Text}))
+		d.Key = verify.PayloadRef(fmt.Appendf(nil, "%q",
+			[]string{key, string(d.Status), d.Target, d.Content.Person, d.Content.Text}))
 	}
 
 	if _, err := query.WriteReview(r.Context(), v.store, d); err != nil {

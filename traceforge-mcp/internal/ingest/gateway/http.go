@@ -80,7 +80,8 @@ func (x *HTTP) Reads() bool {
 // clients call any body a form unless they are told better.
 func (x *HTTP) IsForm() bool {
 	start := strings.TrimSpace(x.Request)
-	return x.RequestType == "application/x-www-form-urlencoded" && !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[")
+	isJSON := strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")
+	return x.RequestType == "application/x-www-form-urlencoded" && !isJSON
 }
 
 // Describe returns r as the record holds it, with no response yet.
@@ -143,7 +144,8 @@ func (x *HTTP) setResponse(c *copier, secrets *Secrets) {
 		x.Missing = cmp.Or(x.Missing, "the response was not recorded: "+err.Error())
 	}
 	x.Response = secrets.Remove(body)
-	if x.Base64 = !isText(body); x.Base64 {
+	x.Base64 = !isText(body)
+	if x.Base64 {
 		x.Response = base64.StdEncoding.EncodeToString([]byte(x.Response))
 	}
 	if c.abandoned {

@@ -47,7 +47,8 @@ func (r *Recorder) recordOther(d event.Draft, request *Request, c *copier) {
 	x := request.Describe(r.secrets)
 	x.setResponse(c, r.secrets)
 	if len(x.Request)+len(x.Response) > maxBodies {
-		x.Response, x.Missing = "", fmt.Sprintf("the response was not recorded: an exchange may have %d MiB in all", maxBodies>>20)
+		x.Response = ""
+		x.Missing = fmt.Sprintf("the response was not recorded: an exchange may have %d MiB in all", maxBodies>>20)
 	}
 	d.Content, d.Status = x.content(), event.OK
 	for _, field := range d.Content.Fields() {

@@ -25,7 +25,8 @@ const (
 var (
 	credentialPlaces = anyOf(
 		// The metadata services of AWS (with ECS and EKS), Azure, Google and Alibaba.
-		`169\.254\.(169\.254|170\.2|170\.23)/`, `fd00:ec2::(254|23)/`, `metadata(\.google\.internal|\.goog)?\.?/`, `100\.100\.100\.200/`,
+		`169\.254\.(169\.254|170\.2|170\.23)/`, `fd00:ec2::(254|23)/`,
+		`metadata(\.google\.internal|\.goog)?\.?/`, `100\.100\.100\.200/`,
 		// Their paths, since a variable may move such a service to another address.
 		`[^/]*/(latest/(api/token|meta-data/)|computeMetadata/v1|metadata/identity/oauth2/token|(?i:msi/token))`,
 		`(oauth2|sts|iamcredentials)\.googleapis\.com/`, `accounts\.google\.com/o/oauth2/`, `www\.googleapis\.com/oauth2/`,
@@ -37,7 +38,8 @@ var (
 		// The intakes of the OpenAI Agents SDK, Langfuse and Sentry, on any host.
 		`[^/]*/(.*/)?(v1/traces/ingest|api/public/(ingestion|otel/.*)|api/\d+/(envelope|store)/?)$`,
 		`([a-z]+\.)?api\.smith\.langchain\.com/(api/v1/)?(runs(/multipart|/batch)?$|info$|otel/)`,
-		`[a-z0-9.]*ingest\.([a-z]+\.)?sentry\.io/`, `([a-z]+\.)?i\.posthog\.com/`, `(app|us|eu)\.posthog\.com/(batch|capture|decide|flags)`,
+		`[a-z0-9.]*ingest\.([a-z]+\.)?sentry\.io/`, `([a-z]+\.)?i\.posthog\.com/`,
+		`(app|us|eu)\.posthog\.com/(batch|capture|decide|flags)`,
 		`[a-z.-]*intake[a-z0-9.-]*datadoghq\.(com|eu)/`, `logfire-[a-z]+\.pydantic\.dev/`, `telemetry\.crewai\.com/`,
 		`statsig\.anthropic\.com/`, `([a-z]+\.)?statsigapi\.net/`, `ab\.chatgpt\.com/`, `play\.googleapis\.com/log`,
 		// Claude Code's reports, settings and updates. Anthropic's API is under /v1.

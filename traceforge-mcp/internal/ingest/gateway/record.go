@@ -151,7 +151,9 @@ func (r *Recorder) serve(cmd *exec.Cmd) (code int, err error) {
 }
 
 func (r *Recorder) draft(kind event.Kind) event.Draft {
-	return event.Draft{Event: event.Event{TraceID: r.done.TraceID, Kind: kind, Channel: event.Gateway, Agent: r.Agent, Time: time.Now()}}
+	return event.Draft{Event: event.Event{
+		TraceID: r.done.TraceID, Kind: kind, Channel: event.Gateway, Agent: r.Agent, Time: time.Now(),
+	}}
 }
 
 // Link sends the tool calls of MCP proxies into the command's trace.
@@ -162,7 +164,8 @@ func (r *Recorder) Link() Link {
 // Request passes a request on, and records it if it is part of what the command does.
 func (r *Recorder) Request(w http.ResponseWriter, request *Request) {
 	r.secrets.Learn(request.HTTP)
-	switch address := Address(request.HTTP.URL); {
+	address := Address(request.HTTP.URL)
+	switch {
 	case request.Purpose != Work, request.route == nil && r.isOwn(address):
 		Pass(w, request, r.upstream)
 	case request.API != "":

@@ -25,7 +25,9 @@ type Step struct {
 // before the first must finish, so that they can share a commit. A write is
 // carried out even if it is cancelled or out fails.
 func Serve(ctx context.Context, prepare func(message []byte) Step, in io.Reader, out io.Writer) error {
-	p := &pipeline{conn: newConn(in, out), prepare: prepare, arrived: make(chan *turn, maxOpen), started: make(chan *turn, maxOpen)}
+	p := &pipeline{
+		conn: newConn(in, out), prepare: prepare, arrived: make(chan *turn, maxOpen), started: make(chan *turn, maxOpen),
+	}
 	defer close(p.arrived)
 	go p.startWrites()
 	go p.answerInTurn()

@@ -78,7 +78,8 @@ func gist(e *query.Entry) string {
 		if x.Base64 {
 			x.Response = "(not text)"
 		}
-		return request + " -> " + text.Join(": ", Answered(x), Quote(cmp.Or(x.Error, x.Missing), valueWidth), value(x.Response, valueWidth))
+		return request + " -> " + text.Join(": ", Answered(x),
+			Quote(cmp.Or(x.Error, x.Missing), valueWidth), value(x.Response, valueWidth))
 	}
 	if e.Score != nil {
 		return text.Join(": ", "score "+Name(Score(*e.Score)), prose, Failure(e.Error, proseWidth))
@@ -147,7 +148,8 @@ func measures(e *query.Entry) (parts []string) {
 	if tokens := e.Usage.Total(); tokens > 0 {
 		parts = append(parts, text.Count(tokens, "token"))
 	}
-	switch repeated := e.Repeated().Total(); {
+	repeated := e.Repeated().Total()
+	switch {
 	case e.Guessed:
 		parts = append(parts, "~"+text.Dollars(e.Cost.USD(), 0)+" (a guess)")
 	case e.HasCost():

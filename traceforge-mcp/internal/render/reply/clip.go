@@ -61,7 +61,8 @@ func (c *clipper) list(field string, items []string) []string {
 	var kept []string
 	size, room := 0, c.limit
 	for _, item := range items {
-		if size += len(item); room > 0 {
+		size += len(item)
+		if room > 0 {
 			kept = append(kept, text.Shorten(item, room))
 		}
 		room -= len(item) + overhead

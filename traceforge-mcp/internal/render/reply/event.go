@@ -73,7 +73,9 @@ func Event(r *query.Run, step *query.Entry, cursor string) (Reply, error) {
 	rest := whole[offset:]
 	const grain = 256 // bytes
 	encoded, _ := fit(min(len(rest), maxJSON)/grain+1, func(grains int) string {
-		p := pieceJSON{full.EventID, full.Integrity, full.Faults, offset, len(whole), text.Clip(rest, grains*grain), nil, inParts}
+		p := pieceJSON{
+			full.EventID, full.Integrity, full.Faults, offset, len(whole), text.Clip(rest, grains*grain), nil, inParts,
+		}
 		if len(p.Part) < len(rest) {
 			p.NextCursor = newCursor(scope, offset+int64(len(p.Part)))
 		}
@@ -96,7 +98,8 @@ func fullEvent(r *query.Run, s *query.Entry) fullEventJSON {
 	}
 	for _, e := range s.Events {
 		full.Halves = append(full.Halves, halfJSON{
-			EventID: e.ID, Phase: string(e.Phase), Seq: e.Seq, Channel: string(e.Channel), LoggedAt: timestamp(e.Time), Hash: e.Hash,
+			EventID: e.ID, Phase: string(e.Phase), Seq: e.Seq,
+			Channel: string(e.Channel), LoggedAt: timestamp(e.Time), Hash: e.Hash,
 			Text:     unless(e.Content.Text, s.Text),
 			Input:    c.json("", unless(e.Content.Input, s.Input)),
 			Output:   unless(e.Content.Output, s.Output),

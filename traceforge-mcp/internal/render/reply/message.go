@@ -35,7 +35,9 @@ func messages(conversation ...*chat.Message) string {
 	for i, m := range conversation {
 		shapes[i].Role = m.Role
 		for _, p := range m.Parts {
-			part := partJSON{Type: p.Kind, CallID: p.CallID, Tool: p.Tool, Content: p.Text, Failed: p.Failed, MediaType: p.MediaType}
+			part := partJSON{
+				Type: p.Kind, CallID: p.CallID, Tool: p.Tool, Content: p.Text, Failed: p.Failed, MediaType: p.MediaType,
+			}
 			if p.Kind == chat.ToolCall {
 				part.Arguments, part.Content = unclipped().json("", p.Text), ""
 			}

@@ -46,7 +46,10 @@ func findingsOf(r *comparison.Result) []findingJSON {
 	var roots, following, others []findingJSON
 	for _, trace := range r.Traces {
 		for _, c := range trace.Calls {
-			f := findingJSON{trace.TraceID, c.EventID, c.Class, c.Consequent, text.Shorten(c.Label, maxCell), text.Shorten(c.Account(), maxDetail)}
+			f := findingJSON{
+				trace.TraceID, c.EventID, c.Class, c.Consequent,
+				text.Shorten(c.Label, maxCell), text.Shorten(c.Account(), maxDetail),
+			}
 			switch {
 			case c.Consequent:
 				following = append(following, f)
@@ -72,7 +75,8 @@ func ModelDiff(r *comparison.Result, earlier []string, cursor string) (Reply, er
 	shape := modelDiffJSON{
 		ID: r.ID, ChangeID: c.text("", r.ChangeID), Change: c.text("", compact(r.Change)), CompletedAt: timestamp(r.Completed),
 		Verdict: string(r.Verdict), Headline: c.text("", r.Headline()), Counts: r.Counts.String(),
-		Traces: len(r.Traces), Excluded: len(r.Excluded), Erased: r.Erased(), Cost: r.CostUSD, Latency: r.LatencyMS, Earlier: earlier,
+		Traces: len(r.Traces), Excluded: len(r.Excluded), Erased: r.Erased(),
+		Cost: r.CostUSD, Latency: r.LatencyMS, Earlier: earlier,
 	}
 	for _, note := range r.Notes {
 		shape.Caveats = append(shape.Caveats, c.text("", note))

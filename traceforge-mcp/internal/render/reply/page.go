@@ -94,7 +94,9 @@ func Outline(r *query.Run, from StepCursor) (Reply, error) {
 // page gives steps from the cursor on to shape, until the sizes that it returns
 // would overfill a reply, and returns as many of them as fit. fill puts the
 // shapes of some steps on the page, and reports whether any of them was cut.
-func page(r *query.Run, steps []query.Place, from StepCursor, shape func(*query.Entry) int, fill func(*traceJSON, []query.Place) bool) (Reply, error) {
+func page(
+	r *query.Run, steps []query.Place, from StepCursor, shape func(*query.Entry) int, fill func(*traceJSON, []query.Place) bool,
+) (Reply, error) {
 	start, err := from.find(r, steps)
 	if err != nil {
 		return Reply{}, err
@@ -104,7 +106,8 @@ func page(r *query.Run, steps []query.Place, from StepCursor, shape func(*query.
 		if err != nil {
 			return Reply{}, err
 		}
-		if taken, size = taken+1, size+shape(e); size > maxJSON+maxJSON/4 {
+		taken, size = taken+1, size+shape(e)
+		if size > maxJSON+maxJSON/4 {
 			break
 		}
 	}

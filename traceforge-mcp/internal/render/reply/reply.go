@@ -64,7 +64,8 @@ func byLines(v any) string {
 // itemLines returns any other value than an array of objects or arrays as it is.
 func itemLines(value []byte, indent string) string {
 	var items []jsontext.Value
-	if len(value) < 2 || value[0] != '[' || value[1] != '{' && value[1] != '[' || json.Unmarshal(value, &items, compactOptions) != nil {
+	isNestedList := len(value) >= 2 && value[0] == '[' && (value[1] == '{' || value[1] == '[')
+	if !isNestedList || json.Unmarshal(value, &items, compactOptions) != nil {
 		return string(value)
 	}
 	lines := make([]string, len(items))

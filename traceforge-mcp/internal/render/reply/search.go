@@ -69,7 +69,8 @@ func rows(runs []catalog.Summary, taskLimit int) []rowJSON {
 			shapes[i].Task = text.Clip(r.Task, taskLimit-len("…")) + "…"
 			c.noteCut("task_description", r.TaskBytes)
 		}
-		if shapes[i].Truncated = c.cut; len(r.Faults) > 0 {
+		shapes[i].Truncated = c.cut
+		if len(r.Faults) > 0 {
 			shapes[i].Integrity = catalog.Tampered
 		}
 	}
@@ -95,12 +96,15 @@ func Search(found catalog.Found) Reply {
 	}
 	switch {
 	case shown < len(shapes):
-		reply.Note = fmt.Sprintf("Only the first %d of the %d traces found fit in this reply. To go on, search again with before=%q.",
+		reply.Note = fmt.Sprintf(
+			"Only the first %d of the %d traces found fit in this reply. To go on, search again with before=%q.",
 			shown, len(shapes), shapes[shown-1].TraceID)
 	case found.More:
-		reply.Note = fmt.Sprintf("More traces match than these %d. To go on, search again with before=%q.", shown, shapes[shown-1].TraceID)
+		reply.Note = fmt.Sprintf("More traces match than these %d. To go on, search again with before=%q.",
+			shown, shapes[shown-1].TraceID)
 	case found.StoppedAt != "":
-		reply.Note = fmt.Sprintf("The search stopped early, so older traces may match too. To go on, search again with before=%q.", found.StoppedAt)
+		reply.Note = fmt.Sprintf("The search stopped early, so older traces may match too. "+
+			"To go on, search again with before=%q.", found.StoppedAt)
 	}
 	reply.Note = strings.TrimSpace(reply.Note + " " + found.UnreadNote())
 	return reply

@@ -99,7 +99,8 @@ func StatsOf(s catalog.Stats) Stats {
 		Spans: s.Spans, Events: s.Events(), ToolCalls: s.ToolCalls, Decisions: s.Decisions, Tokens: s.Tokens,
 		GeneratedAt: timestamp(time.Now()),
 		tokensJSON:  tokensJSON{s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens},
-		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied, ErrorRate: rate(s.ErrorRate()), Cost: costOrNull(s.Totals), Unpriced: s.Unpriced,
+		ModelCalls:  s.ModelCalls, Errors: s.Errors, Denied: s.Denied,
+		ErrorRate: rate(s.ErrorRate()), Cost: costOrNull(s.Totals), Unpriced: s.Unpriced,
 		Guessed:  s.Guessed,
 		Tampered: s.Faulty,
 		Agents:   groups(catalog.ByAgent), Tools: groups(catalog.ByTool), Models: groups(catalog.ByModel),
@@ -149,7 +150,8 @@ func groupsOf(groups []catalog.Group) []Group {
 	shapes := make([]Group, len(groups))
 	for i, g := range groups {
 		shapes[i] = Group{Name: g.Name, GroupTotals: GroupTotals{
-			Traces: g.Traces, Failed: g.Failed, Calls: g.Calls(), Errors: g.Errors, Denied: g.Denied, ErrorRate: rate(g.ErrorRate()),
+			Traces: g.Traces, Failed: g.Failed, Calls: g.Calls(),
+			Errors: g.Errors, Denied: g.Denied, ErrorRate: rate(g.ErrorRate()),
 			Tokens: g.Tokens, InputTokens: g.InputTokens, OutputTokens: g.OutputTokens,
 			Cost: costOrNull(g.Totals), Unpriced: g.Unpriced, Guessed: g.Guessed, durationsJSON: durationsOf(g.Durations),
 		}}

@@ -239,7 +239,8 @@ func (c *clipper) measures(s *query.Entry) *measuresJSON {
 	}
 	m := &measuresJSON{
 		Tokens: orNull(usage.Total()), Status: orNull(c.text("status", string(s.Status))), Error: c.text("error", s.Error),
-		InputTokens: usage.Input, OutputTokens: usage.Output, CacheReadTokens: usage.CacheRead, CacheWriteTokens: usage.CacheWrite,
+		InputTokens: usage.Input, OutputTokens: usage.Output,
+		CacheReadTokens: usage.CacheRead, CacheWriteTokens: usage.CacheWrite,
 		Unpriced: s.Unpriced(), Guessed: s.Guessed, CountedBelow: usage != s.Usage,
 	}
 	if s.Unfinished() {
@@ -261,7 +262,8 @@ func (c *clipper) marks(s *query.Entry) marksJSON {
 	m := marksJSON{
 		Seq: first.Seq, Channel: c.text("channel", string(first.Channel)),
 		Channels: c.list("channels", asStrings(s.Channels())), Inferred: s.Inferred, Sender: c.text("sender", s.Sender),
-		Ruling: c.ruling(s.Ruling), Late: s.Late(), Erased: s.Erased(), Redactions: s.Redactions(), Faults: faultsJSON(s.Faults()),
+		Ruling: c.ruling(s.Ruling), Late: s.Late(), Erased: s.Erased(),
+		Redactions: s.Redactions(), Faults: faultsJSON(s.Faults()),
 	}
 	if !c.omitsRecord(s) {
 		m.Extra = c.json("extra_arguments", s.Sealed().Extra)

@@ -151,7 +151,8 @@ func isSpan(step query.Place) bool { return step.SpanID != "" || step.Kind == ev
 // listed returns a step's event without what the header or its span shows.
 func (c *clipper) listed(r *query.Run, e *query.Entry) eventJSON {
 	rest, sealed := *e, e.Sealed()
-	switch id := e.Events[0].ID; {
+	id := e.Events[0].ID
+	switch {
 	case e.SpanID != "":
 		sealed.Metadata = ""
 	case e.Kind == event.Start && id == r.Start.ID:
@@ -182,7 +183,8 @@ func (c *clipper) header(r *query.Run) headerJSON {
 		ModelCalls: r.ModelCalls, Reviews: r.Reviews, Errors: r.Errors, Denied: r.Denied, Unpriced: r.Unpriced,
 		Guessed: r.Guessed,
 		Session: orNull(c.text("session_id", r.Session)), User: orNull(c.text("user_id", r.User)),
-		Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch), Dir: c.text("working_directory", r.Start.Content.Dir),
+		Project: c.text("project", r.Project), Branch: c.text("branch", r.Branch),
+		Dir:      c.text("working_directory", r.Start.Content.Dir),
 		Channels: c.list("channels", asStrings(r.Channels)), Senders: c.list("senders", r.NamedSenders()),
 		Release: c.text("release", r.Release), Error: c.text("error", r.Error), Scores: c.scores(r.Scores),
 		Ruling: c.ruling(r.Ruling), Erased: r.Erased(),

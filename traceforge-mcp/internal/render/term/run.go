@@ -133,7 +133,8 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 		row(w, "Directory", outline.Name(r.Start.Content.Dir))
 	}
 	row(w, "Sent by", outline.Name(strings.Join(r.NamedSenders(), ", ")))
-	started, took := r.Started.In(zone).Format("2006-01-02T15:04:05.000Z07:00"), ", after "+text.Duration(r.Duration().Truncate(time.Millisecond))
+	started := r.Started.In(zone).Format("2006-01-02T15:04:05.000Z07:00")
+	took := ", after " + text.Duration(r.Duration().Truncate(time.Millisecond))
 	if r.Undated {
 		started, took = "unknown", ""
 	}
@@ -145,9 +146,10 @@ func writeHeader(w io.Writer, r *query.Run, zone *time.Location) {
 	if r.Error != r.Conclusion() {
 		row(w, "Error", outline.Failure(r.Error, rowWidth))
 	}
-	row(w, "Steps", text.Join(", ", count(r.Prompts, "prompt"), count(r.ModelCalls, "model call"), count(r.ToolCalls, "tool call"),
-		count(r.Decisions, "decision"), count(r.Reviews, "review"), count(r.Notes, "note"), count(r.Spans, "span"),
-		count(r.Errors, "error"), count(r.Denied, "denied call")))
+	row(w, "Steps",
+		text.Join(", ", count(r.Prompts, "prompt"), count(r.ModelCalls, "model call"), count(r.ToolCalls, "tool call"),
+			count(r.Decisions, "decision"), count(r.Reviews, "review"), count(r.Notes, "note"), count(r.Spans, "span"),
+			count(r.Errors, "error"), count(r.Denied, "denied call")))
 	row(w, "Review", text.Join(", ", outline.RunRuling(r.Ruling).Text, outline.Grounds(r.Ruling)))
 	var scores []string
 	for _, score := range r.Scores {
@@ -182,7 +184,8 @@ func usage(s run.Spend) string {
 	if s.InputTokens+s.OutputTokens == s.Tokens {
 		cached := ""
 		if s.CacheReadTokens+s.CacheWriteTokens > 0 {
-			cached = fmt.Sprintf("; of those in, %d read from the cache and %d written to it", s.CacheReadTokens, s.CacheWriteTokens)
+			cached = fmt.Sprintf("; of those in, %d read from the cache and %d written to it",
+				s.CacheReadTokens, s.CacheWriteTokens)
 		}
 		tokens += fmt.Sprintf(" (%d in, %d out%s)", s.InputTokens, s.OutputTokens, cached)
 	}
@@ -205,7 +208,8 @@ type field struct{ label, value string }
 // what the model was asked is the conversation so far.
 func said(e *query.Entry) []field {
 	fields := []field{
-		{"text", text.Prose(e.Text)}, {"requested", readable(e.Requested)}, {"input", readable(e.Input)}, {"output", readable(e.Output)},
+		{"text", text.Prose(e.Text)}, {"requested", readable(e.Requested)},
+		{"input", readable(e.Input)}, {"output", readable(e.Output)},
 		{"action", e.Action}, {"reviewer", e.Person},
 	}
 	if e.Error != e.Output {
@@ -234,7 +238,8 @@ func arrived(e *query.Entry) (fields []field) {
 	}
 	for _, from := range e.Events {
 		if len(e.Events) > 1 {
-			fields = append(fields, field{"event", text.Join(" ", from.ID, string(from.Channel), string(from.Phase), from.Content.Name)})
+			fields = append(fields,
+				field{"event", text.Join(" ", from.ID, string(from.Channel), string(from.Phase), from.Content.Name)})
 		}
 		fields = append(fields, field{"directory", from.Content.Dir}, field{"metadata", text.Unescape(from.Content.Metadata)})
 	}

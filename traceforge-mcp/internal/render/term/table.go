@@ -65,7 +65,9 @@ func columns(zone *time.Location) []column[*catalog.Summary] {
 		{"PROJECT", true, func(s *catalog.Summary) string { return outline.Quote(s.Project, nameWidth) }},
 		{"BRANCH", true, func(s *catalog.Summary) string { return outline.Quote(s.Branch, nameWidth) }},
 		{"RELEASE", true, func(s *catalog.Summary) string { return outline.Quote(s.Release, nameWidth) }},
-		{"SENDER", true, func(s *catalog.Summary) string { return outline.Quote(strings.Join(s.NamedSenders(), ", "), nameWidth) }},
+		{"SENDER", true, func(s *catalog.Summary) string {
+			return outline.Quote(strings.Join(s.NamedSenders(), ", "), nameWidth)
+		}},
 		{"TASK", false, func(s *catalog.Summary) string {
 			if s.Erased() && s.Task == "" {
 				return "(content erased)"
@@ -103,7 +105,8 @@ func WriteStats(out io.Writer, s catalog.Stats, divisions []catalog.By) error {
 	rows := [][]string{{"Traces", fmt.Sprintf("%d (%d active, %d succeeded, %d failed, %d other)",
 		s.Traces, s.Traces-s.Closed, s.Succeeded, s.Failed, s.Closed-s.Succeeded-s.Failed)}}
 	var ended []string
-	switch rate, known := s.SuccessRate(); {
+	rate, known := s.SuccessRate()
+	switch {
 	case known && s.Unjudged > 0:
 		ended = append(ended, fmt.Sprintf("%s succeeded of the %d whose outcome is known", percent(rate), s.Closed-s.Unjudged))
 	case known:

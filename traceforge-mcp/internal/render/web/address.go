@@ -28,7 +28,8 @@ func (a Address) Keep(query url.Values, names ...string) Address {
 func (a Address) With(name, value string) Address {
 	query := url.Values{}
 	maps.Copy(query, a.query)
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	return Address{a.path, query}

@@ -126,7 +126,9 @@ func (p *Change) Shifts() []shift {
 	}
 	return []shift{
 		describe("Cost", p.CostUSD, func(usd float64) string { return money(costOf(usd)) }),
-		describe("Median latency", p.LatencyMS, func(ms float64) string { return duration(time.Duration(ms * float64(time.Millisecond))) }),
+		describe("Median latency", p.LatencyMS, func(ms float64) string {
+			return duration(time.Duration(ms * float64(time.Millisecond)))
+		}),
 	}
 }
 

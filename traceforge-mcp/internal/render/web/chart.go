@@ -82,7 +82,10 @@ func NewCharts(days []catalog.Group, f catalog.Filter) *Charts {
 		}
 		for i, day := range window {
 			n, value := measure(day.Totals)
-			b := dayBar{Day: day.Name, Value: value, X: i * dayWidth, Height: 1, Link: base.With("since", day.Name).With("until", day.Name)}
+			b := dayBar{
+				Day: day.Name, Value: value, X: i * dayWidth, Height: 1,
+				Link: base.With("since", day.Name).With("until", day.Name),
+			}
 			b.Outside = outside(i)
 			switch {
 			case n > 0:

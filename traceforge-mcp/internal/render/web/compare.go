@@ -80,7 +80,8 @@ func (p *Comparison) Shares() []share {
 	}
 	n := p.Counts
 	return endToEnd([]share{
-		of(compare.Behavioural, n.Behavioural), of(compare.World, n.World), of(compare.Cosmetic, n.Cosmetic), of("unchanged", n.Unchanged),
+		of(compare.Behavioural, n.Behavioural), of(compare.World, n.World),
+		of(compare.Cosmetic, n.Cosmetic), of("unchanged", n.Unchanged),
 	})
 }
 

@@ -94,7 +94,8 @@ func (f filling) answer(to *[]*value, label, s string) {
 
 func (f filling) data(to *[]*value, label, s, class string) {
 	if s != "" {
-		f.add(to, layout{edits: class == "arguments", exact: f.Page.View == Events, images: f.images}.data(label, s, f.rooms.data), class)
+		l := layout{edits: class == "arguments", exact: f.Page.View == Events, images: f.images}
+		f.add(to, l.data(label, s, f.rooms.data), class)
 	}
 }
 

@@ -39,7 +39,8 @@ func plural(n any, noun string) string {
 
 // money never rounds a cost down to nothing.
 func money(c event.Cost) string {
-	switch usd := float64(c) / 1e9; {
+	usd := float64(c) / 1e9
+	switch {
 	case c == 0:
 		return "$0"
 	case usd < 0.0001:

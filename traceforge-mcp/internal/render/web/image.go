@@ -34,7 +34,8 @@ func imageIn(s string) (mediaType, encoded string) {
 	if err != nil {
 		return "", ""
 	}
-	if mediaType = http.DetectContentType(start); !slices.Contains(imageTypes, mediaType) || strings.Trim(encoded, base64Alphabet) != "" {
+	mediaType = http.DetectContentType(start)
+	if !slices.Contains(imageTypes, mediaType) || strings.Trim(encoded, base64Alphabet) != "" {
 		return "", ""
 	}
 	return mediaType, encoded

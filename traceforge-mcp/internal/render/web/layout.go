@@ -79,7 +79,8 @@ func (l *layout) jsonOrText(s string) {
 // json takes valid JSON apart. Numbers keep every digit, and names their order.
 func (l *layout) json(path string, raw jsontext.Value, depth int) {
 	before := len(l.rows)
-	switch kind := raw.Kind(); {
+	kind := raw.Kind()
+	switch {
 	case l.left <= 0:
 		l.cut = true
 		return
@@ -149,7 +150,8 @@ func (l *layout) text(path, s string, depth int) {
 	if !l.exact {
 		s = text.WithoutColour(s)
 	}
-	switch start := strings.TrimSpace(s); {
+	start := strings.TrimSpace(s)
+	switch {
 	case s == "":
 		l.add(row{Path: path, Text: `""`, Class: "literal"})
 	case isPatch(s):

@@ -270,7 +270,8 @@ type form struct {
 func (p *Run) Form(s *step) form {
 	f := form{p.Who, []parameter{{Name: "id", Value: p.ID}, {Name: "key", Value: p.FormKey}}}
 	if s != nil {
-		f.Hidden = append(f.Hidden, parameter{Name: "event", Value: p.StepID(s.Place.Step)}, parameter{Name: "step", Value: s.Ref})
+		f.Hidden = append(f.Hidden, parameter{Name: "event", Value: p.StepID(s.Place.Step)},
+			parameter{Name: "step", Value: s.Ref})
 	}
 	return f
 }

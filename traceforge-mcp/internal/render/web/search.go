@@ -55,7 +55,8 @@ func (s *Search) ofCalls() bool { return s.Self.path == "/calls" }
 func (s *Search) Form() filterForm {
 	form := filterForm{MoreInUse: s.Self.Get("everywhere") != ""}
 	for _, f := range catalog.Fields() {
-		switch shown := s.fieldOf(f); {
+		shown := s.fieldOf(f)
+		switch {
 		case f.Parameter == "q":
 		case f.OfSteps:
 			form.Usual = append(form.Usual, shown)
@@ -73,7 +74,9 @@ func (s *Search) Form() filterForm {
 }
 
 func (s *Search) menu(name, label string, choices []string, unset string) field {
-	return field{Name: name, Label: label, Value: strings.ToLower(strings.TrimSpace(s.Self.Get(name))), Choices: choices, Unset: unset}
+	return field{
+		Name: name, Label: label, Value: strings.ToLower(strings.TrimSpace(s.Self.Get(name))), Choices: choices, Unset: unset,
+	}
 }
 
 // fieldOf gives a menu to a filter whose values are few, or are among the page's totals.
@@ -122,7 +125,8 @@ type parameter struct {
 func (s *Search) Applied() (applied []parameter) {
 	for _, f := range append(catalog.Fields(), catalog.Field{Parameter: "kind", Label: "Kind"}) {
 		if value := s.Self.Get(f.Parameter); value != "" {
-			applied = append(applied, parameter{Name: f.Parameter, Label: f.Label, Value: value, Without: s.Self.With(f.Parameter, "")})
+			applied = append(applied,
+				parameter{Name: f.Parameter, Label: f.Label, Value: value, Without: s.Self.With(f.Parameter, "")})
 		}
 	}
 	return applied

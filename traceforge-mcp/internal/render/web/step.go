@@ -46,7 +46,9 @@ type rawEvent struct {
 
 // head returns a step with its heading alone.
 func (p *Run) head(e *query.Entry) *step {
-	s := &step{Entry: e, Page: p, Ref: p.refs[e.Place.Step], Indent: min(e.Place.Depth, maxIndent), Focus: e.Place.Step == p.focus}
+	s := &step{
+		Entry: e, Page: p, Ref: p.refs[e.Place.Step], Indent: min(e.Place.Depth, maxIndent), Focus: e.Place.Step == p.focus,
+	}
 	s.Title, s.Marks = text.Line(text.Shorten(titleOf(&e.Step), 4*event.MaxName)), outline.Marks(e)
 	switch x := outline.Exchange(e); {
 	case x != nil:
@@ -205,7 +207,8 @@ func (e rawEvent) Sealed() []parameter {
 	var all []parameter
 	for _, field := range [][2]string{
 		{"Id", e.ID}, {"Trace", e.TraceID}, {"Time", instant(e.Time)}, {"Recorded", instant(e.Recorded)}, {"Sender", e.Sender},
-		{"Agent", e.Agent}, {"Tool", e.Tool}, {"Model", e.Model}, {"Provider", e.Provider}, {"Status", string(e.Status)}, {"Tokens", usage},
+		{"Agent", e.Agent}, {"Tool", e.Tool}, {"Model", e.Model}, {"Provider", e.Provider},
+		{"Status", string(e.Status)}, {"Tokens", usage},
 		{"Span", e.SpanID}, {"Parent", e.ParentID}, {"Call", e.CallID}, {"About", e.Target}, {"Hash", e.Hash},
 	} {
 		if field[1] != "" {

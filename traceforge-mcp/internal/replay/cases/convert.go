@@ -45,7 +45,8 @@ func caseOf(r *replay.Recording) *casefile.Case {
 	}
 	for _, t := range r.Tools {
 		c.MCP = append(c.MCP, casefile.MCP{
-			Tool: t.Tool, Arguments: asJSON(t.Arguments), Result: asJSON(t.Answer.Result), Error: asJSON(t.Answer.Error), Task: t.Task,
+			Tool: t.Tool, Arguments: asJSON(t.Arguments),
+			Result: asJSON(t.Answer.Result), Error: asJSON(t.Answer.Error), Task: t.Task,
 		})
 	}
 	return c
@@ -128,9 +129,12 @@ func writeHTTP(x *replay.Request) casefile.HTTP {
 		headers[name] = strings.Join(values, "\n")
 	}
 	return casefile.HTTP{
-		Request: casefile.HTTPRequest{Method: x.Method, URL: x.URL, ToProvider: x.ToProvider, Type: x.RequestType, Body: x.Request},
+		Request: casefile.HTTPRequest{
+			Method: x.Method, URL: x.URL, ToProvider: x.ToProvider, Type: x.RequestType, Body: x.Request,
+		},
 		Response: casefile.HTTPResponse{
-			Status: x.Status, Headers: headers, Body: x.Response, Base64: x.Base64, Error: x.Error, Abandoned: x.Abandoned, Missing: x.Missing,
+			Status: x.Status, Headers: headers, Body: x.Response, Base64: x.Base64,
+			Error: x.Error, Abandoned: x.Abandoned, Missing: x.Missing,
 		},
 		Optional: x.Optional,
 	}

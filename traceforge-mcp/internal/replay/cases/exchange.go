@@ -16,7 +16,8 @@ import (
 // instructionsMember is where an API has the system prompt, if not among the messages.
 // A case shows it as the first message all the same.
 var instructionsMember = map[provider.API]string{
-	provider.Messages: "system", provider.Converse: "system", provider.Responses: "instructions", provider.Gemini: "systemInstruction",
+	provider.Messages: "system", provider.Converse: "system",
+	provider.Responses: "instructions", provider.Gemini: "systemInstruction",
 }
 
 type message struct {

@@ -116,7 +116,8 @@ func findIn(folder string) (files []string, err error) {
 		return err
 	})
 	if err == nil && len(files) == 0 {
-		err = hint.With(errors.New(folder+" holds no case"), "`traceforge-mcp export TRACE --format case -o FILE.yaml` makes one")
+		err = hint.With(errors.New(folder+" holds no case"),
+			"`traceforge-mcp export TRACE --format case -o FILE.yaml` makes one")
 	}
 	return files, err
 }

@@ -38,7 +38,8 @@ func Make(r *replay.Recording, o Options) (file []byte, notes []string, err erro
 	if o.Old != nil {
 		old, err := casefile.Read(o.Old, vocabulary)
 		if err != nil {
-			return nil, nil, hint.With(fmt.Errorf("the case that is there has a mistake: %w", err), "mend it, or remove the file")
+			return nil, nil, hint.With(fmt.Errorf("the case that is there has a mistake: %w", err),
+				"mend it, or remove the file")
 		}
 		c.Command, c.Ignore, c.Rules, c.StandIns = old.Command, old.Ignore, old.Rules, old.StandIns
 	}
@@ -57,7 +58,8 @@ func Make(r *replay.Recording, o Options) (file []byte, notes []string, err erro
 	set, notFound := hide(c, names)
 	for _, name := range notFound {
 		if slices.Contains(o.Replace, name) {
-			return nil, nil, hint.With(fmt.Errorf("--replace %q: the run does not hold that", name), "give whole words, spelt as in the run")
+			return nil, nil, hint.With(fmt.Errorf("--replace %q: the run does not hold that", name),
+				"give whole words, spelt as in the run")
 		}
 	}
 	if len(o.Command) > 0 {
@@ -129,11 +131,13 @@ func review(c *casefile.Case, file []byte, names []string) (notes []string) {
 	for _, name := range names {
 		if before, _, found := bytes.Cut(file, []byte(name)); found {
 			line := 1 + bytes.Count(before, []byte("\n"))
-			notes = append(notes, fmt.Sprintf("line %d still holds %q, within a longer word or a provider's address", line, name))
+			notes = append(notes,
+				fmt.Sprintf("line %d still holds %q, within a longer word or a provider's address", line, name))
 		}
 	}
 	for _, host := range c.Untouched {
-		notes = append(notes, fmt.Sprintf("the case lacks the HTTPS to %s, which a test will stop; `run --https %[1]s` records it", host))
+		notes = append(notes,
+			fmt.Sprintf("the case lacks the HTTPS to %s, which a test will stop; `run --https %[1]s` records it", host))
 	}
 	if c.Lost > 0 {
 		notes = append(notes, fmt.Sprintf("the case lacks %s that could not be recorded", text.Count(c.Lost, "model call")))

@@ -38,7 +38,8 @@ func checkRules(rules []casefile.Rule, r *replay.Recording) (broken []string, er
 		case rule.MustNotCall != "" && len(matching) > 0:
 			problem = what + " must not be called, and it was called with " + text.Shorten(cmp.Or(matching[0].Text, "{}"), 300)
 		case rule.Tool != "" && len(matching) > *rule.MaxCalls:
-			problem = fmt.Sprintf("%s was called %s, and max_calls is %d", what, text.Count(len(matching), "time"), *rule.MaxCalls)
+			problem = fmt.Sprintf("%s was called %s, and max_calls is %d",
+				what, text.Count(len(matching), "time"), *rule.MaxCalls)
 		case rule.Tool == "" && rule.MaxCalls != nil && len(r.Calls) > *rule.MaxCalls:
 			problem = fmt.Sprintf("the run has %s, and max_calls is %d", text.Count(len(r.Calls), "model call"), *rule.MaxCalls)
 		case rule.MaxCost != nil:
@@ -46,7 +47,8 @@ func checkRules(rules []casefile.Rule, r *replay.Recording) (broken []string, er
 			if cost > dollars(*rule.MaxCost) {
 				problem = fmt.Sprintf("the run cost %v USD, and max_cost is %v", cost.USD(), *rule.MaxCost)
 			} else if unpriced > 0 {
-				err = fmt.Errorf("max_cost cannot be checked, since the cost of %s is not known", text.Count(unpriced, "model call"))
+				err = fmt.Errorf("max_cost cannot be checked, since the cost of %s is not known",
+					text.Count(unpriced, "model call"))
 			}
 		}
 		if problem != "" {

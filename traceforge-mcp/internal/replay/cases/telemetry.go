@@ -54,7 +54,9 @@ type reportedPart struct {
 
 func splitReport(step *run.Step) casefile.Call {
 	m := step.Model
-	request := reportedRequest{Provider: m.Provider, Model: step.Name, Asked: m.Asked, Partial: m.Partial, Settings: asJSON(m.Settings)}
+	request := reportedRequest{
+		Provider: m.Provider, Model: step.Name, Asked: m.Asked, Partial: m.Partial, Settings: asJSON(m.Settings),
+	}
 	for _, tool := range m.Tools {
 		request.Tools = append(request.Tools, reportedTool{tool.Name, tool.Description, asJSON(tool.Parameters)})
 	}
@@ -66,7 +68,9 @@ func splitReport(step *run.Step) casefile.Call {
 	to.Input, to.Output, to.Reasoning = from.Input, from.Output, from.Reasoning
 	to.CacheRead, to.CacheWrite = from.CacheRead, from.CacheWrite
 
-	c := casefile.Call{Endpoint: casefile.Endpoint{API: telemetry, Host: m.Host}, Request: encode(request), Response: encode(response)}
+	c := casefile.Call{
+		Endpoint: casefile.Endpoint{API: telemetry, Host: m.Host}, Request: encode(request), Response: encode(response),
+	}
 	c.Error = step.Error
 	for _, sent := range m.Messages {
 		c.History = append(c.History, writeMessage(sent))
@@ -87,7 +91,8 @@ func joinReport(c casefile.Call) *run.Step {
 	m := &run.ModelCall{Provider: request.Provider, Host: c.Endpoint.Host, Asked: request.Asked, ResponseID: response.ID}
 	m.Settings, m.Partial = string(request.Settings), request.Partial
 	for _, tool := range request.Tools {
-		m.Tools = append(m.Tools, chat.ToolSpec{Name: tool.Name, Description: tool.Description, Parameters: string(tool.Parameters)})
+		m.Tools = append(m.Tools,
+			chat.ToolSpec{Name: tool.Name, Description: tool.Description, Parameters: string(tool.Parameters)})
 	}
 	for _, sent := range c.History {
 		m.Messages = append(m.Messages, readMessage(sent))
@@ -98,7 +103,9 @@ func joinReport(c casefile.Call) *run.Step {
 	u := response.Usage
 	return &run.Step{
 		Kind: event.ModelCall, Name: request.Model, Status: cmp.Or(response.Status, event.OK), Error: c.Error, Model: m,
-		Usage:   event.Usage{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning},
+		Usage: event.Usage{
+			Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,
+		},
 		Sources: make([]run.Source, 1),
 	}
 }

@@ -201,7 +201,8 @@ func (l *live) send(ctx context.Context, asked replay.Asked, earlier []*provider
 	}
 	// A case must not show an answer to a request that would really fail.
 	if len(answer.Adapted) > 0 || answer.API != asked.API {
-		return provider.Exchange{}, fmt.Errorf("it refuses the program's request, and answered only once %s", strings.Join(answer.Adapted, ", "))
+		return provider.Exchange{}, fmt.Errorf("it refuses the program's request, and answered only once %s",
+			strings.Join(answer.Adapted, ", "))
 	}
 	return provider.Exchange{Call: asked.Call, Status: http.StatusOK, Response: answer.Body, Streamed: asked.Streams()}, nil
 }
@@ -209,14 +210,12 @@ func (l *live) send(ctx context.Context, asked replay.Asked, earlier []*provider
 // withOldIDs gives a response the ids and the time of an old one, if it says the same. So
 // an answer that has not changed changes no line. Signed reasoning depends on its ids.
 func withOldIDs(api provider.API, response, old string) (_ string, same bool) {
-	isID := func(name string) bool {
-		return slices.Contains([]string{"id", "call_id", "toolUseId", "responseId", "created", "created_at", "completed_at"}, name)
-	}
+	idNames := []string{"id", "call_id", "toolUseId", "responseId", "created", "created_at", "completed_at"}
 	var find func(v gjson.Result) []gjson.Result
 	find = func(v gjson.Result) (ids []gjson.Result) {
 		for name, inner := range v.All() {
 			switch {
-			case isID(name.Str):
+			case slices.Contains(idNames, name.Str):
 				ids = append(ids, inner)
 			case inner.Type == gjson.JSON && name.Str != "input" && name.Str != "args" && name.Str != "tools":
 				ids = append(ids, find(inner)...)
@@ -245,7 +244,8 @@ func (u *Updater) newRecording(old *replay.Recording, p *replay.Playback) *repla
 		if !call.Priced && !slices.Contains(old.Calls, call) {
 			reply, _ := ask.Answer{API: call.Wire.API, Body: call.Wire.Response}.Read()
 			d := event.Draft{Event: event.Event{
-				Kind: event.ModelCall, Model: call.Name, Provider: call.Wire.Company(), Tier: reply.Tier, Usage: call.Usage, Extras: reply.Extras,
+				Kind: event.ModelCall, Model: call.Name, Provider: call.Wire.Company(),
+				Tier: reply.Tier, Usage: call.Usage, Extras: reply.Extras,
 			}}
 			_ = u.Money.Price(&d) // a failure leaves it unpriced
 			call.Cost, call.Priced = d.Cost, d.Priced

@@ -14,15 +14,18 @@ type Kind struct {
 func Kinds() []Kind {
 	return []Kind{
 		{
-			Title: "Root findings", Meaning: "The first call of each run at which the new set-up did something else.", Stands: true,
+			Title:   "Root findings",
+			Meaning: "The first call of each run at which the new set-up did something else.", Stands: true,
 			Holds: func(c Call) bool { return c.Class.Stands() && !c.Consequent },
 		},
 		{
-			Title: "Follows them", Meaning: "These come after a run's first finding, and may only follow from it.", Stands: true,
+			Title:   "Follows them",
+			Meaning: "These come after a run's first finding, and may only follow from it.", Stands: true,
 			Holds: func(c Call) bool { return c.Consequent },
 		},
 		{
-			Title: "Could not be evaluated", Meaning: "Nothing is known of these calls, so they do not count as unchanged.", Open: true,
+			Title:   "Could not be evaluated",
+			Meaning: "Nothing is known of these calls, so they do not count as unchanged.", Open: true,
 			Holds: func(c Call) bool { return !c.Class.Judged() },
 		},
 		{
@@ -35,9 +38,10 @@ func Kinds() []Kind {
 			Holds: func(c Call) bool { return c.Class == Cosmetic },
 		},
 		{
-			Title: "Other requests that the program changed", Meaning: "The model was asked something else, and no finding came of it.",
-			Asked: true,
-			Holds: func(c Call) bool { return c.Asked != "" && !c.Class.Stands() },
+			Title:   "Other requests that the program changed",
+			Meaning: "The model was asked something else, and no finding came of it.",
+			Asked:   true,
+			Holds:   func(c Call) bool { return c.Asked != "" && !c.Class.Stands() },
 		},
 	}
 }

@@ -50,10 +50,13 @@ type signedCall struct {
 // among those left out, and the verdict is still the one that was reached.
 func Sign(w io.Writer, st *catalog.Store, r *Result) error {
 	how := &method{
-		ID: r.ID, Change: r.Change, Judge: cmp.Or(r.Judge, NoJudge), Verdict: r.Verdict, Headline: r.Headline(), Stopped: r.Stopped,
+		ID: r.ID, Change: r.Change, Judge: cmp.Or(r.Judge, NoJudge),
+		Verdict: r.Verdict, Headline: r.Headline(), Stopped: r.Stopped,
 		NotAsked: r.NotAsked, Volatile: r.Volatile, Adapted: r.Adapted, Notes: r.Notes,
 	}
-	signed := verify.Comparison{ChangeID: r.ChangeID, Started: r.Started, Completed: r.Completed, ExcludeKeys: r.Ignore, Method: how}
+	signed := verify.Comparison{
+		ChangeID: r.ChangeID, Started: r.Started, Completed: r.Completed, ExcludeKeys: r.Ignore, Method: how,
+	}
 	for _, t := range r.Traces {
 		if t.Erased {
 			const reason = "it was compared, and has been erased since"

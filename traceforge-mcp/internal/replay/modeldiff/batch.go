@@ -110,7 +110,8 @@ func (b *batch) save(ctx context.Context, r *comparison.Result) error {
 		}
 	}
 	if failure != nil {
-		r.Notes = append(r.Notes, "The answers that were kept could not be deleted, so give the next comparison --fresh: "+failure.Error())
+		r.Notes = append(r.Notes,
+			"The answers that were kept could not be deleted, so give the next comparison --fresh: "+failure.Error())
 	}
 	return nil
 }
@@ -180,7 +181,9 @@ func (b *batch) openKept(r *replay.Recording) (*kept, error) {
 
 // classByProgram returns what a changed program asked in a call's place, if one was run.
 // It gives c its class if that needs no model.
-func (b *batch) classByProgram(c *comparison.Call, r *replay.Recording, call *replay.Call, played *replay.Playback) *replay.Asked {
+func (b *batch) classByProgram(
+	c *comparison.Call, r *replay.Recording, call *replay.Call, played *replay.Playback,
+) *replay.Asked {
 	if played == nil {
 		return nil
 	}

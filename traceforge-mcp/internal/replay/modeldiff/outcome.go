@@ -92,7 +92,9 @@ func (t *trial) example(trait sampling.Trait) (sample, departure) {
 	for _, s := range having {
 		times[s.Departures[trait.Aspect]]++
 	}
-	s := slices.MaxFunc(having, func(a, b sample) int { return times[a.Departures[trait.Aspect]] - times[b.Departures[trait.Aspect]] })
+	s := slices.MaxFunc(having, func(a, b sample) int {
+		return times[a.Departures[trait.Aspect]] - times[b.Departures[trait.Aspect]]
+	})
 	d, departs := s.departures[trait.Aspect]
 	for _, old := range t.samples[sampling.Old] {
 		if !departs && old.Departures[trait.Aspect] == trait.Value { // the old set-up has left the record, and the new has not

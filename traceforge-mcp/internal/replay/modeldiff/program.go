@@ -45,7 +45,9 @@ func offPath(played *replay.Playback) (calls []comparison.Call) {
 
 // changedResult returns the first tool that gave a changed program another result than the
 // one with which a call was recorded, and how they differ.
-func (o *Options) changedResult(r *replay.Recording, call *replay.Call, asked *replay.Asked) (tool string, changes []compare.Change) {
+func (o *Options) changedResult(
+	r *replay.Recording, call *replay.Call, asked *replay.Asked,
+) (tool string, changes []compare.Change) {
 	if len(asked.Changes) == 0 {
 		return "", nil
 	}

@@ -32,7 +32,9 @@ type questions struct {
 
 // questions returns what to ask for a call, or says why it cannot be rebuilt. asked
 // is what a changed program sent in its place, if one was run.
-func (o *Options) questions(r *replay.Recording, call *replay.Call, tools []chat.ToolSpec, asked *replay.Asked) (questions, error) {
+func (o *Options) questions(
+	r *replay.Recording, call *replay.Call, tools []chat.ToolSpec, asked *replay.Asked,
+) (questions, error) {
 	q, err := o.asRecorded(r, call, tools)
 	q.ignore = o.Player.Ignore.And(r.Ignore)
 	if err != nil && !o.mayTouch(call) {

@@ -70,9 +70,11 @@ func (b *batch) conclude(r *comparison.Result, stopped error) {
 			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 		}
 	}
-	note(unrepeated > 0, "At %s neither set-up told the reader what the recorded reply did, so only a steady change can be seen there.",
+	note(unrepeated > 0,
+		"At %s neither set-up told the reader what the recorded reply did, so only a steady change can be seen there.",
 		text.Count(unrepeated, "call"))
-	note(b.inferred > 0, "For %s the record lacks the tools' definitions, so those were inferred from the calls that were made.",
+	note(b.inferred > 0,
+		"For %s the record lacks the tools' definitions, so those were inferred from the calls that were made.",
 		text.Count(b.inferred, "call"))
 	note(otherResults, "If part of a tool's result differs on every run, as a time or an id does, leave it out with --ignore.")
 	note(b.unkept != nil, "Answers could not be kept for a second try: %v", b.unkept)

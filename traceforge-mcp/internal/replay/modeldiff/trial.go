@@ -23,7 +23,8 @@ import (
 
 var (
 	errNotAsked = errors.New("not asked")
-	errCutOff   = errors.New("the answer was cut off by a limit on tokens that the program never set; --set max_tokens=N raises it")
+	errCutOff   = errors.New(
+		"the answer was cut off by a limit on tokens that the program never set; --set max_tokens=N raises it")
 )
 
 // trial is the judging of one call. One goroutine at a time works on it.

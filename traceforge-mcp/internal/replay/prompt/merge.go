@@ -46,7 +46,8 @@ func merge(oldText, changedText, promptText string) (string, error) {
 			at = onlyPlace(changed.bare, was)
 		}
 		if at < 0 {
-			return "", fmt.Errorf("the edit changes %q, which this prompt has otherwise; mark it as a {placeholder} in both files",
+			return "", fmt.Errorf(
+				"the edit changes %q, which this prompt has otherwise; mark it as a {placeholder} in both files",
 				text.Shorten(strings.Join(was, " "), 60))
 		}
 		value := strings.Join(prompt.spaced[v.ReplStart:v.ReplEnd], "")

@@ -60,7 +60,8 @@ func whole(messages []*chat.Message) (history []chat.Message, err error) {
 			}
 			parts = append(parts, part)
 		}
-		switch last := len(history) - 1; {
+		last := len(history) - 1
+		switch {
 		case len(parts) == 0:
 		case m.Role == chat.Assistant && last >= 0 && history[last].Role == chat.Assistant:
 			history[last].Parts = append(history[last].Parts, parts...)

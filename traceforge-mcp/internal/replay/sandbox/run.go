@@ -134,7 +134,8 @@ func startSupervisor(process *exec.Cmd, stopFile *os.File) (*supervisor, error) 
 	defer theirRequests.Close()
 
 	process.ExtraFiles = []*os.File{theirControl, theirRequests, stopFile} // as [supervise] takes them
-	process.WaitDelay = time.Second                                        // on macOS, what the program left running may hold its output open
+	// On macOS, what the program left running may hold its output open.
+	process.WaitDelay = time.Second
 	stop, err := child.Start(process)
 	if err != nil {
 		conn.Close()

@@ -110,7 +110,9 @@ func filter(architecture uint32, handlers map[uint32]handler) []unix.SockFilter 
 	}
 	unless := func(values []uint32, then code) (tests code) {
 		for i, value := range values {
-			tests = append(tests, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: value, Jt: uint8(len(values) - 1 - i + len(then))})
+			tests = append(tests, unix.SockFilter{
+				Code: unix.BPF_JMP | unix.BPF_JEQ, K: value, Jt: uint8(len(values) - 1 - i + len(then)),
+			})
 		}
 		return append(tests, then...)
 	}
