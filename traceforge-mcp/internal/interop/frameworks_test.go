@@ -90,7 +90,10 @@ func TestFrameworksAreReadTruly(t *testing.T) {
 			require.Len(t, ids, 1)
 			_, r, err := query.Whole(t.Context(), st, ids[0].Str)
 			require.NoError(t, err)
-			assert.Equal(t, reading.Story{Task: "Move booking B-7 to Friday.", Answer: bookingAnswer, Session: "chat-3", User: "guest-9"}, r.Story)
+			assert.Equal(t, reading.Story{
+				Task: "Move booking B-7 to Friday.", Answer: bookingAnswer,
+				Session: "chat-3", Sessions: []string{"chat-3"}, User: "guest-9", Users: []string{"guest-9"},
+			}, r.Story)
 			assert.Equal(t, []any{"booking-agent", event.Success, int64(3), int64(3)}, []any{r.Agent, r.Outcome, r.ModelCalls, r.ToolCalls})
 			assert.Equal(t, reading.Spend{Tokens: 3150, InputTokens: 3000, OutputTokens: 150, CacheReadTokens: 600, Cost: 8_250_000}, r.Spend)
 
