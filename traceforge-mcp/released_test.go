@@ -71,7 +71,8 @@ func checkReleased(t *testing.T, dir string) {
 	}
 	command(t, st, "", audit...)
 	totals := decode(t, readFile(t, dir, "stats.json")).(map[string]any)
-	maps.DeleteFunc(totals, func(name string, _ any) bool { return strings.HasPrefix(name, "by_") }) // a better reading may divide them otherwise
+	// A better reading may divide the totals otherwise, and the rate leaves out unknown outcomes.
+	maps.DeleteFunc(totals, func(name string, _ any) bool { return strings.HasPrefix(name, "by_") || name == "success_rate" })
 	assertIncludes(t, "stats", totals, decode(t, command(t, st, "", "stats", "--json")))
 
 	ids, err := st.IDs("", 100)
