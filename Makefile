@@ -31,7 +31,8 @@ test: ## Run the Go tests of the three modules
 	if [ -s "$$SKIP_LOG" ]; then echo "== Skipped, for lack of outside data:"; sort -u "$$SKIP_LOG"; fi
 
 race: ## Run them with the race detector (needs a C compiler)
-	@$(MAKE) --no-print-directory test TESTFLAGS='-race -timeout 30m'
+	@# Each process that a test starts would otherwise wait a second before it exits.
+	@GORACE=atexit_sleep_ms=0 $(MAKE) --no-print-directory test TESTFLAGS='-race -timeout 30m'
 
 demo: build ## Record an agent, replay it, try a change, and verify the result
 	@rm -rf demo-out && mkdir demo-out

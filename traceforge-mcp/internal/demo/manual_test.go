@@ -123,7 +123,7 @@ func newReader(t *testing.T, needs string) *reader {
 	t.Cleanup(payments.Close)
 	witness, authority := witnesstest.Witness(t, "witness.example"), witnesstest.Authority(t, "tsa.example")
 	r.env = slices.Concat(
-		[]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "USER=ann"},
+		[]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "USER=ann", "GORACE=" + os.Getenv("GORACE")},
 		modeltest.Environment(provider.URL), shopEnvironment(payments.URL))
 	r.standIns = map[string]string{
 		"python agent.py": "./agent", "SESSION_ID": "s-1", "USER_ID": "ann",
