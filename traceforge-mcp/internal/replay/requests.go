@@ -93,9 +93,7 @@ func (s *session) answerRequest(w http.ResponseWriter, r *gateway.Request, letTh
 // noteServed adds to the new recording a request that a real server has answered.
 func (s *session) noteServed(x *gateway.HTTP) {
 	x.URL, x.Request = s.Redact(x.URL), s.Redact(x.Request)
-	if !x.Base64 {
-		x.Response = s.Redact(x.Response)
-	}
+	x.Response = gateway.EditBody(x.Response, x.Base64, x.Header.Get("Content-Type"), s.Redact)
 	for _, values := range x.Header {
 		for i := range values {
 			values[i] = s.Redact(values[i])
@@ -108,9 +106,7 @@ func (s *session) noteServed(x *gateway.HTTP) {
 
 // revealed returns x with the originals that the program has in place of their stand-ins.
 func (s *session) revealed(x gateway.HTTP) *gateway.HTTP {
-	if !x.Base64 {
-		x.Response = s.standIns.Reveal(x.Response)
-	}
+	x.Response = gateway.EditBody(x.Response, x.Base64, x.Header.Get("Content-Type"), s.standIns.Reveal)
 	x.Header = x.Header.Clone()
 	for _, values := range x.Header {
 		for i := range values {

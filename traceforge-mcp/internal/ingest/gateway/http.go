@@ -109,6 +109,21 @@ func (r *Request) Describe(secrets *Secrets) *HTTP {
 
 func isText(body string) bool { return utf8.ValidString(body) && !strings.Contains(body, "\x00") }
 
+// EditBody applies edit to a response's body, if that is text. Text in an encoding such as
+// Latin-1 is kept in Base64, and is known by its type.
+func EditBody(body string, inBase64 bool, contentType string, edit func(string) string) string {
+	if !inBase64 {
+		return edit(body)
+	}
+	mediaType, _, _ := mime.ParseMediaType(contentType)
+	textual := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
+	decoded, err := base64.StdEncoding.DecodeString(body)
+	if !textual || err != nil {
+		return body
+	}
+	return base64.StdEncoding.EncodeToString([]byte(edit(string(decoded))))
+}
+
 // withoutSecretValues puts a [Marker] for the credentials in a query or a form.
 func withoutSecretValues(query string) string {
 	pairs := strings.Split(query, "&")

@@ -2,13 +2,16 @@ package cases
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/replay"
 )
@@ -76,4 +79,19 @@ func TestTheUsersIDIsReplacedWhereverItWasSent(t *testing.T) {
 func TestABadIgnoreIsNamedWithItsLine(t *testing.T) {
 	_, err := parse("a.yaml", []byte("traceforge_case: 1\nignore:\n  - id\n  - '('\n"))
 	assert.ErrorContains(t, err, "a.yaml: line 4: ")
+}
+
+func TestStandInsReachTextThatIsNotUTF8(t *testing.T) {
+	const body = "Jos\xe9 is at jose@shop.test"
+	for contentType, replaced := range map[string]bool{"text/csv; charset=iso-8859-1": true, "application/pdf": false} {
+		c := caseOf(&replay.Recording{Requests: []*replay.Request{{HTTP: &gateway.HTTP{
+			Method: "GET", URL: "http://shop.test/people", Status: 200, Header: http.Header{"Content-Type": {contentType}},
+			Response: base64.StdEncoding.EncodeToString([]byte(body)), Base64: true,
+		}}}})
+		hide(c, nil)
+		kept, err := base64.StdEncoding.DecodeString(c.HTTP[0].Response.Body)
+		require.NoError(t, err)
+		assert.True(t, strings.HasPrefix(string(kept), "Jos\xe9 is at "))
+		assert.Equal(t, replaced, string(kept) != body, contentType)
+	}
 }

@@ -197,9 +197,7 @@ func editTexts(c *casefile.Case, edit func(string) string) {
 		x := &c.HTTP[i]
 		text(&x.Request.URL, &x.Request.Body, &x.Response.Error)
 		headers(x.Response.Headers)
-		if !x.Response.Base64 {
-			text(&x.Response.Body)
-		}
+		x.Response.Body = gateway.EditBody(x.Response.Body, x.Response.Base64, x.Response.Headers["Content-Type"], edit)
 	}
 	for i := range c.MCP {
 		values(&c.MCP[i].Arguments, &c.MCP[i].Result, &c.MCP[i].Error)
