@@ -18,7 +18,9 @@ async def ask(command: str, home: str, calls: str) -> None:
     async with Client(StdioServerParameters(command=command, args=["--home", home])) as client:
         for name, arguments in json.loads(calls):
             result = await client.call_tool(name, arguments)
-            text = "\n".join(block.text for block in result.content if isinstance(block, TextContent))
+            text = "\n".join(
+                block.text for block in result.content if isinstance(block, TextContent)
+            )
             assert not result.is_error, text
             texts.append(text)
         texts.append((await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True))

@@ -13,7 +13,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from pydantic_ai import Agent
 
 given = {
-    "turns": ["I am Ann Lee, and order LN-4471 arrived damaged.", "Refund it to ann@acme.test, please."],
+    "turns": [
+        "I am Ann Lee, and order LN-4471 arrived damaged.",
+        "Refund it to ann@acme.test, please.",
+    ],
     "user": "customer-8812",
     "session": "chat-77",
 }
@@ -26,7 +29,9 @@ if "OTEL_EXPORTER_OTLP_ENDPOINT" in os.environ:
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     Agent.instrument_all()
 
-router = Agent("openai-chat:gpt-4o-mini", name="router", instructions="Name the desk that should answer.")
+router = Agent(
+    "openai-chat:gpt-4o-mini", name="router", instructions="Name the desk that should answer."
+)
 
 
 def issue_refund(email: str, amount: int) -> str:

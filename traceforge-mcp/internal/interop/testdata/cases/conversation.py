@@ -9,9 +9,9 @@ import json
 import os
 import sys
 import urllib.request
+from pathlib import Path
 
-with open(sys.argv[1]) as file:
-    messages = json.load(file)
+messages = json.loads(Path(sys.argv[1]).read_text())
 cassette = contextlib.nullcontext()
 if len(sys.argv) > 2:
     import vcr
@@ -23,6 +23,8 @@ with cassette:
         if message["role"] == "assistant":
             body = json.dumps({"model": "gpt-4o", "messages": messages[:i]})
             url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-            request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
+            request = urllib.request.Request(
+                url, body.encode(), {"Content-Type": "application/json"}
+            )
             with urllib.request.urlopen(request) as response:
                 assert json.load(response)["choices"][0]["message"] == message
