@@ -59,6 +59,10 @@ var story = []scene{
 		question: "Is the new prompt safe to ship?",
 		command:  "traceforge-mcp model-diff tests --fail-on=behavioural --yes -o result.json", exitCode: 5, prints: "amount: 12 -> 249",
 	},
+	{
+		question: "The same works on a run in the store, which then keeps the result.",
+		command:  "traceforge-mcp model-diff TRACE --change-id prompt-v2 --yes -- ./agent", prints: "amount: 12 -> 249", aside: true,
+	},
 	{question: "Can we prove it?", command: "traceforge-mcp key > key.txt"},
 	{command: "evidence-verify result.json --pubkey key.txt", prints: "OK"},
 	{

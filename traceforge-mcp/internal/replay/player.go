@@ -170,6 +170,8 @@ func (s *session) depart(d Departure) string {
 }
 
 func (s *session) finish(result *sandbox.Result) *Playback {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	p := &s.done
 	p.Result = *result
 	p.Fails = gateway.Outcome(p.ExitCode) == event.Failure && gateway.Outcome(s.recording.ExitCode) != event.Failure
