@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
 
@@ -316,7 +315,7 @@ func (w *writer) lines(text string, level int, endLine func()) {
 }
 
 // plain matches text that no YAML reader takes for anything else, unless it is among keywords.
-var plain = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\pL|[/_]|\./|--?\pL)`) })
+var plain = lazy.Regexp(`^(\pL|[/_]|\./|--?\pL)`)
 
 var keywords = []string{"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 

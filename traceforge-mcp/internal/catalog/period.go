@@ -2,11 +2,12 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // for machines with no zone database; it is read only when a zone is asked for
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // TimeLayout is how JSON gives a time: in UTC, to the millisecond.
@@ -59,7 +60,7 @@ func parseTime(name, text string, zone *time.Location) (start, end time.Time, er
 	if first, next, ok := parseDays(clean, time.Now().In(zone)); ok {
 		return dayStart(first, zone), dayStart(next, zone), nil
 	}
-	if match := agoPattern.FindStringSubmatch(clean); match != nil {
+	if match := agoPattern().FindStringSubmatch(clean); match != nil {
 		n, _ := strconv.Atoi(match[1])
 		then := time.Unix(time.Now().Unix()-int64(n)*unitSeconds[match[2]], 0)
 		return then, then.Add(time.Second), nil
@@ -81,9 +82,9 @@ func parseTime(name, text string, zone *time.Location) (start, end time.Time, er
 }
 
 var (
-	agoPattern  = regexp.MustCompile(`^(\d{1,5})([SMHDW])$`)
+	agoPattern  = lazy.Regexp(`^(\d{1,5})([SMHDW])$`)
 	unitSeconds = map[string]int64{"S": 1, "M": 60, "H": 3600, "D": 24 * 3600, "W": 7 * 24 * 3600}
-	weekPattern = regexp.MustCompile(`^(\d{4})-W(\d\d)$`)
+	weekPattern = lazy.Regexp(`^(\d{4})-W(\d\d)$`)
 )
 
 const monthLayout = "2006-01"
@@ -103,7 +104,7 @@ func parseDays(text string, now time.Time) (first, next time.Time, ok bool) {
 	case "YESTERDAY":
 		return today.AddDate(0, 0, -1), today, true
 	}
-	if match := weekPattern.FindStringSubmatch(text); match != nil {
+	if match := weekPattern().FindStringSubmatch(text); match != nil {
 		year, _ := strconv.Atoi(match[1])
 		week, _ := strconv.Atoi(match[2])
 		within := time.Date(year, time.January, 4+7*(week-1), 0, 0, 0, 0, time.UTC) // the 4th is in week 1

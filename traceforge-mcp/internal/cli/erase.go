@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/copies"
@@ -91,7 +91,7 @@ func (a *app) eraseWithCopies(cmd *cobra.Command, runs []catalog.Summary, reason
 }
 
 // randomStart matches a start of an id that is too unlikely to be a mistake.
-var randomStart = regexp.MustCompile(`^[[:xdigit:]]{8}[[:xdigit:]-]*$`)
+var randomStart = lazy.Regexp(`^[[:xdigit:]]{8}[[:xdigit:]-]*$`)
 
 // runNamed returns the one run with an id. Where nobody will be asked, most
 // starts of an id are refused: "run-1" must not erase "run-12".
@@ -100,7 +100,7 @@ func (a *app) runNamed(ctx context.Context, id string, willAsk bool) ([]catalog.
 	if err != nil {
 		return nil, err
 	}
-	if _, err := a.store.Summary(id); err != nil && !willAsk && !randomStart.MatchString(id) {
+	if _, err := a.store.Summary(id); err != nil && !willAsk && !randomStart().MatchString(id) {
 		return nil, hint.With(err, fmt.Sprintf(
 			"with --yes, erase takes a whole id, such as %q, or at least eight hex digits of one", found.ID))
 	}

@@ -9,12 +9,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // messagesShape is Anthropic's messages.
 var messagesShape = shape{
-	path:     pattern(`/messages$`),
+	path:     lazy.Regexp(`/messages$`),
 	endpoint: func(string) string { return "/messages" },
 	marks:    []string{"model"},
 
@@ -34,7 +35,7 @@ var messagesShape = shape{
 }
 
 // datedType matches the types of Anthropic's own tools, such as web_search_20250305.
-var datedType = pattern(`_\d{8}$`)
+var datedType = lazy.Regexp(`_\d{8}$`)
 
 // incomplete is the member that holds a block which the model left unfinished at the
 // end. It is no part of the content, and a program must not run it.

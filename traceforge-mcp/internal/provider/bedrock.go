@@ -14,12 +14,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // converseShape is Amazon Bedrock's Converse.
 var converseShape = shape{
-	path:     pattern(`/model/(?P<model>.+)/converse(?P<stream>-stream)?$`),
+	path:     lazy.Regexp(`/model/(?P<model>.+)/converse(?P<stream>-stream)?$`),
 	endpoint: func(model string) string { return "/model/" + url.QueryEscape(model) + "/converse" },
 	marks:    []string{"messages", "promptVariables"}, modelInPath: true,
 

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
@@ -21,7 +22,7 @@ import (
 // geminiShape is Google's generateContent, of the Gemini API and of Vertex AI. A tuned
 // model's name keeps its collection, as in endpoints/123.
 var geminiShape = shape{
-	path: pattern(`/(?:models/)?(?P<model>(?:tunedModels/|endpoints/)?[^/]+)(?::|%3A)(?:g|(?P<stream>streamG))enerateContent$`),
+	path: lazy.Regexp(`/(?:models/)?(?P<model>(?:tunedModels/|endpoints/)?[^/]+)(?::|%3A)(?:g|(?P<stream>streamG))enerateContent$`),
 	endpoint: func(model string) string {
 		if !strings.Contains(model, "/") {
 			model = "models/" + model

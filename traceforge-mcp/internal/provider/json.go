@@ -2,9 +2,7 @@ package provider
 
 import (
 	"iter"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
@@ -50,10 +48,4 @@ func members(object gjson.Result) iter.Seq2[string, gjson.Result] {
 			object.ForEach(func(name, value gjson.Result) bool { return yield(name.Str, value) })
 		}
 	}
-}
-
-// pattern compiles a regular expression when it is first used, so that a command
-// which calls no model does not pay for it at its start.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

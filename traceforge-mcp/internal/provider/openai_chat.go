@@ -10,13 +10,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // chatShape is OpenAI's chat completions, which nearly every other server offers too.
 // Azure may name a deployment in the path.
 var chatShape = shape{
-	path:     pattern(`(?:/deployments/(?P<model>[^/]+))?/chat/completions$`),
+	path:     lazy.Regexp(`(?:/deployments/(?P<model>[^/]+))?/chat/completions$`),
 	endpoint: func(string) string { return "/chat/completions" },
 	marks:    []string{"messages"},
 

@@ -11,12 +11,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // responsesShape is OpenAI's Responses.
 var responsesShape = shape{
-	path:     pattern(`/responses(?:/compact)?$`),
+	path:     lazy.Regexp(`/responses(?:/compact)?$`),
 	endpoint: func(string) string { return "/responses" },
 	marks:    []string{"model", "prompt.id"},
 
@@ -58,7 +59,7 @@ func Pending(response string) string {
 	return ""
 }
 
-var pollPath = pattern(`/responses/([^/]+)(?:/cancel)?/?$`)
+var pollPath = lazy.Regexp(`/responses/([^/]+)(?:/cancel)?/?$`)
 
 // Polls returns the id of the response that r fetches or cancels, or "" if it does neither.
 func Polls(r *http.Request) string {

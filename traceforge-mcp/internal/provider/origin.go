@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Of returns where a call that a gateway saw is asked again, or says why it cannot be.
@@ -137,9 +139,9 @@ type Origin struct {
 
 var (
 	// bedrockModel matches Bedrock's names for models, such as us.amazon.nova-pro-v1:0.
-	bedrockModel = pattern(`^(arn:aws|([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek)\.[a-z])`)
+	bedrockModel = lazy.Regexp(`^(arn:aws|([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek)\.[a-z])`)
 	// localServer matches the names of programs that run a model on the user's machine.
-	localServer = pattern(`(?i)ollama|vllm|lm_?studio|llama\.?cpp`)
+	localServer = lazy.Regexp(`(?i)ollama|vllm|lm_?studio|llama\.?cpp`)
 )
 
 // OfTelemetry returns where a call that came by telemetry is asked again, and the name of

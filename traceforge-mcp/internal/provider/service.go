@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // service is a company's way in to its models.
@@ -51,7 +53,7 @@ var openAIAPIs = []API{Chat, Responses}
 var (
 	openAI = &service{
 		name: "openai", marks: []string{"openai"}, apis: openAIAPIs,
-		address: "https://api.openai.com/v1", hosts: pattern(`^([a-z]{2}\.)?api\.openai\.com$`),
+		address: "https://api.openai.com/v1", hosts: lazy.Regexp(`^([a-z]{2}\.)?api\.openai\.com$`),
 		variables: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"},
 		keys:      []key{bearer("OPENAI_API_KEY")},
 	}
@@ -63,20 +65,20 @@ var (
 	}
 	azure = &service{
 		name: "azure", marks: []string{"azure", "az.ai"}, apis: openAIAPIs, hosted: "openai",
-		hosts: pattern(`^[a-z0-9-]+\.((openai|cognitiveservices|services\.ai)\.azure\.(com|us)|` +
+		hosts: lazy.Regexp(`^[a-z0-9-]+\.((openai|cognitiveservices|services\.ai)\.azure\.(com|us)|` +
 			`api\.cognitive\.microsoft\.com)$`),
 		variables: []string{"AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"}, version: "/openai/v1",
 		keys: []key{{"AZURE_OPENAI_API_KEY", "Api-Key"}, {"AZURE_API_KEY", "Api-Key"}, bearer("AZURE_OPENAI_AD_TOKEN")},
 	}
 	bedrock = &service{
 		name: "bedrock", marks: []string{"bedrock", "amazon", "aws"}, apis: []API{Converse}, hosted: "anthropic",
-		hosts:     pattern(`^bedrock-runtime(-fips)?\.([a-z]{2}(-[a-z]+)+-\d+)\.amazonaws\.com$`),
+		hosts:     lazy.Regexp(`^bedrock-runtime(-fips)?\.([a-z]{2}(-[a-z]+)+-\d+)\.amazonaws\.com$`),
 		variables: []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", awsEndpoint}, signed: true,
 		keys: []key{bearer("AWS_BEARER_TOKEN_BEDROCK")},
 	}
 	vertex = &service{
 		name: "vertex", marks: []string{"vertex"}, apis: []API{Gemini}, hosted: "gemini",
-		hosts:     pattern(`^([a-z]+-[a-z]+\d+-)?aiplatform(\.(us|eu)\.rep)?\.googleapis\.com$`),
+		hosts:     lazy.Regexp(`^([a-z]+-[a-z]+\d+-)?aiplatform(\.(us|eu)\.rep)?\.googleapis\.com$`),
 		variables: []string{"GOOGLE_VERTEX_BASE_URL"},
 		keys:      []key{bearer("GOOGLE_OAUTH_ACCESS_TOKEN"), {"GOOGLE_API_KEY", "X-Goog-Api-Key"}},
 	}
@@ -165,9 +167,9 @@ var makers = []struct {
 	name  string
 	model func() *regexp.Regexp
 }{
-	{"anthropic", pattern(`^claude`)},
-	{"gemini", pattern(`^(models/)?gemini`)},
-	{"openai", pattern(`^(ft:)?(gpt-\d|chatgpt|o\d)`)},
+	{"anthropic", lazy.Regexp(`^claude`)},
+	{"gemini", lazy.Regexp(`^(models/)?gemini`)},
+	{"openai", lazy.Regexp(`^(ft:)?(gpt-\d|chatgpt|o\d)`)},
 }
 
 // Maker returns the name of the company whose model a name is, if the name shows it.

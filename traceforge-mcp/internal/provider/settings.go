@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Settings holds those parameters of a request that mean the same to every API.
@@ -127,7 +129,7 @@ func (s *Settings) readFormat(p parameters) {
 	s.JSON = format == "json_object" || p.first("response_mime_type").Str == "application/json"
 }
 
-var capitalType = pattern(`"type"\s*:\s*"(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN|NULL)"`)
+var capitalType = lazy.Regexp(`"type"\s*:\s*"(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN|NULL)"`)
 
 // jsonSchema returns a schema that every API takes. Gemini's own have their types in
 // capitals, and a tool may have been recorded with none.

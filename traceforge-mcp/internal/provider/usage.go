@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // A stream of chat completions has its usage only if the request asks for it, which SDKs
@@ -31,8 +33,8 @@ func (c Call) AskingForUsage() string {
 }
 
 var (
-	aboutUsage = pattern(`(?i)stream_?options|include_?usage`)
-	aboutOther = pattern(`(?i)context|tokens|too long|content|temperature|tool|image|api.key|credit`)
+	aboutUsage = lazy.Regexp(`(?i)stream_?options|include_?usage`)
+	aboutOther = lazy.Regexp(`(?i)context|tokens|too long|content|temperature|tool|image|api.key|credit`)
 )
 
 // RefusesUsage reports whether a response may be a refusal of [Call.AskingForUsage]. Some

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/compare"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ingest/gateway"
@@ -20,7 +19,7 @@ var unseen = []string{"stream", "stream_options", "user", "metadata", "prompt_ca
 
 // billingLine is what Claude Code puts first in its system prompt, for Anthropic's
 // accounts. It holds a hash that differs between runs.
-var billingLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`x-anthropic-billing-header:[^"\\]*`) })
+var billingLine = lazy.Regexp(`x-anthropic-billing-header:[^"\\]*`)
 
 // steady returns a request without what differs between any two runs of a program.
 func (s *session) steady(request string) string {

@@ -1,11 +1,11 @@
 package run
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
@@ -63,11 +63,11 @@ func agree(a, b *report) bool {
 
 // modelAffix matches what providers and gateways put around a model's name: a route
 // or a region before it, and after it a date, a version or "latest".
-var modelAffix = regexp.MustCompile(`^(.*/)?([a-z]+\.)*|([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest|preview))*(-v\d+)?(:\w+)?$`)
+var modelAffix = lazy.Regexp(`^(.*/)?([a-z]+\.)*|([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest|preview))*(-v\d+)?(:\w+)?$`)
 
 // sameModel reports whether two names may be of one model. Either may be unknown.
 func sameModel(a, b string) bool {
-	bare := func(name string) string { return modelAffix.ReplaceAllString(strings.ToLower(name), "") }
+	bare := func(name string) string { return modelAffix().ReplaceAllString(strings.ToLower(name), "") }
 	return !differ(a, b) || bare(a) == bare(b)
 }
 

@@ -3,10 +3,11 @@ package text
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // maxQuoting is how many times over text may have been quoted as JSON and still
@@ -14,7 +15,7 @@ import (
 const maxQuoting = 3
 
 // jsonString matches a JSON string, or the start of one that was cut off.
-var jsonString = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?`)
+var jsonString = lazy.Regexp(`(?s)"(?:[^"\\]|\\.)*"?`)
 
 // Unescape returns JSON text as a person would read it: each string in it holds its own
 // characters and line breaks instead of escapes, and a lone string loses its quotes. The
@@ -26,14 +27,14 @@ func Unescape(s string) string { return unescape(s, maxQuoting) }
 func Prose(s string) string { return unescapeInner(s, maxQuoting+1) }
 
 // colourCode matches what a program prints to colour its output.
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;:]*[mK]|\x1b\(B`)
+var colourCode = lazy.Regexp(`\x1b\[[0-9;:]*[mK]|\x1b\(B`)
 
 // WithoutColour returns s without a terminal's codes for colour.
 func WithoutColour(s string) string {
 	if !strings.Contains(s, "\x1b") {
 		return s
 	}
-	return colourCode.ReplaceAllString(s, "")
+	return colourCode().ReplaceAllString(s, "")
 }
 
 // isJSON reports whether s is a JSON string, array or object, the start of one, or a row of
@@ -65,7 +66,7 @@ func unescape(s string, depth int) string {
 	if !strings.Contains(s, `\`) {
 		return s
 	}
-	return jsonString.ReplaceAllStringFunc(s, func(quoted string) string {
+	return jsonString().ReplaceAllStringFunc(s, func(quoted string) string {
 		inner, err := jsontext.AppendUnquote(nil, quoted)
 		if err == nil {
 			return `"` + unescapeInner(string(inner), depth) + `"`

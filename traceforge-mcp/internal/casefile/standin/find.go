@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // kind is a kind of personal data.
@@ -110,9 +112,7 @@ func findAll(text string) (found []original) {
 	return found
 }
 
-var isDate = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\d\d[-/.]\d\d[-/.]\d{4}|\d{4}-\d\d-\d\d)( \d\d)?$`)
-})
+var isDate = lazy.Regexp(`^(\d\d[-/.]\d\d[-/.]\d{4}|\d{4}-\d\d-\d\d)( \d\d)?$`)
 
 func luhn(digits string) bool {
 	sum := 0

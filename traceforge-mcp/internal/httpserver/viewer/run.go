@@ -6,12 +6,12 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/caller"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/catalog"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/ledger"
@@ -22,7 +22,7 @@ import (
 )
 
 // stepName matches the names that package web gives to steps.
-var stepName = regexp.MustCompile(`^[1-9]\d*(?:\.\d+)?(?:-\d+)?$`)
+var stepName = lazy.Regexp(`^[1-9]\d*(?:\.\d+)?(?:-\d+)?$`)
 
 func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 	ctx, params := r.Context(), r.URL.Query()
@@ -33,7 +33,7 @@ func (v *viewer) run(_ http.ResponseWriter, r *http.Request) (web.Page, error) {
 		return nil, err
 	case !slices.Contains(web.Views(), view):
 		return nil, badRequestf("view must be one of %q, not %.40q", web.Views()[1:], view)
-	case step != "" && !stepName.MatchString(step):
+	case step != "" && !stepName().MatchString(step):
 		return nil, badRequestf("step must be the number of an event, not %.40q", step)
 	}
 	s, err := v.store.Find(ctx, params.Get("id"))
@@ -168,7 +168,7 @@ func (v *viewer) review(w http.ResponseWriter, r *http.Request) (web.Page, error
 		return nil, err
 	}
 	back := web.Link("/trace").With("id", d.TraceID).String()
-	if step := field("step"); stepName.MatchString(step) {
+	if step := field("step"); stepName().MatchString(step) {
 		back += "&step=" + step + "#step-" + step
 	}
 	http.Redirect(w, r, back, http.StatusSeeOther)

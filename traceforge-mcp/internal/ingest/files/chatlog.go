@@ -2,12 +2,12 @@ package files
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
@@ -127,17 +127,17 @@ func (t *translation) chatLog(record value) {
 // idMember matches the name of a member that is an id, and conversationMember that of
 // one which is the conversation's own.
 var (
-	idMember           = regexp.MustCompile(`^(id|uuid|user|system|instructions|model)$|_id$|[a-z]Id$`)
-	conversationMember = regexp.MustCompile(`^(session|conversation|thread|chat)(_id|Id)$`)
+	idMember           = lazy.Regexp(`^(id|uuid|user|system|instructions|model)$|_id$|[a-z]Id$`)
+	conversationMember = lazy.Regexp(`^(session|conversation|thread|chat)(_id|Id)$`)
 )
 
 // identityOf returns, as JSON, the members of a chat log that stay the same as it grows.
 func identityOf(record, request value) (identity string, named bool) {
 	var lists []value
 	for _, object := range []value{record, request, request.Get("metadata")} {
-		ids := slices.DeleteFunc(members(object), func(a wire.Attribute) bool { return !idMember.MatchString(a.Key) })
+		ids := slices.DeleteFunc(members(object), func(a wire.Attribute) bool { return !idMember().MatchString(a.Key) })
 		named = named || slices.ContainsFunc(ids, func(a wire.Attribute) bool {
-			return conversationMember.MatchString(a.Key)
+			return conversationMember().MatchString(a.Key)
 		})
 		lists = append(lists, gjson.ParseBytes(wire.Attributes(ids).AppendObject(nil)))
 	}

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 )
@@ -18,7 +18,7 @@ import (
 // object, among whatever else the program prints.
 
 // consoleStart matches the start of such a span.
-var consoleStart = regexp.MustCompile(`\{\s*"name":\s*"(?:[^"\\\n]|\\.)*",\s*"context":\s*\{\s*"trace_id":\s*"0x`)
+var consoleStart = lazy.Regexp(`\{\s*"name":\s*"(?:[^"\\\n]|\\.)*",\s*"context":\s*\{\s*"trace_id":\s*"0x`)
 
 // printedValues yields the spans in a program's output, and passes over the rest.
 func printedValues(r io.Reader, yield func(value, error) bool) {
@@ -28,7 +28,7 @@ func printedValues(r io.Reader, yield func(value, error) bool) {
 	}
 	var damaged error
 	for number := 1; err == nil; number++ {
-		at := consoleStart.FindIndex(rest)
+		at := consoleStart().FindIndex(rest)
 		if at == nil {
 			break
 		}

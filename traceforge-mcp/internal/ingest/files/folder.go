@@ -5,12 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // meantAsJSON matches the name of a file that is damaged if it is not valid JSON.
-var meantAsJSON = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.zst)?$`)
+var meantAsJSON = lazy.Regexp(`(?i)\.(json|jsonl|ndjson)(\.gz|\.zst)?$`)
 
 // folder reads the regular files below root.
 func (im *importer) folder(root string) {
@@ -21,7 +22,7 @@ func (im *importer) folder(root string) {
 			im.fail(root, im.ctx.Err())
 			return
 		case errors.Is(err, errUnknown), errors.Is(err, errEmpty),
-			errors.Is(err, errNotJSON) && !meantAsJSON.MatchString(file.path):
+			errors.Is(err, errNotJSON) && !meantAsJSON().MatchString(file.path):
 			im.Foreign = append(im.Foreign, file.path)
 		default:
 			im.fail(file.path, err)

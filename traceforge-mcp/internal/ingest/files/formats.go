@@ -157,12 +157,12 @@ func valuesOf(r *bufio.Reader, room room) iter.Seq2[value, error] {
 	return func(yield func(value, error) bool) {
 		head, _ := r.Peek(longHead)
 		limited := &heldReader{Reader: r, room: room}
-		if consoleStart.Match(head) {
+		if consoleStart().Match(head) {
 			printedValues(limited, yield)
 			return
 		}
 		start := bytes.TrimSpace(head)
-		if len(start) > 0 && (start[0] != '{' && start[0] != '[' || nodeConsole.Match(head)) {
+		if len(start) > 0 && (start[0] != '{' && start[0] != '[' || nodeConsole().Match(head)) {
 			yield(value{}, refuseText(head))
 			return
 		}

@@ -4,12 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/wire"
 )
 
@@ -72,14 +72,14 @@ func oldIDs(c *conversation) map[int]string {
 }
 
 // longNumber matches a number that a double cannot hold.
-var longNumber = regexp.MustCompile(`\d{16,}`)
+var longNumber = lazy.Regexp(`\d{16,}`)
 
 // sameNumbers reports whether a trace agrees with the first n entries of c about each
 // long number. The old ids rounded those, so that two logs could have the same one.
 func (l *logs) sameNumbers(trace *logTrace, c *conversation, n int) (bool, error) {
 	own, rounded := map[string]bool{}, map[float64]bool{}
 	for _, e := range append([]entry{c.record}, c.entries[:n]...) {
-		for _, number := range longNumber.FindAllString(e.raw, -1) {
+		for _, number := range longNumber().FindAllString(e.raw, -1) {
 			own[number], rounded[parse(number).Num] = true, true
 		}
 	}
@@ -95,7 +95,7 @@ func (l *logs) sameNumbers(trace *logTrace, c *conversation, n int) (bool, error
 			return false, err
 		}
 		differs := func(number string) bool { return !own[number] && rounded[parse(number).Num] }
-		if slices.ContainsFunc(longNumber.FindAllString(r.Content.Metadata, -1), differs) {
+		if slices.ContainsFunc(longNumber().FindAllString(r.Content.Metadata, -1), differs) {
 			return false, nil
 		}
 	}

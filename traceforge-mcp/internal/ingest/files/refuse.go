@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 const (
@@ -37,10 +38,10 @@ var refusedValues = []struct {
 }
 
 // nodeConsole matches a span as the console exporter of JavaScript prints it.
-var nodeConsole = regexp.MustCompile(`(?m)^  traceId: '[0-9a-f]{32}',`)
+var nodeConsole = lazy.Regexp(`(?m)^  traceId: '[0-9a-f]{32}',`)
 
 type refusedText struct {
-	start        *regexp.Regexp
+	start        func() *regexp.Regexp
 	name, advice string
 }
 
@@ -48,21 +49,21 @@ type refusedText struct {
 var refusedTexts = sync.OnceValue(func() []refusedText {
 	return []refusedText{
 		{
-			regexp.MustCompile(`^SQLite format 3\x00`), "an SQLite database",
+			lazy.Regexp(`^SQLite format 3\x00`), "an SQLite database",
 			"if it is trace-forge's, move it in with `traceforge-migrate`",
 		},
-		{regexp.MustCompile(`^PK\x03\x04`), "a zip archive", "unpack it, and import the folder"},
+		{lazy.Regexp(`^PK\x03\x04`), "a zip archive", "unpack it, and import the folder"},
 		{
-			regexp.MustCompile(`^[^\x00]{1,100}\x00(?s:.){150,256}ustar`),
+			lazy.Regexp(`^[^\x00]{1,100}\x00(?s:.){150,256}ustar`),
 			"a tar archive", "unpack it, and import the folder",
 		},
-		{regexp.MustCompile(`^PAR1`), "a Parquet file", exportInstead},
+		{lazy.Regexp(`^PAR1`), "a Parquet file", exportInstead},
 		{
-			regexp.MustCompile(`(?i)^[\w", .]*\b(trace_?id|run_type|session_?id)"?,[\w", .]*\r?\n`),
+			lazy.Regexp(`(?i)^[\w", .]*\b(trace_?id|run_type|session_?id)"?,[\w", .]*\r?\n`),
 			"a table in CSV", exportInstead,
 		},
 		{
-			regexp.MustCompile(`ResourceSpans #0`),
+			lazy.Regexp(`ResourceSpans #0`),
 			"the output of the Collector's debug exporter", "use its file exporter instead",
 		},
 		{nodeConsole, "the output of JavaScript's console exporter, which leaves out nested values", sendInstead},
@@ -85,7 +86,7 @@ func refuseValue(v value) error {
 
 func refuseText(head []byte) error {
 	for _, r := range refusedTexts() {
-		if r.start.Match(head) {
+		if r.start().Match(head) {
 			return refusal(r.name, r.advice)
 		}
 	}

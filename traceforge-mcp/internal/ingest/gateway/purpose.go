@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Purpose sets apart the requests that are no part of what a program does. They are
@@ -48,7 +50,7 @@ var (
 )
 
 func anyOf(starts ...string) func() *regexp.Regexp {
-	return pattern("^(" + strings.Join(starts, "|") + ")")
+	return lazy.Regexp("^(" + strings.Join(starts, "|") + ")")
 }
 
 // PurposeOfHost returns the purpose of every request to a HOST:PORT.
@@ -65,8 +67,8 @@ func purposeAt(address *url.URL) Purpose {
 }
 
 var (
-	otlpPath = pattern(`/v1/(traces|logs|metrics)/?$`)
-	otlpJSON = pattern(`^\s*\{\s*"resource_?(?i:spans|logs|metrics)"`)
+	otlpPath = lazy.Regexp(`/v1/(traces|logs|metrics)/?$`)
+	otlpJSON = lazy.Regexp(`^\s*\{\s*"resource_?(?i:spans|logs|metrics)"`)
 )
 
 func purposeOf(r *http.Request, body string) Purpose {

@@ -5,10 +5,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Marker stands for a credential in the record.
@@ -28,19 +29,14 @@ type Secrets struct {
 const maxSecrets = 512
 
 var (
-	secretVariable = pattern(`(?i)(api_?key|access_key|secret_key|token|secret|password|webhook_url)$`)
-	secretName     = pattern(`(?i)(authorization|auth|key|token|secret|password|signature|\bsig|credential|appid)$`)
+	secretVariable = lazy.Regexp(`(?i)(api_?key|access_key|secret_key|token|secret|password|webhook_url)$`)
+	secretName     = lazy.Regexp(`(?i)(authorization|auth|key|token|secret|password|signature|\bsig|credential|appid)$`)
 	// Such a key or token says which thing is meant, and not who asks.
-	harmlessName = pattern(`(?i)idempot|partition|routing|cache|surrogate|websocket|page|next|continuation|cursor|sort`)
+	harmlessName = lazy.Regexp(`(?i)idempot|partition|routing|cache|surrogate|websocket|page|next|continuation|cursor|sort`)
 )
 
 func namesSecret(name string) bool {
 	return secretName().MatchString(name) && !harmlessName().MatchString(name)
-}
-
-// pattern compiles an expression when it is first used, so that no other command waits for it.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // NewSecrets returns the secrets of an environment, given as [os.Environ] does.

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Reason says why a gateway does not read a connection.
@@ -32,7 +34,7 @@ const (
 
 const tlsHandshake = 0x16 // the first byte of TLS
 
-var httpMethod = pattern(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) `)
+var httpMethod = lazy.Regexp(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) `)
 
 // connect serves a CONNECT request. What the client says first decides whether its
 // requests are read, since some clients send plain HTTP through a tunnel too.

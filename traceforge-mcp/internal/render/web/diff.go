@@ -1,11 +1,11 @@
 package web
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 )
 
@@ -23,12 +23,12 @@ const (
 
 // editNames matches the names under which tools that edit files take the text to
 // replace and its replacement, such as old_string and newText.
-var editNames = regexp.MustCompile(`^(old|new)(_(?:string|str|text|content|source)|String|Str|Text|Content)$`)
+var editNames = lazy.Regexp(`^(old|new)(_(?:string|str|text|content|source)|String|Str|Text|Content)$`)
 
 // edit shows the old and new text of an edit as one diff. It reports whether m is
 // either of those.
 func (l *layout) edit(path string, m rawjson.Member, all rawjson.Object) bool {
-	name := editNames.FindStringSubmatch(m.Name)
+	name := editNames().FindStringSubmatch(m.Name)
 	if name == nil {
 		return false
 	}
@@ -41,12 +41,12 @@ func (l *layout) edit(path string, m rawjson.Member, all rawjson.Object) bool {
 	if diff != "" && name[1] == "old" {
 		// The lines that name the files are empty, and the numbers are not the file's own.
 		_, hunks, _ := strings.Cut(diff[strings.Index(diff, "\n@@")+1:], "\n")
-		l.patch(path, hunkNumbers.ReplaceAllString(hunks, "@@"))
+		l.patch(path, hunkNumbers().ReplaceAllString(hunks, "@@"))
 	}
 	return diff != ""
 }
 
-var hunkNumbers = regexp.MustCompile(`(?m)^@@.*`)
+var hunkNumbers = lazy.Regexp(`(?m)^@@.*`)
 
 func wholeLines(s string) string {
 	if s == "" || strings.HasSuffix(s, "\n") {
@@ -56,13 +56,13 @@ func wholeLines(s string) string {
 }
 
 // unifiedStart matches the start of a unified diff, after any few lines of heading.
-var unifiedStart = regexp.MustCompile(`\A(?:.*\n){0,6}--- .*\n\+\+\+ .*\n@@ `)
+var unifiedStart = lazy.Regexp(`\A(?:.*\n){0,6}--- .*\n\+\+\+ .*\n@@ `)
 
 // isPatch reports whether s is a unified diff, or a patch in the form that OpenAI's
 // models write.
 func isPatch(s string) bool {
 	head := s[:min(len(s), 2048)]
-	return strings.Contains(head, "*** Begin Patch\n") || strings.Contains(head, "\n@@ ") && unifiedStart.MatchString(head)
+	return strings.Contains(head, "*** Begin Patch\n") || strings.Contains(head, "\n@@ ") && unifiedStart().MatchString(head)
 }
 
 // lineKinds gives the kind of a line of a patch by how it starts. The first that fits counts.

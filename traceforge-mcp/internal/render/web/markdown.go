@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"html/template"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,13 +15,15 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	source "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // maxMarkdown is the longest text that is shown as Markdown.
 const maxMarkdown = 64 << 10
 
 // deeplyNested matches a line in sixteen lists or quotations.
-var deeplyNested = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){16}`)
+var deeplyNested = lazy.Regexp(`(?m)^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){16}`)
 
 // tooIntricate reports whether the work on s, or its page, could grow faster than s does.
 // A table's short rows are filled out to the width of its first.
@@ -31,7 +32,7 @@ func tooIntricate(s string) bool {
 	for line := range strings.Lines(s) {
 		columns, rows = max(columns, strings.Count(line, "|")), rows+1
 	}
-	return columns*rows > len(s) || deeplyNested.MatchString(s)
+	return columns*rows > len(s) || deeplyNested().MatchString(s)
 }
 
 // converter has no parser for HTML, links or images, so those stay the text that they are.

@@ -2,14 +2,13 @@ package prompt
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/text"
 )
 
@@ -19,9 +18,7 @@ type tokens struct {
 	spaced, bare []string
 }
 
-var token = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]|[\pL\pN]+(?:[-_:/.@'][\pL\pN]+)*|\S)`)
-})
+var token = lazy.Regexp(`\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]|[\pL\pN]+(?:[-_:/.@'][\pL\pN]+)*|\S)`)
 
 func tokenize(s string) (t tokens) {
 	t.spaced = token().FindAllString(s, -1)

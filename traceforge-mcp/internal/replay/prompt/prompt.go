@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // ErrUnrelated says that a prompt was not made from the edited one.
@@ -101,7 +103,7 @@ func NewEdit(old, changed string) (*Edit, error) {
 
 func (p piece) hasWords() bool { return strings.ContainsFunc(p.text, unicode.IsLetter) }
 
-var spaces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s+`) })
+var spaces = lazy.Regexp(`\s+`)
 
 func read(old, changed []piece) (reading, error) {
 	r := reading{changed: changed}

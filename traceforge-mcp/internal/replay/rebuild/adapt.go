@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
@@ -73,22 +74,22 @@ func always(a Adaptation) func(Question, string) Adaptation {
 
 // refused is the remedy for a setting that a refusal names.
 func refused(setting, words string) remedy {
-	return remedy{compile(words), always(leaveOut(setting))}
+	return remedy{lazy.Regexp(words), always(leaveOut(setting))}
 }
 
 // remedies is in order of preference, since a refusal may name two settings that clash.
 var remedies = []remedy{
-	{compile(`/responses\b|responses (api|endpoint)`), always(Adaptation{"it was asked by Responses", toResponses})},
-	{compile(`anthropic-beta`), withoutBetas},
+	{lazy.Regexp(`/responses\b|responses (api|endpoint)`), always(Adaptation{"it was asked by Responses", toResponses})},
+	{lazy.Regexp(`anthropic-beta`), withoutBetas},
 	{
-		compile(`signature|thinking\W+block|block_binding|prefix.mismatch|` +
+		lazy.Regexp(`signature|thinking\W+block|block_binding|prefix.mismatch|` +
 			`encrypted.content|\brs_\w+|\breasoning\W*(item|content)`),
 		always(Adaptation{"earlier reasoning was left out of the history", withoutReasoning}),
 	},
-	{compile(`tool.?choice|forced tool|function.?calling.?config`), always(Adaptation{"no tool was forced", unforced})},
-	{compile(`max.?(completion|output)?.?tokens|maximum tokens`), lowerLimit},
-	{compile(`max_tokens`), always(rename("max_tokens", "max_completion_tokens"))},
-	{compile(`max_completion_tokens`), always(rename("max_completion_tokens", "max_tokens"))},
+	{lazy.Regexp(`tool.?choice|forced tool|function.?calling.?config`), always(Adaptation{"no tool was forced", unforced})},
+	{lazy.Regexp(`max.?(completion|output)?.?tokens|maximum tokens`), lowerLimit},
+	{lazy.Regexp(`max_tokens`), always(rename("max_tokens", "max_completion_tokens"))},
+	{lazy.Regexp(`max_completion_tokens`), always(rename("max_completion_tokens", "max_tokens"))},
 	refused("top_p", `top.?p\b`),
 	refused("top_k", `top.?k\b`),
 	refused("temperature", `temperature`),
@@ -99,13 +100,13 @@ var remedies = []remedy{
 	refused("reasoning_effort", `reasoning.?effort`),
 	refused("effort", `\beffort\b`),
 	refused("verbosity", `verbosity`),
-	{compile(`thinking|budget_tokens`), always(Adaptation{"thinking was made adaptive, with no budget", adaptiveThinking})},
+	{lazy.Regexp(`thinking|budget_tokens`), always(Adaptation{"thinking was made adaptive, with no budget", adaptiveThinking})},
 	refused("thinking", `thinking`),
 }
 
 var (
-	extraInput  = compile(`^([\w.]+): Extra inputs are not permitted`)
-	unsupported = compile(`unsupported|not supported|not permitted|unrecognized|unknown param|does not (support|take)`)
+	extraInput  = lazy.Regexp(`^([\w.]+): Extra inputs are not permitted`)
+	unsupported = lazy.Regexp(`unsupported|not supported|not permitted|unrecognized|unknown param|does not (support|take)`)
 )
 
 // essential holds the members without which a request asks something else.
@@ -167,7 +168,7 @@ func adaptiveThinking(q Question) Question {
 	return q
 }
 
-var figure = compile(`\b(\d{3,7})\b( \(exclusive\))?`)
+var figure = lazy.Regexp(`\b(\d{3,7})\b( \(exclusive\))?`)
 
 // lowerLimit takes as the model's own limit the highest figure in a refusal that is below q's.
 func lowerLimit(refusedQuestion Question, said string) Adaptation {

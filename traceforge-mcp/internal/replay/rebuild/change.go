@@ -3,13 +3,12 @@ package rebuild
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/provider"
 )
 
@@ -80,7 +79,7 @@ func (q Question) by(api provider.API, model string) (Question, error) {
 }
 
 // localTag matches what follows the colon in the name of a local model, such as mistral:7b.
-var localTag = compile(`^(latest|instruct|text|v?\d)`)
+var localTag = lazy.Regexp(`^(latest|instruct|text|v?\d)`)
 
 // route returns the company that a model's name sends q to, or "" if q stays where it
 // was, and the model's name there.
@@ -99,10 +98,6 @@ func (q Question) route(name string) (company, model string) {
 		return "", name
 	}
 	return maker, name
-}
-
-func compile(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // Models says which model takes the place of which.
@@ -148,7 +143,7 @@ func (m Models) For(q Question) string {
 }
 
 // snapshot matches what a provider adds to a model's name to say which version answered.
-var snapshot = compile(`^([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest))?$`)
+var snapshot = lazy.Regexp(`^([-@](\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest))?$`)
 
 // Replaces reports whether r.Old names q's model: as it was asked for or as it answered,
 // with or without its date.
@@ -167,7 +162,7 @@ type Setting struct {
 	Value string
 }
 
-var settingKey = compile(`^[A-Za-z_][\w-]*(\.[\w-]+)*$`)
+var settingKey = lazy.Regexp(`^[A-Za-z_][\w-]*(\.[\w-]+)*$`)
 
 // notSettings holds the members that make a request what it is, or that would make its
 // answer one that cannot be read.

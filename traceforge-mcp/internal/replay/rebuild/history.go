@@ -11,12 +11,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
 // callID matches the ids of tool calls that every provider takes.
-var callID = compile(`^[\w-]{1,40}$`)
+var callID = lazy.Regexp(`^[\w-]{1,40}$`)
 
 // whole returns a history as providers demand it: without reasoning, which only
 // its author takes back, with one message to a model's turn, and with each tool

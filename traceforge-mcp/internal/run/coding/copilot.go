@@ -3,13 +3,12 @@ package coding
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/run/dialect"
@@ -90,9 +89,7 @@ func (f facts) likenCopilotCall() {
 }
 
 // copilotExit matches the line that Copilot puts after a command's output.
-var copilotExit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|\n)<[^<>\n]*(?:completed|exited) with exit code (-?\d+)>\s*$`)
-})
+var copilotExit = lazy.Regexp(`(?:^|\n)<[^<>\n]*(?:completed|exited) with exit code (-?\d+)>\s*$`)
 
 // copilotStatus says how a call ended that Copilot takes for a success, as it does
 // any command that ran.

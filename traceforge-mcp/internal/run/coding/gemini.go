@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/rawjson"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
@@ -379,9 +378,7 @@ var geminiWordings = []wording{
 }
 
 // geminiExit matches the lines that Gemini CLI puts after a failed command's output.
-var geminiExit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\nExit Code: -?[1-9]\d*(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*(?:\n</untrusted_context>)?\s*$`)
-})
+var geminiExit = lazy.Regexp(`\nExit Code: -?[1-9]\d*(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*(?:\n</untrusted_context>)?\s*$`)
 
 // geminiStatus says how a call of Gemini CLI ended, from its output or its account
 // of a failure. The agent itself calls any shell command that ran a success.

@@ -1,11 +1,12 @@
 package coding
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // editors are the coding agents' tools that write or delete a file.
@@ -18,7 +19,7 @@ func Edits(tool string) bool { return slices.Contains(editors, tool) }
 // targetKeys are the arguments that say what a call acts on, the most telling first.
 var targetKeys = strings.Fields(`command cmd file_path filePath notebook_path absolute_path path dir_path url`)
 
-var patchedFile = regexp.MustCompile(`(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.*\S)`)
+var patchedFile = lazy.Regexp(`(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.*\S)`)
 
 // Target returns the path, the command or the address in a tool call's arguments, or ""
 // if they have none. For a patch, it is the paths that it changes.
@@ -45,7 +46,7 @@ func patchedFiles(parsed gjson.Result, patch string) string {
 		patch = parsed.Str
 	}
 	var paths []string
-	for _, match := range patchedFile.FindAllStringSubmatch(patch, -1) {
+	for _, match := range patchedFile().FindAllStringSubmatch(patch, -1) {
 		paths = append(paths, match[1])
 	}
 	return strings.Join(paths, ", ")

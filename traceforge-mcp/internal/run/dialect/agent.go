@@ -1,9 +1,10 @@
 package dialect
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // unnamed lists, in lower case, what frameworks call an agent that has no name.
@@ -32,7 +33,7 @@ func AgentIn(span string) string {
 	return strings.Trim(span, "[] ")
 }
 
-var toolName = regexp.MustCompile(`^[\w./:-]{1,128}$`)
+var toolName = lazy.Regexp(`^[\w./:-]{1,128}$`)
 
 // IsToolName reports whether a model's API or MCP would allow a tool to have the name.
-func IsToolName(name string) bool { return toolName.MatchString(name) }
+func IsToolName(name string) bool { return toolName().MatchString(name) }

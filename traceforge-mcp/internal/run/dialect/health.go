@@ -2,8 +2,9 @@ package dialect
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // health knows the requests with which a platform asks a server whether it is up,
@@ -16,8 +17,8 @@ var health = convention{
 		target = cmp.Or(r.get("http.route", "url.path", "http.target"), target)
 		switch {
 		case f.IsAgent:
-		case (method == "GET" || method == "HEAD") && healthPath.MatchString(target),
-			healthProbe.MatchString(r.get("user_agent.original", "http.user_agent")),
+		case (method == "GET" || method == "HEAD") && healthPath().MatchString(target),
+			healthProbe().MatchString(r.get("user_agent.original", "http.user_agent")),
 			r.get("rpc.service") == "grpc.health.v1.Health",
 			strings.HasPrefix(strings.TrimPrefix(r.name(), "/"), "grpc.health.v1.Health/"):
 			f.Housekeeping = true
@@ -26,7 +27,7 @@ var health = convention{
 }
 
 var (
-	healthPath = regexp.MustCompile(`(?i)/_?(health|healthz|health[-_]?check|healthy|livez?|liveness|readyz?|readiness|ping)` +
+	healthPath = lazy.Regexp(`(?i)/_?(health|healthz|health[-_]?check|healthy|livez?|liveness|readyz?|readiness|ping)` +
 		`(/(live|liveness|liveliness|ready|readiness|startup))?/?(\?.*)?$`)
-	healthProbe = regexp.MustCompile(`^(kube-probe|ELB-HealthChecker|GoogleHC|Envoy/HC)\b`)
+	healthProbe = lazy.Regexp(`^(kube-probe|ELB-HealthChecker|GoogleHC|Envoy/HC)\b`)
 )

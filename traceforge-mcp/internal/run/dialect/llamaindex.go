@@ -1,8 +1,9 @@
 package dialect
 
 import (
-	"regexp"
 	"strings"
+
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // llamaIndex is what OpenInference and OpenLLMetry record of LlamaIndex, which is
@@ -21,7 +22,7 @@ var llamaIndex = convention{
 			r.said[kindOf] = other // a method of every model, which only prepares a request
 		}
 		for _, event := range []string{r.said[input], r.said[output]} {
-			if match := currentAgent.FindStringSubmatch(event); match != nil && r.kind() != toolCall {
+			if match := currentAgent().FindStringSubmatch(event); match != nil && r.kind() != toolCall {
 				r.fallBack(agent, AgentIn(match[1]))
 			}
 		}
@@ -29,4 +30,4 @@ var llamaIndex = convention{
 }
 
 // currentAgent finds the agent's name in a workflow's event, as JSON or as Python prints it.
-var currentAgent = regexp.MustCompile(`current_agent_name(?:='|": ?")([^'"\\]+)`)
+var currentAgent = lazy.Regexp(`current_agent_name(?:='|": ?")([^'"\\]+)`)

@@ -1,12 +1,12 @@
 package dialect
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/chat"
 )
 
@@ -15,11 +15,11 @@ import (
 var (
 	// failureStart matches "Error: ...", "KeyError: ...", Python's traceback, and the
 	// words in which the SDKs of MCP, OpenAI's agents and others wrap an exception.
-	failureStart = regexp.MustCompile(`^(?:(?i:error):|\[(?i:error)\]|<tool_use_error>|[\w.]*(?:Error|Exception): |` +
+	failureStart = lazy.Regexp(`^(?:(?i:error):|\[(?i:error)\]|<tool_use_error>|[\w.]*(?:Error|Exception): |` +
 		`Traceback \(most recent call last\):|Error (?:executing|calling|running|invoking) tool\b|` +
 		`An error occurred while running the tool\b)`)
 	// exitLine matches a line that gives a command's exit code, and nothing else.
-	exitLine = regexp.MustCompile(`(?i)^[\[(<]?(?:(?:the )?(?:command|process) (?:exited|finished|failed|completed) with ` +
+	exitLine = lazy.Regexp(`(?i)^[\[(<]?(?:(?:the )?(?:command|process) (?:exited|finished|failed|completed) with ` +
 		`(?:exit )?(?:code|status)|exit[ _](?:code|status)|return[ _]?code)[:=>]? ?(-?\d+)(?:</returncode>|[.\])>]*)$`)
 
 	exitMembers = []string{"exit_code", "exitCode", "returncode", "return_code", "exit_status", "metadata.exit_code"}
@@ -40,11 +40,11 @@ func SaysFailed(result string) bool {
 		if len(line) > longestLine {
 			continue
 		}
-		if code := exitLine.FindStringSubmatch(strings.TrimSpace(line)); code != nil {
+		if code := exitLine().FindStringSubmatch(strings.TrimSpace(line)); code != nil {
 			return strings.Trim(code[1], "-0") != ""
 		}
 	}
-	return failureStart.MatchString(first[:min(len(first), 2*longestLine)])
+	return failureStart().MatchString(first[:min(len(first), 2*longestLine)])
 }
 
 func objectSaysFailed(text string) bool {
@@ -73,9 +73,11 @@ func objectSaysFailed(text string) bool {
 }
 
 // action matches the line on which a model that is prompted in the ReAct way names a tool.
-var action = regexp.MustCompile(`(?m)^\W{0,3}Action\s?\d*\W{0,3}:|^Calling tools:|<code>|` + "```py")
+var action = lazy.Regexp(`(?m)^\W{0,3}Action\s?\d*\W{0,3}:|^Calling tools:|<code>|` + "```py")
 
 // Acts reports whether a model's message asks for a tool to be run: by a tool call, by
 // ReAct's "Action:", or as smolagents writes down a call or the code to run. The result then
 // comes back as a user's message that begins "Observation:".
-func Acts(m *chat.Message) bool { return len(m.Of(chat.ToolCall)) > 0 || action.MatchString(m.Text()) }
+func Acts(m *chat.Message) bool {
+	return len(m.Of(chat.ToolCall)) > 0 || action().MatchString(m.Text())
+}
