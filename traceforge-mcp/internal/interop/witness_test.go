@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -91,14 +92,20 @@ func startOpenSSLAuthority(t *testing.T, name string, newKey ...string) (address
 		"[tsa]\ndefault_tsa = t\n[t]\nserial = %s\nsigner_digest = sha256\ndefault_policy = 1.2.3.4.1\ndigests = sha256\n"+
 			"accuracy = secs:1, millisecs:500\nclock_precision_digits = 3\nordering = yes\ntsa_name = yes\n", in("serial")), 0o600))
 
+	var files sync.Mutex // all requests share those of the query and of the serial number
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		query, err := io.ReadAll(r.Body)
-		assert.NoError(t, err)
+		if err != nil {
+			return // a serve that stops gives up the request that it had begun
+		}
+		files.Lock()
+		defer files.Unlock()
 		assert.NoError(t, os.WriteFile(in("query"), query, 0o600))
 		reply := exec.Command(tool(t, "env/bin/openssl"), "ts", "-reply", "-config", in("tsa.cnf"), "-queryfile", in("query"),
 			"-signer", in("clock.pem"), "-inkey", in("clock.key"), "-chain", in("issuer.pem"))
-		reply.Stdout = w
-		assert.NoError(t, reply.Run())
+		token, err := reply.Output()
+		assert.NoError(t, err)
+		_, _ = w.Write(token)
 	}))
 	t.Cleanup(server.Close)
 	return server.URL, in("root.pem")
