@@ -171,7 +171,7 @@ func (p platform) serve(t *testing.T) {
 func (p platform) importAndRun(t *testing.T) {
 	require.NoError(t, os.Mkdir("saved", 0o700))
 	require.NoError(t, os.WriteFile("saved/chat.json", []byte(`[{"role":"user","content":"Hello"},{"role":"assistant","content":"Hi"}]`), 0o600))
-	assert.Contains(t, p.recorder(t, "import", "saved"), "2 new spans")
+	assert.Contains(t, p.recorder(t, "import", "saved"), "3 new events")
 
 	child := p.command("evidence-verify", "--version").Args
 	if p.suffix != "" {
