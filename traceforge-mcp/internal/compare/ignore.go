@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/hint"
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 )
 
 // Ignore says what to leave out when two runs, requests or answers are compared.
@@ -27,10 +27,9 @@ type Ignore struct {
 // ErrBadIgnore marks a value that [ParseIgnore] cannot read.
 var ErrBadIgnore = errors.New("neither a key nor a regular expression")
 
-var keyList = sync.OnceValue(func() *regexp.Regexp {
-	const key = `(\[\d*\]\.)?[\pL\pN_-]+(\[\d*\])*(\.[\pL\pN_-]+(\[\d*\])*)*`
-	return regexp.MustCompile(`^\s*` + key + `\s*(,\s*` + key + `\s*)*$`)
-})
+const keyPattern = `(\[\d*\]\.)?[\pL\pN_-]+(\[\d*\])*(\.[\pL\pN_-]+(\[\d*\])*)*`
+
+var keyList = lazy.Regexp(`^\s*` + keyPattern + `\s*(,\s*` + keyPattern + `\s*)*$`)
 
 // ParseIgnore reads the values of --ignore. One that has the form of a key, or of
 // keys with commas between, is that. Any other is a regular expression, and also

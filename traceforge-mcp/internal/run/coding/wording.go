@@ -3,8 +3,8 @@ package coding
 import (
 	"regexp"
 	"strings"
-	"sync"
 
+	"agent-evidence.example/mcp.git/traceforge-mcp/internal/base/lazy"
 	"agent-evidence.example/mcp.git/traceforge-mcp/internal/event"
 )
 
@@ -16,9 +16,7 @@ type wording struct {
 
 // says compiles its pattern on first use, as most runs of the hook need none.
 func says(status event.Status, patterns ...string) wording {
-	return wording{status, sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:` + strings.Join(patterns, "|") + `)`)
-	})}
+	return wording{status, lazy.Regexp(`^(?:` + strings.Join(patterns, "|") + `)`)}
 }
 
 // statusIn returns the status of the first wording with which text begins.
