@@ -79,7 +79,7 @@ func (a *app) readBundle(cmd *cobra.Command, path string) (*query.Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s was not checked: %w", path, err)
 	}
-	return query.FromBundle(bundle), nil
+	return query.FromBundle(bundle)
 }
 
 // exportBundleFile writes the report of the bundle in a file.

@@ -6,7 +6,7 @@ import (
 )
 
 // FromBundle returns the run that a checked bundle holds.
-func FromBundle(b *catalog.Bundle) *Run {
+func FromBundle(b *catalog.Bundle) (*Run, error) {
 	r := newRun(nil, b.Summary)
 	r.Signed, r.Parts, r.events = b.Signed, 1, map[eventKey]*Event{}
 	r.Task, r.Answer, r.Error = b.Reading.Task, b.Reading.Answer, b.Reading.Error
@@ -26,13 +26,6 @@ func FromBundle(b *catalog.Bundle) *Run {
 			first.partner, e.partner = e.Seq, first.Seq
 		}
 	}
-	own := r.Traces[ownTrace(&r.Summary)]
-	if start := r.events[eventKey{own.ID, own.StartSeq}]; start != nil {
-		r.Start = *start
-	}
-	if end := r.events[eventKey{own.ID, own.EndSeq}]; end != nil {
-		r.End = *end
-	}
 	r.setSteps(b.Reading)
-	return r
+	return r, r.readEnds()
 }

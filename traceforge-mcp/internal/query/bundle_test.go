@@ -31,7 +31,8 @@ func TestABundleReadsAsItsRunDoesEvenOnceErased(t *testing.T) {
 		stored, err := query.Read(t.Context(), st, "t")
 		require.NoError(t, err)
 
-		handed := query.FromBundle(opened)
+		handed, err := query.FromBundle(opened)
+		require.NoError(t, err)
 		assert.NotZero(t, handed.Events())
 		assert.Equal(t, stored.Counts, handed.Counts)
 		assert.Equal(t, stored.Story, handed.Story)
@@ -51,7 +52,8 @@ func TestPramanasBundleReadsAsAConversation(t *testing.T) {
 	opened, err := catalog.OpenBundle(data, key)
 	require.NoError(t, err)
 
-	r := query.FromBundle(opened)
+	r, err := query.FromBundle(opened)
+	require.NoError(t, err)
 	assert.Contains(t, r.Task, "arrived nine days late")
 	assert.Equal(t, event.Ended, r.Outcome)
 	last := r.Steps[len(r.Steps)-1]

@@ -73,11 +73,14 @@ func (r *Run) readEnds() error {
 		seq int64
 		to  *Event
 	}{{h.StartSeq, &r.Start}, {h.EndSeq, &r.End}} {
+		if end.seq == 0 {
+			continue
+		}
 		if kept := r.events[eventKey{h.ID, end.seq}]; kept != nil {
 			*end.to = *kept
 			continue
 		}
-		for e, err := range r.read([]stretch{{h.ID, max(end.seq, 1), end.seq}}) {
+		for e, err := range r.read([]stretch{{h.ID, end.seq, end.seq}}) {
 			if err != nil {
 				return err
 			}
